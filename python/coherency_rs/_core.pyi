@@ -1,0 +1,92 @@
+"""The Rust core. Long calls release the GIL and stop on Ctrl-C."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import TypeAlias, TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: C-contiguous and aligned, (H, W, 1|3|4), finite and not negative. A fourth channel is ignored.
+_Pixels: TypeAlias = NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.float32]
+#: Object name, a label for error messages, pixels, C-contiguous (H, W) mask, azimuth, elevation.
+_View: TypeAlias = tuple[str, str, _Pixels, NDArray[np.bool_] | None, float | None, float | None]
+
+@type_check_only
+class _ViewTable(TypedDict):
+    """One row per view, in the order added. Rows are numbered over the whole model."""
+
+    object: NDArray[np.uint32]  # index into `Engine.names`
+    size: NDArray[np.uint32]  # (n, 2): width and height of the picture as it was given
+    box: NDArray[np.float64]  # (n, 4): outer edges x0, y0, x1, y1 of the mask's box
+    viewpoint: NDArray[np.float64]  # (n, 2): azimuth and elevation, NaN where absent
+    scales: NDArray[np.float64]  # (n, 3): least and greatest with windows, and the finest kept
+    windows: NDArray[np.uint32]  # how many were learned
+
+@type_check_only
+class _Found(TypedDict):
+    """One row per detection, best first."""
+
+    view: NDArray[np.uint32]  # row of the view table
+    score: NDArray[np.float64]
+    visible: NDArray[np.float64]
+    transform: NDArray[np.float64]  # (n, 3, 3), from the view as given to the scene
+    viewpoint: NDArray[np.float64]  # (n, 2): interpolated azimuth and elevation, or NaN
+    look_alikes: list[list[int]]  # rows of other objects' views that fit as well
+    #: With `trace`, what each stage kept, in order: its name, its columns' names and its rows.
+    stages: list[tuple[str, list[str], NDArray[np.float32]]]
+
+@final
+class Engine:
+    """An immutable model. Changes return a new one that shares most of its memory."""
+
+    def __new__(cls, options: str) -> Engine: ...
+    @property
+    def options(self) -> str: ...
+    @property
+    def names(self) -> list[str]: ...
+    def with_views(
+        self, views: Sequence[_View], progress: Callable[[int], object] | None = None
+    ) -> Engine:
+        """Learn views, of new or known objects. `progress` gets the number done so far."""
+
+    def without(self, name: str) -> Engine: ...
+    def views(self) -> _ViewTable: ...
+    def outline(self, view: int) -> NDArray[np.float64]:
+        """The mask's contour, (n, 2), in pixels of the view as it was given."""
+
+    def portrait(self, view: int) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
+        """What is kept of a view: RGBA pixels, and the 3 x 3 transform to them from the view."""
+
+    def detect(
+        self,
+        image: _Pixels,
+        levels: Sequence[tuple[float, bool]],
+        *,
+        min_score: float,
+        objects: Sequence[int] | None = None,
+        scale: tuple[float, float] | None = None,
+        angle: tuple[float, float] | None = None,
+        proposals: tuple[NDArray[np.uint32], NDArray[np.float64]] | None = None,
+        trace: bool = False,
+    ) -> _Found:
+        """Search one picture.
+
+        `levels` come from `pyramid.plan`. `angle` runs counter-clockwise from its first value to
+        its second. `proposals` are view rows and (n, 3, 3) transforms from other cues: they are
+        clustered and verified with the windows' own, or alone if no level is to be searched.
+        """
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a safetensors file beside `path`, then move it into place."""
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> Engine: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> Engine: ...
+
+def set_threads(count: int | None) -> None: ...
+def threads() -> int: ...
+def simd_level() -> str:
+    """The instruction set in use. `COHERENCY_SIMD` (sse2, sse4.2, avx2) caps it."""

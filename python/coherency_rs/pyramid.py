@@ -1,0 +1,44 @@
+"""Which levels of a picture's pyramid a search needs.
+
+A level is named by its shrink: scene pixels per pixel of the level. Pixel centres map as
+``scene = (level + 0.5) * shrink - 0.5``.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coherency_rs.config import Config
+
+#: Views are learned at sizes that fill the gap between two levels.
+LEVELS_PER_OCTAVE = 3
+#: A level narrower than this holds no whole window.
+_NARROWEST_SEARCHED = 12
+#: Probes read the level an octave above the window's.
+_NARROWEST_BUILT = _NARROWEST_SEARCHED // 2
+
+
+def plan(
+    config: Config,
+    shape: tuple[int, int],
+    view_scales: NDArray[np.float64],
+    scale: tuple[float, float] | None,
+) -> list[tuple[float, bool]]:
+    """The shrink of each level, finest first, and whether to look for windows on it.
+
+    `shape` is the scene's (height, width), `view_scales` the wanted views' rows of the view
+    table's `scales`, and `scale` the range asked for, in scene pixels per view pixel.
+    """
+    step = 2 ** (1 / LEVELS_PER_OCTAVE)
+    finest, first, last = 1, 0.0, math.inf
+    if scale is not None and len(view_scales):
+        first = scale[0] / view_scales[:, 1].max() / math.sqrt(step)
+        last = scale[1] / view_scales[:, 0].min() * math.sqrt(step)
+        # The finest level averages whole blocks of pixels, so its shrink is a whole number.
+        finest = max(1, math.floor(min(scale[0] / view_scales[:, 2].max(), first, min(shape))))
+    levels: list[tuple[float, bool]] = []
+    while min(shape) / (shrink := finest * step ** len(levels)) >= _NARROWEST_BUILT:
+        wide_enough = min(shape) / shrink >= _NARROWEST_SEARCHED
+        levels.append((shrink, wide_enough and first <= shrink <= max(last, 1.0)))
+    return levels
