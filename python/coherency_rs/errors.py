@@ -1,5 +1,10 @@
 """The errors that the package raises. The core raises them too, by these names."""
 
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 
 class CoherencyError(Exception):
     """Base of every error of this package."""
@@ -19,3 +24,30 @@ class ModelFileError(FileError, ValueError):
 
 class MissingExtraError(CoherencyError, ImportError):
     """A feature whose optional dependency is not installed."""
+
+
+def reason(error: BaseException) -> str:
+    """Why an operation failed, without the error number and path that `OSError` prints."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+@contextmanager
+def file_errors(path: object, action: str) -> Iterator[None]:
+    """Report a failure of the system as "`path`: cannot `action`: why"."""
+    try:
+        yield
+    except (CoherencyError, BrokenPipeError):
+        raise
+    except OSError as error:
+        raise FileError(f"{path}: cannot {action}: {reason(error)}") from error
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs the '{extra}' extra ({error}); "
+            f"in the project's folder, run: pip install '.[{extra}]'"
+        ) from error

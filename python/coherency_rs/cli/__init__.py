@@ -1,1 +1,33 @@
-"""The `coherency` command."""
+"""The `coherency` command. Each subcommand is a function in the module of its name.
+
+Every start imports all of those modules, so they import heavy things inside their functions.
+"""
+
+import sys
+
+import typer
+from PIL import Image
+
+from coherency_rs.cli.learn import learn
+from coherency_rs.cli.terminal import report_error
+from coherency_rs.errors import CoherencyError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def coherency() -> None:
+    """Learn objects from a few pictures, and find every instance, with its pose."""
+
+
+app.command()(learn)
+
+
+def main() -> None:
+    """Run the command, and turn the errors that a user can cause into one line each."""
+    Image.MAX_IMAGE_PIXELS = None  # This process is ours, and `decoding` has its own limit.
+    try:
+        app(prog_name="coherency")
+    except (CoherencyError, OSError, MemoryError) as error:
+        report_error(error)
+        sys.exit(1)

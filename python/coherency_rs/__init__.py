@@ -1,0 +1,35 @@
+"""Learn an object from a few pictures, and find every instance of it, with its pose.
+
+model = coherency_rs.Model()
+model.add("mug", "mug.png")
+for found in model.detect("shelf.jpg"):
+    print(found.name, found.score, found.x, found.y, found.angle, found.scale)
+"""
+
+from coherency_rs.config import Config
+from coherency_rs.detections import Detection, Detections
+from coherency_rs.errors import (
+    CoherencyError,
+    FileError,
+    InputError,
+    MissingExtraError,
+    ModelFileError,
+)
+from coherency_rs.model import Model
+from coherency_rs.threads import set_threads
+from coherency_rs.views import View, read_folder
+
+__all__ = [
+    "CoherencyError",
+    "Config",
+    "Detection",
+    "Detections",
+    "FileError",
+    "InputError",
+    "MissingExtraError",
+    "Model",
+    "ModelFileError",
+    "View",
+    "read_folder",
+    "set_threads",
+]

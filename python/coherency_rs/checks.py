@@ -1,0 +1,46 @@
+"""Checks of the numbers that users pass. Each returns the value in its plain form."""
+
+import math
+from typing import Any
+
+from coherency_rs.errors import InputError
+
+
+def number(value: Any, name: str, least: float = -math.inf, greatest: float = math.inf) -> float:
+    """A finite number from `least` to `greatest`."""
+    try:
+        plain = math.nan if isinstance(value, str | bytes) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        plain = math.nan
+    if not math.isfinite(plain):
+        raise InputError(f"{name} must be a finite number, not {value!r}")
+    if not least <= plain <= greatest:
+        span = f"from {least:g} to {greatest:g}" if greatest < math.inf else f"{least:g} or more"
+        raise InputError(f"{name} must be {span}, not {plain:g}")
+    return plain
+
+
+def pair(
+    value: Any, name: str, least: float = -math.inf, greatest: float = math.inf
+) -> tuple[float, float]:
+    """Two numbers, each from `least` to `greatest`."""
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be two numbers, (from, to), not {value!r}") from None
+    return number(first, name, least, greatest), number(second, name, least, greatest)
+
+
+def box(value: Any, name: str) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom, in that order."""
+    try:
+        x0, y0, x1, y1 = value
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be four numbers, (x0, y0, x1, y1), not {value!r}") from None
+    x0, y0, x1, y1 = (number(edge, name) for edge in (x0, y0, x1, y1))
+    if x1 <= x0 or y1 <= y0:
+        raise InputError(
+            f"{name} ({x0:g}, {y0:g}, {x1:g}, {y1:g}) is empty: "
+            "it takes two corners (x0, y0, x1, y1), not a width and height"
+        )
+    return x0, y0, x1, y1

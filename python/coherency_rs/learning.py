@@ -1,0 +1,84 @@
+"""Feeding views to the core: decoded on threads, and in batches that bound the memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, TypeAlias
+
+from coherency_rs import _core
+from coherency_rs.errors import InputError
+from coherency_rs.pictures import path_of
+from coherency_rs.snapshot import Snapshot, name_key
+from coherency_rs.threads import map_ahead
+from coherency_rs.views import View, Views, as_views
+
+if TYPE_CHECKING:
+    from coherency_rs._core import _View
+
+Objects: TypeAlias = Mapping[str, Views] | Iterable[tuple[str, Views]]
+#: Gets the number of views learned so far.
+Progress: TypeAlias = Callable[[int], object]
+
+#: Decoded pixels per call of the core: thousands of small views, or a few large photographs.
+_BATCH_BYTES = 256 * 2**20
+
+
+def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None) -> Snapshot:
+    """`snapshot` with more views."""
+    engine, done = snapshot.engine, 0
+
+    def report(count: int) -> None:
+        if progress:
+            progress(done + count)
+
+    workers = _core.threads()
+    named = _named_views(snapshot, objects)
+    with closing(map_ahead(_read, named, workers=workers, ahead=2 * workers)) as views:
+        for batch in _batches(views):
+            engine = engine.with_views(batch, report if progress else None)
+            report(len(batch))
+            done += len(batch)
+            batch.clear()
+    return Snapshot(engine)
+
+
+def _named_views(snapshot: Snapshot, objects: Objects) -> Iterator[tuple[str, str, View]]:
+    """Each view, after its object's name and a label for errors."""
+    spellings = {name_key(name): name for name in snapshot.names}
+    for name, given in objects.items() if isinstance(objects, Mapping) else objects:
+        _check_name(name)
+        views = as_views(given, name)
+        for number, view in enumerate(views):
+            label = path_of(view.image) or (
+                f"view {number} of {name!r}" if len(views) > 1 else f"the view of {name!r}"
+            )
+            yield spellings.setdefault(name_key(name), name), label, view
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"an object's name must be text that is not blank, not {name!r}")
+    if _as_unicode(name) != name:
+        raise InputError(f"the name {name!r} is not valid Unicode; rename its file or folder")
+
+
+def _as_unicode(text: str) -> str:
+    """A path can hold bytes that are no text; they become escapes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _read(named: tuple[str, str, View]) -> "_View":
+    name, label, view = named
+    return name, _as_unicode(label), *view.read(label), view.azimuth, view.elevation
+
+
+def _batches(views: Iterable["_View"]) -> Iterator[list["_View"]]:
+    batch: list[_View] = []
+    size = 0
+    for view in views:
+        batch.append(view)
+        size += view[2].nbytes
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,148 @@
+"""The model: objects that have been learned, and the searches for them."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Self
+
+from coherency_rs._core import Engine
+from coherency_rs.config import Config
+from coherency_rs.detections import Detections
+from coherency_rs.errors import InputError, file_errors
+from coherency_rs.geometry import Box
+from coherency_rs.learning import Objects, Progress, learn
+from coherency_rs.pictures import Picture, StrPath
+from coherency_rs.search import Query, Scene, search
+from coherency_rs.snapshot import Snapshot
+from coherency_rs.threads import ProcessLock
+from coherency_rs.views import Views, read_folder
+
+
+class Model:
+    """Objects learned from pictures.
+
+    Any number of threads may search a model while others change it. A change builds a new snapshot
+    and swaps it in at the end, so a search sees all of it or none, and one that fails does nothing.
+    """
+
+    def __init__(self, config: Config | None = None) -> None:
+        if config is None:
+            config = Config()
+        if not isinstance(config, Config):
+            raise InputError(
+                f"Model takes a Config, not {type(config).__name__}; "
+                "to read files, use Model.load or Model.from_folder"
+            )
+        self._start(Snapshot(Engine(config.to_json())))
+
+    def _start(self, snapshot: Snapshot) -> Self:
+        self._snapshot = snapshot
+        self._writing = ProcessLock()
+        return self
+
+    @classmethod
+    def _of(cls, snapshot: Snapshot) -> Self:
+        return cls.__new__(cls)._start(snapshot)
+
+    @classmethod
+    def from_folder(cls, folder: StrPath, config: Config | None = None) -> Self:
+        """Learn `<name>.png` and `<name>/<view>.png`, each with an optional `.mask.png`."""
+        model = cls(config)
+        model.add_many(read_folder(folder))
+        return model
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Map a file that `save` wrote into memory."""
+        with file_errors(path, "load the model"):
+            return cls._of(Snapshot(Engine.load(Path(path))))
+
+    def save(self, path: StrPath) -> None:
+        """Write one safetensors file. If that fails, a file that was at `path` stays whole."""
+        with file_errors(path, "save the model"):
+            self._snapshot.engine.save(Path(path))
+
+    @property
+    def config(self) -> Config:
+        return self._snapshot.config
+
+    @property
+    def names(self) -> list[str]:
+        """The objects, in the order added."""
+        return list(self._snapshot.names)
+
+    def add(self, name: str, views: Views) -> None:
+        """Learn an object from a picture, a `View`, or several. A known name gains the views."""
+        self.add_many([(name, views)])
+
+    def add_many(self, objects: Objects, *, progress: Progress | None = None) -> None:
+        """`add` each of a mapping, or of (name, views) pairs: all of them, or on an error none.
+
+        This is faster than one call each. `progress` gets the number of views learned so far.
+        """
+        with self._writing:
+            self._snapshot = learn(self._snapshot, objects, progress)
+
+    def remove(self, name: str) -> None:
+        """Forget an object and all of its views."""
+        with self._writing:
+            now = self._snapshot
+            self._snapshot = Snapshot(now.engine.without(now.names[now.index(name)]))
+
+    def detect(
+        self,
+        image: Picture,
+        *,
+        names: str | Iterable[str] | None = None,
+        scale: tuple[float, float] | None = None,
+        angle: tuple[float, float] | None = None,
+        region: Box | None = None,
+        min_score: float | None = None,
+        max_count: int | None = None,
+    ) -> Detections:
+        """Find every instance once, best first. A narrower search is a faster one.
+
+        Args:
+            image: A path, a Pillow image, or an (H, W) or (H, W, 1|3|4) array in RGB order.
+            names: Only these objects.
+            scale: The least and greatest scene pixels per pixel of a view.
+            angle: Degrees, counter-clockwise from the first to the second: (170, -170) is
+                upside down, give or take ten.
+            region: (x0, y0, x1, y1). Only these pixels are looked at, and only objects whose
+                centre is among them are reported, in the whole picture's coordinates.
+            min_score: From 0 to 1, in place of the config's.
+            max_count: Only the best so many.
+        """
+        snapshot = self._snapshot
+        query = Query.of(
+            snapshot,
+            names=names,
+            scale=scale,
+            angle=angle,
+            region=region,
+            min_score=min_score,
+            max_count=max_count,
+        )
+        return search(snapshot, Scene.read(image, query.region), query).detections
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._snapshot
+
+    def __copy__(self) -> Self:
+        return self._of(self._snapshot)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
+        return self._from_bytes, (self._snapshot.engine.to_bytes(),)
+
+    @classmethod
+    def _from_bytes(cls, data: bytes) -> Self:
+        return cls._of(Snapshot(Engine.from_bytes(data)))
+
+    def __repr__(self) -> str:
+        now = self._snapshot
+        return (
+            f"Model(objects={len(now.names)}, views={len(now.view_numbers)}, "
+            f"preset={now.config.preset!r})"
+        )

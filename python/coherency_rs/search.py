@@ -1,0 +1,224 @@
+"""The one path of a search: picture and options, to pyramid levels, to the core, to detections."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coherency_rs import checks, pyramid
+from coherency_rs.detections import Detection, Detections
+from coherency_rs.errors import InputError
+from coherency_rs.geometry import (
+    Box,
+    Floats,
+    box_corners,
+    box_slices,
+    local_pose,
+    project,
+    translation,
+)
+from coherency_rs.pictures import Picture, Pixels, read_pixels
+from coherency_rs.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from coherency_rs._core import _Found
+
+#: Rows of the view table, and (n, 3, 3) transforms from those views to the searched pixels.
+Proposals: TypeAlias = tuple[NDArray[np.uint32], Floats]
+
+#: No picture within the size limit can show a view smaller or larger than this.
+_SCALE_LIMITS = (1e-4, 1e4)
+
+
+class Options(TypedDict, total=False):
+    """What narrows a search. `Model.detect` describes each."""
+
+    names: str | Iterable[str] | None
+    scale: tuple[float, float] | None
+    angle: tuple[float, float] | None
+    region: Box | None
+    min_score: float | None
+    max_count: int | None
+
+
+@dataclass(frozen=True)
+class Query:
+    """Options that have been checked against a model."""
+
+    #: Places in the model's names; None for all.
+    objects: list[int] | None
+    scale: tuple[float, float] | None
+    angle: tuple[float, float] | None
+    region: Box | None
+    min_score: float
+    max_count: int | None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, **options: Unpack[Options]) -> "Query":
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unknown option {min(unknown)!r}")
+        region, min_score = options.get("region"), options.get("min_score")
+        if min_score is None:
+            min_score = snapshot.config.min_score
+        return cls(
+            objects=_objects(snapshot, options.get("names")),
+            scale=_scale_range(options.get("scale")),
+            angle=_angle_range(options.get("angle")),
+            region=None if region is None else checks.box(region, "region"),
+            min_score=checks.number(min_score, "min_score", 0, 1),
+            max_count=_count(options.get("max_count")),
+        )
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The part of a picture that a query searches."""
+
+    pixels: Pixels
+    #: (x, y) of the first of `pixels` in the whole picture.
+    origin: tuple[int, int]
+    #: The whole picture's width and height.
+    size: tuple[int, int]
+
+    @classmethod
+    def read(cls, image: Picture, region: Box | None = None) -> "Scene":
+        pixels = read_pixels(image)
+        height, width = pixels.shape[:2]
+        if region is None:
+            return cls(pixels, (0, 0), (width, height))
+        rows, columns = box_slices(region, pixels.shape)
+        part = pixels[rows, columns]
+        if part.size == 0:
+            raise InputError(f"region {region} holds no pixel of a {width} x {height} picture")
+        return cls(np.ascontiguousarray(part), (columns.start, rows.start), (width, height))
+
+    def owns(self, places: Floats) -> NDArray[np.bool_]:
+        """Which (n, 2) places of the picture are in this part, or past a border that it shares."""
+        first = np.array(self.origin)
+        end = first + self.pixels.shape[1::-1]
+        after_first = (places >= first - 0.5) | (first == 0)
+        before_end = (places < end - 0.5) | (end == self.size)
+        return np.asarray((after_first & before_end).all(axis=1))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A search's detections, and what led to them."""
+
+    detections: Detections
+    #: The view table's row of each detection.
+    rows: list[int]
+    levels: list[tuple[float, bool]]
+    #: As the core gave it, in the coordinates of the scene's `pixels`.
+    found: "_Found"
+
+
+def search(
+    snapshot: Snapshot,
+    scene: Scene,
+    query: Query,
+    *,
+    proposals: Proposals | None = None,
+    windows: bool = True,
+    trace: bool = False,
+) -> Outcome:
+    """Search one scene. Without `windows`, only the `proposals` are verified."""
+    scales = snapshot.views["scales"]
+    if query.objects is not None:
+        scales = scales[np.isin(snapshot.views["object"], query.objects)]
+    height, width = scene.pixels.shape[:2]
+    levels = pyramid.plan(snapshot.config, (height, width), scales, query.scale)
+    if not windows:
+        levels = [(shrink, False) for shrink, _ in levels]
+    found = snapshot.engine.detect(
+        scene.pixels,
+        levels,
+        min_score=query.min_score,
+        objects=query.objects,
+        scale=query.scale,
+        angle=query.angle,
+        proposals=proposals,
+        trace=trace,
+    )
+    rows, detections = _records(snapshot, scene, found, query.max_count)
+    return Outcome(Detections(detections), rows, levels, found)
+
+
+def _records(
+    snapshot: Snapshot, scene: Scene, found: "_Found", max_count: int | None
+) -> tuple[list[int], list[Detection]]:
+    if not len(found["view"]):
+        return [], []
+    transforms = translation(*scene.origin) @ found["transform"]
+    boxes = snapshot.views["box"][found["view"]]
+    places, angles, scales = local_pose(transforms, (boxes[:, :2] + boxes[:, 2:]) / 2)
+    corners = project(transforms, box_corners(boxes))
+    transforms.flags.writeable = corners.flags.writeable = False
+    rows, detections = [], []
+    for index in np.flatnonzero(scene.owns(places))[:max_count].tolist():
+        row = int(found["view"][index])
+        outline = project(transforms[index], snapshot.outline(row))
+        outline.flags.writeable = False
+        (x0, y0), (x1, y1) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
+        x, y = places[index].tolist()
+        azimuth, elevation = found["viewpoint"][index].tolist()
+        rows.append(row)
+        detections.append(
+            Detection(
+                name=snapshot.name_of(row),
+                view=int(snapshot.view_numbers[row]),
+                score=float(found["score"][index]),
+                x=x,
+                y=y,
+                angle=float(angles[index]),
+                scale=float(scales[index]),
+                azimuth=None if math.isnan(azimuth) else azimuth % 360,
+                elevation=None if math.isnan(elevation) else elevation,
+                transform=transforms[index],
+                corners=corners[index],
+                outline=outline,
+                bbox=(x0, y0, x1, y1),
+                visible=float(found["visible"][index]),
+                look_alikes=tuple(
+                    dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))
+                ),
+            )
+        )
+    return rows, detections
+
+
+def _objects(snapshot: Snapshot, names: str | Iterable[str] | None) -> list[int] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
+    return sorted({snapshot.index(name) for name in names})
+
+
+def _scale_range(scale: object) -> tuple[float, float] | None:
+    if scale is None:
+        return None
+    least, greatest = checks.pair(scale, "scale", *_SCALE_LIMITS)
+    if least > greatest:
+        raise InputError(f"scale ({least:g}, {greatest:g}) must give the smaller number first")
+    return least, greatest
+
+
+def _angle_range(angle: object) -> tuple[float, float] | None:
+    """The arc counter-clockwise from the first angle to the second; None for a whole turn."""
+    if angle is None:
+        return None
+    first, last = checks.pair(angle, "angle", -360, 360)
+    if last - first >= 360:
+        return None
+    return first, first + (last - first) % 360
+
+
+def _count(max_count: int | None) -> int | None:
+    if max_count is not None and not (isinstance(max_count, Integral) and max_count >= 0):
+        raise InputError(f"max_count must be a whole number, 0 or more, not {max_count!r}")
+    return max_count

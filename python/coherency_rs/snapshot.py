@@ -1,0 +1,63 @@
+"""A model at one moment: the core's immutable engine, and the tables that searches look up."""
+
+import difflib
+import unicodedata
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from coherency_rs._core import Engine
+from coherency_rs.config import Config
+from coherency_rs.errors import InputError
+from coherency_rs.geometry import Floats
+
+if TYPE_CHECKING:
+    from coherency_rs._core import _ViewTable
+
+
+class Snapshot:
+    """Never changes, so any number of threads can search it without a lock."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.config = Config.from_json(engine.options)
+        self.names = tuple(engine.names)
+        #: One row per view, numbered over the whole model.
+        self.views: _ViewTable = engine.views()
+        #: Each row's number among the views of its own object.
+        self.view_numbers = np.empty(len(self.views["object"]), np.intp)
+        order = np.argsort(self.views["object"], kind="stable")
+        grouped = self.views["object"][order]
+        self.view_numbers[order] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
+        self._indices = {name_key(name): index for index, name in enumerate(self.names)}
+        self._outlines: dict[int, Floats] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name_key(name) in self._indices
+
+    def index(self, name: str) -> int:
+        """The object's place in `names`."""
+        if name in self:
+            return self._indices[name_key(name)]
+        near = difflib.get_close_matches(str(name), self.names, n=1)
+        hint = f"; did you mean {near[0]!r}?" if near else ""
+        raise InputError(f"the model has no object named {name!r}{hint}")
+
+    def rows(self, name: str) -> list[int]:
+        """The rows of an object's views."""
+        return [int(row) for row in np.flatnonzero(self.views["object"] == self.index(name))]
+
+    def name_of(self, row: int) -> str:
+        """The object that a row's view shows."""
+        return self.names[int(self.views["object"][row])]
+
+    def outline(self, row: int) -> Floats:
+        """The contour of a row's mask, in pixels of the view as it was given."""
+        if row not in self._outlines:
+            self._outlines[row] = self.engine.outline(row)
+        return self._outlines[row]
+
+
+def name_key(name: str) -> str:
+    """Keyboards and file systems encode an accent differently; it is the same name."""
+    return unicodedata.normalize("NFC", name)

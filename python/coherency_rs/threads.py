@@ -1,0 +1,55 @@
+"""Threads on the Python side: how many there are, a lock that survives `fork`, and read-ahead."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from numbers import Integral
+from typing import TypeVar
+
+from coherency_rs import _core
+from coherency_rs.errors import InputError
+
+#: More than any one machine has cores; a larger number is a mistake.
+MAX_THREADS = 1024
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def set_threads(count: int | None) -> None:
+    """Use `count` threads from now on; None means the cores that this process may use."""
+    if count is not None and not (isinstance(count, Integral) and 1 <= count <= MAX_THREADS):
+        raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {count!r}")
+    _core.set_threads(count)
+
+
+class ProcessLock:
+    """A lock that is free in a forked child, even if a thread of the parent held it."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __enter__(self) -> None:
+        self._locks.setdefault(os.getpid(), threading.Lock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._locks[os.getpid()].release()
+
+
+def map_ahead(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], *, workers: int, ahead: int
+) -> Generator[_Result, None, None]:
+    """`map` in order, on `workers` threads that run at most `ahead` items before the consumer."""
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="coherency")
+    pending: deque[Future[_Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

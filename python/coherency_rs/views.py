@@ -1,0 +1,133 @@
+"""A view is one picture of an object. A folder of objects holds their views."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from coherency_rs import checks
+from coherency_rs.errors import FileError, InputError
+from coherency_rs.folders import is_picture_file, list_files, masked_stem
+from coherency_rs.pictures import (
+    Mask,
+    Picture,
+    Pixels,
+    StrPath,
+    is_picture,
+    path_of,
+    read_mask,
+    read_with_alpha,
+    threshold,
+)
+
+#: `az035`, `el-7.5`: not within a word, and not the start of a longer number such as a part's.
+_VIEWPOINT = re.compile(r"(?<![^\W\d_])(az|el)(-?\d{1,3}(?:\.\d+)?)(?!\d)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One picture of an object. Files are read when the view is learned."""
+
+    image: Picture
+    #: Light or opaque on the object. Without one, alpha is the mask, or else the whole picture.
+    mask: Picture | None = None
+    #: Degrees around the object. Kept from 0 to 360.
+    azimuth: float | None = None
+    #: Degrees above the object's equator, from -90 to 90.
+    elevation: float | None = None
+    _: KW_ONLY
+
+    def __post_init__(self) -> None:
+        if self.azimuth is not None:
+            object.__setattr__(self, "azimuth", checks.number(self.azimuth, "azimuth") % 360)
+        if self.elevation is not None:
+            elevation = checks.number(self.elevation, "elevation", -90, 90)
+            object.__setattr__(self, "elevation", elevation)
+
+    def read(self, label: str = "view") -> tuple[Pixels, Mask | None]:
+        """The pixels, and the object's mask unless it fills the picture.
+
+        Errors name the picture's path, or else `label`.
+        """
+        label = path_of(self.image) or label
+        pixels, alpha = read_with_alpha(self.image, label)
+        mask = None if alpha is None else threshold(alpha)
+        if mask is not None and not mask.any():
+            raise InputError(f"{label}: alpha is the mask, and every pixel is transparent")
+        if self.mask is not None:
+            given = _read_fitting_mask(self.mask, pixels.shape[:2], label)
+            mask = given if mask is None else mask & given
+        if mask is not None and not mask.any():
+            raise InputError(f"{label}: the mask is empty; it must be white on the object")
+        return pixels, None if mask is None or mask.all() else mask
+
+
+Views: TypeAlias = View | Picture | Iterable[View | Picture]
+
+
+def as_views(views: Views, name: str) -> list[View]:
+    """One view or picture, or several, as a list of views of the object `name`."""
+    several = isinstance(views, Iterable) and not is_picture(views) and not isinstance(views, bytes)
+    given: list[View | Picture] = list(views) if several else [views]  # type: ignore[arg-type, list-item]
+    if not given:
+        raise InputError(f"{name!r}: no views given")
+    return [view if isinstance(view, View) else View(view) for view in given]
+
+
+def read_folder(source: StrPath) -> dict[str, list[View]]:
+    """The views of each object in a folder, or of the one object that a picture file shows.
+
+    A folder holds `<name>.png` or `<name>/<view>.png`, each with an optional `.mask.png`.
+    """
+    source = Path(source)
+    if not source.exists():
+        raise FileError(f"{source}: no such folder or picture")
+    if not source.is_dir():
+        masks = [path for path in source.parent.iterdir() if masked_stem(path) == source.stem]
+        return {source.stem: [_view(source, next(filter(is_picture_file, masks), None))]}
+    objects: dict[str, list[View]] = {}
+    for picture, mask in _pair_with_masks(list_files(source, is_picture_file)):
+        folders = picture.parts[len(source.parts) : -1]
+        objects.setdefault(folders[0] if folders else picture.stem, []).append(_view(picture, mask))
+    if not objects:
+        raise InputError(f"{source}: no pictures; expected <name>.png or <name>/<view>.png")
+    return objects
+
+
+def _read_fitting_mask(source: Picture, shape: tuple[int, ...], label: str) -> Mask:
+    mask = read_mask(source, f"the mask of {label}")
+    if mask.shape != shape:
+        turned = "; one is turned, perhaps by EXIF orientation" if mask.shape == shape[::-1] else ""
+        raise InputError(
+            f"{label}: its mask {path_of(source) or 'array'} is {mask.shape[1]} x {mask.shape[0]} "
+            f"pixels, but the picture's size is {shape[1]} x {shape[0]}{turned}"
+        )
+    return np.ascontiguousarray(mask)
+
+
+def _pair_with_masks(files: list[Path]) -> list[tuple[Path, Path | None]]:
+    pictures = [path for path in files if masked_stem(path) is None]
+    stems = {(path.parent, path.stem) for path in pictures}
+    masks: dict[tuple[Path, str], Path] = {}
+    for path in files:
+        if (stem := masked_stem(path)) is None:
+            continue
+        if (path.parent, stem) not in stems:
+            raise InputError(
+                f"{path}: a mask with no picture; put {stem}.png (or another format) beside it, "
+                "or remove it"
+            )
+        if (other := masks.setdefault((path.parent, stem), path)) != path:
+            raise InputError(f"{path}: {other.name} is a mask of the same picture; remove one")
+    return [(path, masks.get((path.parent, path.stem))) for path in pictures]
+
+
+def _view(picture: Path, mask: Path | None) -> View:
+    angles = {axis.lower(): float(value) for axis, value in _VIEWPOINT.findall(picture.stem)}
+    elevation = angles.get("el")
+    if elevation is not None and abs(elevation) > 90:  # A name such as EL500, then.
+        elevation = None
+    return View(picture, mask, angles.get("az"), elevation)
