@@ -1,9 +1,7 @@
 """The errors that the package raises. The core raises them too, by these names."""
 
-import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 
 class CoherencyError(Exception):
@@ -40,14 +38,3 @@ def file_errors(path: object, action: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise FileError(f"{path}: cannot {action}: {reason(error)}") from error
-
-
-def import_extra(module: str, extra: str, purpose: str) -> Any:
-    """Import an optional dependency, or say which extra brings it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise MissingExtraError(
-            f"{purpose} needs the '{extra}' extra ({error}); "
-            f"in the project's folder, run: pip install '.[{extra}]'"
-        ) from error

@@ -62,6 +62,11 @@ class Model:
             self._snapshot.engine.save(Path(path))
 
     @property
+    def snapshot(self) -> Snapshot:
+        """The model as it is now, for the modules that build on `search`."""
+        return self._snapshot
+
+    @property
     def config(self) -> Config:
         return self._snapshot.config
 

@@ -94,7 +94,7 @@ class Scene:
         part = pixels[rows, columns]
         if part.size == 0:
             raise InputError(f"region {region} holds no pixel of a {width} x {height} picture")
-        return cls(np.ascontiguousarray(part), (columns.start, rows.start), (width, height))
+        return cls(part.copy(), (columns.start, rows.start), (width, height))
 
     def owns(self, places: Floats) -> NDArray[np.bool_]:
         """Which (n, 2) places of the picture are in this part, or past a border that it shares."""
