@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from coherency_rs.config import Config
+from coherency_rs.config import Config, ThesisConfig
 
 #: Views are learned at sizes that fill the gap between two levels.
 LEVELS_PER_OCTAVE = 3
@@ -17,6 +17,8 @@ LEVELS_PER_OCTAVE = 3
 _NARROWEST_SEARCHED = 12
 #: Probes read the level an octave above the window's.
 _NARROWEST_BUILT = _NARROWEST_SEARCHED // 2
+#: With one learned size, Parks's levels are spaced as if the next were this many pixels larger.
+_THESIS_SIZE_STEP = 8
 
 
 def plan(
@@ -30,6 +32,8 @@ def plan(
     `shape` is the scene's (height, width), `view_scales` the wanted views' rows of the view
     table's `scales`, and `scale` the range asked for, in scene pixels per view pixel.
     """
+    if isinstance(config, ThesisConfig):
+        return _thesis_plan(config, shape, view_scales, scale)
     step = 2 ** (1 / LEVELS_PER_OCTAVE)
     finest, first, last = 1, 0.0, math.inf
     if scale is not None and len(view_scales):
@@ -42,3 +46,23 @@ def plan(
         wide_enough = min(shape) / shrink >= _NARROWEST_SEARCHED
         levels.append((shrink, wide_enough and first <= shrink <= max(last, 1.0)))
     return levels
+
+
+def _thesis_plan(
+    config: ThesisConfig,
+    shape: tuple[int, int],
+    view_scales: NDArray[np.float64],
+    scale: tuple[float, float] | None,
+) -> list[tuple[float, bool]]:
+    """Parks's table 3.2: each level starts at the size where the one before it ends."""
+    smallest = config.sizes[0]
+    step = max(config.sizes[-1], smallest + _THESIS_SIZE_STEP) / smallest
+    shrinks = [1.0]
+    while config.pyramid and min(shape) / (shrinks[-1] * step) >= smallest:
+        shrinks.append(shrinks[-1] * step)
+    if scale is not None and len(view_scales):
+        slack = 1 + _THESIS_SIZE_STEP / 2 / smallest
+        first = scale[0] / view_scales[:, 1].max() / slack
+        last = scale[1] / view_scales[:, 0].min() * slack
+        shrinks = [shrink for shrink in shrinks if first <= shrink <= last]
+    return [(shrink, True) for shrink in shrinks]
