@@ -1,0 +1,134 @@
+"""Accuracy of one configuration and one threshold on every set, beside the targets."""
+
+import argparse
+import json
+import statistics
+from pathlib import Path
+
+import coherency_rs as co
+from coherency_rs.suite import Evaluation, Scores, evaluate
+from coherency_rs.suite.crops import CROP_SIDE, mistakes
+from PIL import Image, ImageDraw
+
+from benches import common
+from benches.data import COIL
+from benches.sets import SETS, Selection
+
+#: Measures of which less is better. The last three are medians of pose errors.
+_AT_MOST = ("false_per_scene", "position", "angle", "azimuth")
+TARGETS: dict[str, dict[str, float]] = {
+    "pose": {"recall": 0.995, "precision": 0.995, "position": 0.8, "angle": 0.4, "azimuth": 1.2},
+    "mixed": {"f": 0.98},
+    "empty": {"false_per_scene": 0.1},
+    "contrast-0.25": {"recall": 0.98, "precision": 0.98},
+    "contrast-1.25": {"recall": 0.96, "precision": 0.98},
+    "spotlight-1.35": {"recall": 0.93, "precision": 0.98},
+    "hidden-25": {"recall": 0.96, "precision": 0.98},
+    "hidden-50": {"recall": 0.85, "precision": 0.98},
+    "noise-0.04": {"recall": 0.98, "precision": 0.98},
+    "shelves": {"f": 0.97},
+    "industrial-parts": {"f": 0.97},
+    "ycb-padova": {"f": 0.80},
+    "oxford-affine": {"f": 0.95},
+    "flat-part": {"position": 0.05, "angle": 0.05},
+}
+_SHEET_COLUMNS, _SHEET_MOST, _CAPTION = 10, 40, 38
+
+
+def measure(scores: Scores, name: str) -> float:
+    if hasattr(scores, name):
+        return getattr(scores, name)
+    return scores.errors[name].median if name in scores.errors else float("nan")
+
+
+def verdict(scores: Scores, targets: dict[str, float]) -> str:
+    """Each target, in bold if it is not met."""
+    cells = []
+    for name, target in targets.items():
+        value = measure(scores, name)
+        met = value <= target if name in _AT_MOST else value >= target
+        text = f"{'F' if name == 'f' else name.replace('_', ' ')} {target:g}"
+        cells.append(text if met else f"**{text}: not met**")
+    return ", ".join(cells)
+
+
+def cells(evaluation: Evaluation) -> list[str]:
+    scores = evaluation.overall
+    ratios = (scores.recall, scores.precision, scores.f) if scores.right + scores.missed else ()
+    errors = [name for name in ("position", "angle", "azimuth") if name in scores.errors]
+    return [
+        f"{scores.scenes}",
+        f"{scores.right}, {scores.missed}, {scores.false}",
+        *([f"{ratio:.3f}" for ratio in ratios] or [""] * 3),
+        f"{scores.false_per_scene:.2f}",
+        ", ".join(f"{measure(scores, name):.3f}" for name in errors),
+        f"{1000 * statistics.median(result.seconds for result in evaluation.results):.0f}",
+    ]
+
+
+def save_mistakes(evaluation: Evaluation, path: Path) -> None:
+    """One sheet of crops: the truth in blue, detections in orange."""
+    found = sorted(mistakes(evaluation, _SHEET_MOST), key=lambda m: (m.kind, -(m.score or 0)))
+    height = CROP_SIDE + _CAPTION
+    rows = max(1, -(-len(found) // _SHEET_COLUMNS))
+    sheet = Image.new("RGB", (_SHEET_COLUMNS * CROP_SIDE, rows * height), "white")
+    for index, mistake in enumerate(found):
+        x, y = index % _SHEET_COLUMNS * CROP_SIDE, index // _SHEET_COLUMNS * height
+        score = "" if mistake.score is None else f" {mistake.score:.2f}"
+        caption = f"{mistake.kind} {mistake.name}{score}\n{mistake.note}\nin {mistake.scene}"
+        sheet.paste(mistake.picture, (x, y))
+        ImageDraw.Draw(sheet).multiline_text((x + 2, y + CROP_SIDE), caption, "black", spacing=1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path)
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--objects", type=common.numbers, help="COIL objects to paste, as 1-20 (all learned)")
+    add("--learn", type=common.numbers, default=COIL, help="COIL objects to learn (1-100)")
+    add("--scenes", type=common.part, default=slice(None), help="the first N, or a slice: 0::2")
+
+
+def selection(options: argparse.Namespace) -> Selection:
+    return Selection(options.learn, options.objects or options.learn)
+
+
+def main() -> None:
+    parser = common.parser(__doc__, SETS)
+    add_selection(parser)
+    add = parser.add_argument
+    add("--config", type=json.loads, default={}, help="JSON of Config's fields to change")
+    add("--floor", type=float, help="search down to this score, and show the best threshold")
+    add("--worst", type=int, default=0, metavar="N", help="name the N objects with most mistakes")
+    add("--mistakes", type=Path, metavar="FOLDER", help="write a sheet of crops for each set")
+    options = parser.parse_args()
+    co.set_threads(options.threads)
+    config = co.Config(**options.config)
+    learned = model = None
+    common.heading(
+        *("Set", "Scenes", "Right, missed, false", "Recall", "Precision", "F", "False a scene"),
+        *("Median error: px, angle, azimuth", "ms", "Targets"),
+        *(["Best F at threshold"] if options.floor is not None else []),
+        *(["Worst: missed + false"] if options.worst else []),
+    )
+    for name in common.choose(options.rows, SETS):
+        chosen = SETS[name](selection(options))
+        if chosen.key != learned:
+            learned, model = chosen.key, common.learn(chosen.objects(), config)
+        scenes = chosen.scenes[options.scenes]
+        evaluation = evaluate(model, scenes, rule=chosen.rule, floor=options.floor)
+        line = [name, *cells(evaluation), verdict(evaluation.overall, TARGETS.get(name, {}))]
+        if options.floor is not None:
+            best = evaluation.overall.best
+            line.append(f"{best[1]:.3f} at {best[0]:.3f}" if best else "")
+        if options.worst:
+            ranked = sorted(evaluation.by_object.items(), key=lambda o: -o[1].missed - o[1].false)
+            worst = [(n, s) for n, s in ranked[: options.worst] if s.missed + s.false]
+            line.append(", ".join(f"{n} {s.missed}+{s.false}" for n, s in worst))
+        common.row(*line)
+        if options.mistakes:
+            save_mistakes(evaluation, options.mistakes / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""What the benchmark commands share: choosing rows, learning, and Markdown tables."""
+
+import argparse
+import fnmatch
+from collections.abc import Iterable, Sequence
+
+import coherency_rs as co
+
+from benches.data import Objects
+
+
+def parser(description: str | None, rows: Iterable[str]) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument("rows", nargs="*", help=f"names or patterns of: {', '.join(rows)}")
+    result.add_argument("--threads", type=int, default=2, help="for every program that is timed")
+    return result
+
+
+def choose(patterns: Sequence[str], rows: Iterable[str]) -> list[str]:
+    """The rows that match any pattern, or all of them if there is none."""
+    names = list(rows)
+    if unknown := [pattern for pattern in patterns if not fnmatch.filter(names, pattern)]:
+        raise SystemExit(f"no row matches {', '.join(unknown)}; there are {', '.join(names)}")
+    return [name for name in names if any(fnmatch.fnmatch(name, p) for p in patterns or ["*"])]
+
+
+def numbers(text: str) -> tuple[int, ...]:
+    """`1-3,7` is 1, 2, 3 and 7."""
+    spans = [[int(end) for end in part.split("-")] for part in text.split(",")]
+    return tuple(number for span in spans for number in range(span[0], span[-1] + 1))
+
+
+def part(text: str) -> slice:
+    """`5` is the first five; `1::2` is a slice as Python writes it."""
+    return slice(*(int(bound) if bound else None for bound in text.split(":")))
+
+
+def learn(objects: Objects, config: co.Config | None = None) -> co.Model:
+    model = co.Model(config)
+    model.add_many(objects)
+    return model
+
+
+def heading(*cells: str) -> None:
+    """Start a Markdown table."""
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
