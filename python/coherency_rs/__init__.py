@@ -6,6 +6,7 @@ for found in model.detect("shelf.jpg"):
     print(found.name, found.score, found.x, found.y, found.angle, found.scale)
 """
 
+from coherency_rs.coco import read_coco
 from coherency_rs.config import Config
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import (
@@ -17,6 +18,7 @@ from coherency_rs.errors import (
 )
 from coherency_rs.model import Model
 from coherency_rs.threads import set_threads
+from coherency_rs.video import Frame, read_video
 from coherency_rs.views import View, read_folder
 
 __all__ = [
@@ -25,11 +27,14 @@ __all__ = [
     "Detection",
     "Detections",
     "FileError",
+    "Frame",
     "InputError",
     "MissingExtraError",
     "Model",
     "ModelFileError",
     "View",
+    "read_coco",
     "read_folder",
+    "read_video",
     "set_threads",
 ]

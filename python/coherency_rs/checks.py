@@ -3,7 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from coherency_rs.errors import InputError
+from coherency_rs.geometry import Box, Floats
 
 
 def number(value: Any, name: str, least: float = -math.inf, greatest: float = math.inf) -> float:
@@ -31,7 +34,7 @@ def pair(
     return number(first, name, least, greatest), number(second, name, least, greatest)
 
 
-def box(value: Any, name: str) -> tuple[float, float, float, float]:
+def box(value: Any, name: str) -> Box:
     """Left, top, right and bottom, in that order."""
     try:
         x0, y0, x1, y1 = value
@@ -44,3 +47,14 @@ def box(value: Any, name: str) -> tuple[float, float, float, float]:
             "it takes two corners (x0, y0, x1, y1), not a width and height"
         )
     return x0, y0, x1, y1
+
+
+def polygon(value: Any, name: str) -> Floats:
+    """(n, 2) corners, three or more."""
+    try:
+        corners = np.array(value, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        corners = np.empty(0)
+    if corners.shape[1:] != (2,) or len(corners) < 3 or not np.isfinite(corners).all():
+        raise InputError(f"{name} must be three or more corners, each a finite (x, y)")
+    return corners

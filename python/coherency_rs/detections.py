@@ -1,13 +1,23 @@
 """What a search returns."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, overload
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from coherency_rs import exports
+from coherency_rs.errors import InputError
 from coherency_rs.geometry import Box, Floats
+from coherency_rs.pictures import Picture
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+_Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
+
+#: How many detections a `repr` lists.
+_SHOWN = 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, slots=True)
@@ -70,23 +80,110 @@ def _plain(value: object) -> object:
     return list(value) if isinstance(value, tuple) else value
 
 
-class Detections(Sequence[Detection]):
-    """The detections of one picture, best first."""
+class _Column(Generic[_Scalar]):
+    """The field of this name of every detection, as one array. None becomes NaN."""
 
-    def __init__(self, detections: Iterable[Detection] = ()) -> None:
-        self._items = tuple(detections)
+    def __init__(self, dtype: type[_Scalar], *shape: int) -> None:
+        self._dtype, self._shape = dtype, shape
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, detections: "Detections | None", _: type) -> NDArray[_Scalar]:
+        values = [getattr(found, self._name) for found in detections or ()]
+        return np.array(values, self._dtype).reshape(len(values), *self._shape)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detections(Sequence[Detection]):
+    """The detections of one picture, best first.
+
+    A field of `Detection` is a column here: `found.score` is an array, and a slice, an array of
+    indices or a test selects, as in `found[found.score > 0.9]`.
+    """
+
+    items: tuple[Detection, ...] = ()
+    _: KW_ONLY
+    #: The picture's width and height.
+    size: tuple[int, int] | None = None
+    #: The picture's or the video's path, if it came from a file.
+    source: str | None = None
+    #: In a video, the frame's number from 0 and its time in seconds.
+    frame: int | None = None
+    time: float | None = None
+    #: All of the model's objects, found or not. Exports number their classes in this order.
+    categories: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "items", tuple(self.items))
+        if not self.categories:
+            object.__setattr__(self, "categories", tuple(dict.fromkeys(d.name for d in self)))
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self.items)
 
     def __iter__(self) -> Iterator[Detection]:
-        return iter(self._items)
+        return iter(self.items)
 
     @overload
     def __getitem__(self, index: int) -> Detection: ...
     @overload
-    def __getitem__(self, index: slice | NDArray[Any]) -> "Detections": ...
-    def __getitem__(self, index: int | slice | NDArray[Any]) -> "Detection | Detections":
+    def __getitem__(self, index: _Selection) -> "Detections": ...
+    def __getitem__(self, index: int | _Selection) -> "Detection | Detections":
         if isinstance(index, int | np.integer):
-            return self._items[index]
-        return Detections(self._items[row] for row in np.arange(len(self))[index])
+            return self.items[index]
+        return replace(self, items=tuple(self.items[row] for row in np.arange(len(self))[index]))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Detections | list | tuple):
+            return NotImplemented
+        return self.items == tuple(other)
+
+    name = _Column(np.str_)
+    view = _Column(np.int64)
+    score = _Column(np.float64)
+    x = _Column(np.float64)
+    y = _Column(np.float64)
+    angle = _Column(np.float64)
+    scale = _Column(np.float64)
+    azimuth = _Column(np.float64)
+    elevation = _Column(np.float64)
+    visible = _Column(np.float64)
+    bbox = _Column(np.float64, 4)
+    corners = _Column(np.float64, 4, 2)
+    transform = _Column(np.float64, 3, 3)
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """One plain dictionary each, ready for `json.dumps` or `pandas.DataFrame`."""
+        return [found.to_dict() for found in self]
+
+    def to_coco(
+        self, image_id: int | str = 1, category_ids: Mapping[str, int] | None = None
+    ) -> list[dict[str, Any]]:
+        """COCO results, as `pycocotools.COCO.loadRes` takes them.
+
+        Categories count from 1 in the model's order, unless `category_ids` maps names to others.
+        """
+        return exports.coco_results(self, image_id, category_ids)
+
+    def to_supervision(self) -> Any:
+        """A `supervision.Detections`, with oriented boxes and the poses in its `data`."""
+        return exports.supervision_detections(self)
+
+    def draw(self, image: Picture | None = None) -> Image.Image:
+        """A copy of the picture with outlines and labels. One from a file need not be given."""
+        from coherency_rs.drawing import draw_detections
+
+        if image is None:
+            if self.source is None or self.frame is not None:
+                raise InputError("pass the picture to draw on: it did not come from a picture file")
+            image = self.source
+        return draw_detections(image, self)
+
+    def __repr__(self) -> str:
+        if not self:
+            return "Detections([])"
+        lines = [f"    {found!r}," for found in self.items[:_SHOWN]]
+        if len(self) > _SHOWN:
+            lines.append(f"    ... and {len(self) - _SHOWN} more")
+        return "\n".join(["Detections([", *lines, "])"])

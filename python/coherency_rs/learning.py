@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias
 
 from coherency_rs import _core
 from coherency_rs.errors import InputError
-from coherency_rs.pictures import path_of
+from coherency_rs.pictures import path_of, read_with_alpha
 from coherency_rs.snapshot import Snapshot, name_key
 from coherency_rs.threads import map_ahead
 from coherency_rs.views import View, Views, as_views
@@ -20,6 +21,8 @@ Progress: TypeAlias = Callable[[int], object]
 
 #: Decoded pixels per call of the core: thousands of small views, or a few large photographs.
 _BATCH_BYTES = 256 * 2**20
+#: Boxes in one photograph come one after another; it is decoded once for them.
+_SHARED_PHOTOS = 2
 
 
 def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None) -> Snapshot:
@@ -32,7 +35,7 @@ def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None
 
     workers = _core.threads()
     named = _named_views(snapshot, objects)
-    with closing(map_ahead(_read, named, workers=workers, ahead=2 * workers)) as views:
+    with closing(map_ahead(_reader(), named, workers=workers, ahead=2 * workers)) as views:
         for batch in _batches(views):
             engine = engine.with_views(batch, report if progress else None)
             report(len(batch))
@@ -48,9 +51,7 @@ def _named_views(snapshot: Snapshot, objects: Objects) -> Iterator[tuple[str, st
         _check_name(name)
         views = as_views(given, name)
         for number, view in enumerate(views):
-            label = path_of(view.image) or (
-                f"view {number} of {name!r}" if len(views) > 1 else f"the view of {name!r}"
-            )
+            label = f"view {number} of {name!r}" if len(views) > 1 else f"the view of {name!r}"
             yield spellings.setdefault(name_key(name), name), label, view
 
 
@@ -66,9 +67,19 @@ def _as_unicode(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _read(named: tuple[str, str, View]) -> "_View":
-    name, label, view = named
-    return name, _as_unicode(label), *view.read(label), view.azimuth, view.elevation
+def _reader() -> Callable[[tuple[str, str, View]], "_View"]:
+    read_shared = lru_cache(_SHARED_PHOTOS)(read_with_alpha)
+
+    def read(named: tuple[str, str, View]) -> "_View":
+        name, label, view = named
+        if view.box is not None and (path := path_of(view.image)) is not None:
+            pixels, alpha = read_shared(path)
+        else:
+            pixels, alpha = read_with_alpha(view.image, label)
+        mask = view.object_mask(pixels, alpha, label)
+        return name, _as_unicode(view.label(label)), pixels, mask, view.azimuth, view.elevation
+
+    return read
 
 
 def _batches(views: Iterable["_View"]) -> Iterator[list["_View"]]:

@@ -1,17 +1,18 @@
 """The model: objects that have been learned, and the searches for them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, Unpack
 
 from coherency_rs._core import Engine
+from coherency_rs.batch import Inputs, search_many
 from coherency_rs.config import Config
 from coherency_rs.detections import Detections
-from coherency_rs.errors import InputError, file_errors
+from coherency_rs.errors import CoherencyError, InputError, file_errors
 from coherency_rs.geometry import Box
 from coherency_rs.learning import Objects, Progress, learn
 from coherency_rs.pictures import Picture, StrPath
-from coherency_rs.search import Query, Scene, search
+from coherency_rs.search import Options, Query, Scene, search
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.threads import ProcessLock
 from coherency_rs.views import Views, read_folder
@@ -129,21 +130,27 @@ class Model:
         )
         return search(snapshot, Scene.read(image, query.region), query).detections
 
+    def detect_many(
+        self, images: Inputs, *, client: Any = None, **options: Unpack[Options]
+    ) -> Iterator[Detections | CoherencyError]:
+        """Search pictures lazily and in order, decoding the next ones meanwhile.
+
+        Each gives its `Detections`, or its error as a value. A folder stands for the pictures in
+        it, and a video for its frames. The options are those of `detect`. With a Dask `client`,
+        its workers do the searching; they must see the files under the same paths.
+        """
+        snapshot = self._snapshot
+        results = search_many(snapshot, images, Query.of(snapshot, **options), client)
+        return (result for _, result in results)
+
     def __contains__(self, name: object) -> bool:
         return name in self._snapshot
 
-    def __copy__(self) -> Self:
+    def __deepcopy__(self, _: object) -> Self:
         return self._of(self._snapshot)
 
-    def __deepcopy__(self, _: object) -> Self:
-        return self.__copy__()
-
-    def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
-        return self._from_bytes, (self._snapshot.engine.to_bytes(),)
-
-    @classmethod
-    def _from_bytes(cls, data: bytes) -> Self:
-        return cls._of(Snapshot(Engine.from_bytes(data)))
+    def __reduce__(self) -> tuple[Callable[[Snapshot], Self], tuple[Snapshot]]:
+        return self._of, (self._snapshot,)
 
     def __repr__(self) -> str:
         now = self._snapshot

@@ -21,7 +21,7 @@ from coherency_rs.geometry import (
     project,
     translation,
 )
-from coherency_rs.pictures import Picture, Pixels, read_pixels
+from coherency_rs.pictures import Picture, Pixels, path_of, read_pixels
 from coherency_rs.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -83,18 +83,23 @@ class Scene:
     origin: tuple[int, int]
     #: The whole picture's width and height.
     size: tuple[int, int]
+    #: The picture's path, if it has one.
+    source: str | None = None
 
     @classmethod
-    def read(cls, image: Picture, region: Box | None = None) -> "Scene":
-        pixels = read_pixels(image)
+    def read(cls, image: Picture, region: Box | None = None, label: str = "image") -> "Scene":
+        """Errors name the picture's path, or else `label`."""
+        pixels, source = read_pixels(image, label), path_of(image)
         height, width = pixels.shape[:2]
         if region is None:
-            return cls(pixels, (0, 0), (width, height))
+            return cls(pixels, (0, 0), (width, height), source)
         rows, columns = box_slices(region, pixels.shape)
         part = pixels[rows, columns]
         if part.size == 0:
-            raise InputError(f"region {region} holds no pixel of a {width} x {height} picture")
-        return cls(part.copy(), (columns.start, rows.start), (width, height))
+            raise InputError(
+                f"{source or label}: region {region} is outside its {width} x {height} pixels"
+            )
+        return cls(part.copy(), (columns.start, rows.start), (width, height), source)
 
     def owns(self, places: Floats) -> NDArray[np.bool_]:
         """Which (n, 2) places of the picture are in this part, or past a border that it shares."""
@@ -144,8 +149,11 @@ def search(
         proposals=proposals,
         trace=trace,
     )
-    rows, detections = _records(snapshot, scene, found, query.max_count)
-    return Outcome(Detections(detections), rows, levels, found)
+    rows, items = _records(snapshot, scene, found, query.max_count)
+    detections = Detections(
+        tuple(items), size=scene.size, source=scene.source, categories=snapshot.names
+    )
+    return Outcome(detections, rows, levels, found)
 
 
 def _records(

@@ -2,6 +2,7 @@
 
 import difflib
 import unicodedata
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +32,13 @@ class Snapshot:
         self.view_numbers[order] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
         self._indices = {name_key(name): index for index, name in enumerate(self.names)}
         self._outlines: dict[int, Floats] = {}
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Snapshot"], tuple[bytes]]:
+        return self.from_bytes, (self.engine.to_bytes(),)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Snapshot":
+        return cls(Engine.from_bytes(data))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name_key(name) in self._indices

@@ -3,8 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
@@ -39,17 +40,43 @@ class ProcessLock:
 
 
 def map_ahead(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], *, workers: int, ahead: int
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    *,
+    workers: int,
+    ahead: int,
+    hold: Callable[[_Item], bool] = lambda _: False,
 ) -> Generator[_Result, None, None]:
-    """`map` in order, on `workers` threads that run at most `ahead` items before the consumer."""
+    """`map` in order, on `workers` threads that run at most `ahead` items before the consumer.
+
+    After an item that `hold` picks, no other is taken until its result has been consumed.
+    """
     pool = ThreadPoolExecutor(workers, thread_name_prefix="coherency")
-    pending: deque[Future[_Result]] = deque()
+
+    def start(item: _Item) -> Callable[[], _Result]:
+        return partial(function, item) if hold(item) else pool.submit(function, item).result
+
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for finish in started_ahead(start, items, lambda item: 0 if hold(item) else ahead):
+            yield finish()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def started_ahead(
+    start: Callable[[_Item], _Result], items: Iterable[_Item], ahead: Callable[[_Item], int]
+) -> Iterator[_Result]:
+    """`map(start, items)`, with up to `ahead(item)` kept waiting once an item has been started.
+
+    If `items` fails, what was started still comes out first.
+    """
+    waiting: deque[_Result] = deque()
+    try:
+        for item in items:
+            waiting.append(start(item))
+            while len(waiting) > ahead(item):
+                yield waiting.popleft()
+    except Exception:
+        yield from waiting
+        raise
+    yield from waiting

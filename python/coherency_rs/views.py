@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from coherency_rs import checks
+from coherency_rs.cutout import cut_out
 from coherency_rs.errors import FileError, InputError
 from coherency_rs.folders import is_picture_file, list_files, masked_stem
+from coherency_rs.geometry import Box
+from coherency_rs.masks import box_mask, polygon_mask
 from coherency_rs.pictures import (
     Mask,
     Picture,
@@ -29,7 +33,10 @@ _VIEWPOINT = re.compile(r"(?<![^\W\d_])(az|el)(-?\d{1,3}(?:\.\d+)?)(?!\d)", re.I
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One picture of an object. Files are read when the view is learned."""
+    """One picture of an object. Files are read when the view is learned.
+
+    Where several of alpha, `mask`, `box` and `polygon` mark the object, it is what they share.
+    """
 
     image: Picture
     #: Light or opaque on the object. Without one, alpha is the mask, or else the whole picture.
@@ -39,6 +46,12 @@ class View:
     #: Degrees above the object's equator, from -90 to 90.
     elevation: float | None = None
     _: KW_ONLY
+    #: (x0, y0, x1, y1): the object is within `image[y0:y1, x0:x1]`.
+    box: Box | None = None
+    #: Three or more (x, y) corners around the object.
+    polygon: ArrayLike | None = None
+    #: Tell the object from a plain background: that of the picture, or of `box`.
+    cut_out: bool = False
 
     def __post_init__(self) -> None:
         if self.azimuth is not None:
@@ -46,23 +59,49 @@ class View:
         if self.elevation is not None:
             elevation = checks.number(self.elevation, "elevation", -90, 90)
             object.__setattr__(self, "elevation", elevation)
+        if self.box is not None:
+            object.__setattr__(self, "box", checks.box(self.box, "box"))
+        if self.polygon is not None:
+            object.__setattr__(self, "polygon", checks.polygon(self.polygon, "polygon"))
+
+    def label(self, otherwise: str = "view") -> str:
+        """What errors call this view: its picture's path if it has one, and its box."""
+        label = path_of(self.image) or otherwise
+        return f"{label}, box ({', '.join(f'{e:g}' for e in self.box)})" if self.box else label
 
     def read(self, label: str = "view") -> tuple[Pixels, Mask | None]:
         """The pixels, and the object's mask unless it fills the picture.
 
         Errors name the picture's path, or else `label`.
         """
-        label = path_of(self.image) or label
         pixels, alpha = read_with_alpha(self.image, label)
-        mask = None if alpha is None else threshold(alpha)
-        if mask is not None and not mask.any():
-            raise InputError(f"{label}: alpha is the mask, and every pixel is transparent")
+        return pixels, self.object_mask(pixels, alpha, label)
+
+    def object_mask(self, pixels: Pixels, alpha: NDArray[Any] | None, label: str) -> Mask | None:
+        """The second half of `read`, for a picture that has been read already."""
+        label, shape = self.label(label), pixels.shape[:2]
+        outside = f"covers none of the picture's {shape[1]} x {shape[0]} pixels"
+        marks = {}
+        if alpha is not None:
+            marks["alpha is the mask, and it is empty: all is transparent"] = threshold(alpha)
         if self.mask is not None:
-            given = _read_fitting_mask(self.mask, pixels.shape[:2], label)
-            mask = given if mask is None else mask & given
-        if mask is not None and not mask.any():
-            raise InputError(f"{label}: the mask is empty; it must be white on the object")
-        return pixels, None if mask is None or mask.all() else mask
+            given = _read_fitting_mask(self.mask, shape, label)
+            marks["the mask is empty; it must be white on the object"] = given
+        if self.box is not None:
+            marks[f"the box {outside}"] = box_mask(self.box, shape)
+        if self.polygon is not None:
+            marks[f"the polygon {outside}"] = polygon_mask(np.asarray(self.polygon), shape)
+        mask = None
+        for fault, mark in marks.items():
+            if not mark.any():
+                raise InputError(f"{label}: {fault}")
+            mask = mark if mask is None else mask & mark
+        if len(marks) > 1 and mask is not None and not mask.any():
+            raise InputError(f"{label}: its alpha, mask, box and polygon have no pixel in common")
+        # A picture with a mask of its own is cut out already.
+        if self.cut_out and self.mask is None and (alpha is None or threshold(alpha).all()):
+            mask = cut_out(pixels, mask, label)
+        return None if mask is None or mask.all() else mask
 
 
 Views: TypeAlias = View | Picture | Iterable[View | Picture]
@@ -105,7 +144,7 @@ def _read_fitting_mask(source: Picture, shape: tuple[int, ...], label: str) -> M
             f"{label}: its mask {path_of(source) or 'array'} is {mask.shape[1]} x {mask.shape[0]} "
             f"pixels, but the picture's size is {shape[1]} x {shape[0]}{turned}"
         )
-    return np.ascontiguousarray(mask)
+    return mask
 
 
 def _pair_with_masks(files: list[Path]) -> list[tuple[Path, Path | None]]:

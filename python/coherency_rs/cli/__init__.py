@@ -3,13 +3,18 @@
 Every start imports all of those modules, so they import heavy things inside their functions.
 """
 
+import io
 import sys
+import warnings
 
 import typer
 from PIL import Image
 
+from coherency_rs.cli.demo import demo
+from coherency_rs.cli.detect import detect
+from coherency_rs.cli.info import info
 from coherency_rs.cli.learn import learn
-from coherency_rs.cli.terminal import report_error
+from coherency_rs.cli.terminal import note, report_error
 from coherency_rs.errors import CoherencyError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -20,12 +25,18 @@ def coherency() -> None:
     """Learn objects from a few pictures, and find every instance, with its pose."""
 
 
+app.command()(demo)
 app.command()(learn)
+app.command()(detect)
+app.command()(info)
 
 
 def main() -> None:
     """Run the command, and turn the errors that a user can cause into one line each."""
     Image.MAX_IMAGE_PIXELS = None  # This process is ours, and `decoding` has its own limit.
+    warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that it cannot encode.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="coherency")
     except (CoherencyError, OSError, MemoryError) as error:

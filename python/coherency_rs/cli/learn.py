@@ -1,17 +1,95 @@
-"""`coherency learn`"""
+"""`coherency learn`: pictures of objects to a model file."""
 
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from coherency_rs.cli.common import ThreadsOption, open_model
+from coherency_rs.cli.common import ThreadsOption, learn_with_progress
+from coherency_rs.cli.terminal import counted, note
+from coherency_rs.coco import read_coco
+from coherency_rs.config import Config
+from coherency_rs.errors import FileError, InputError
+from coherency_rs.folders import is_picture_file, masked_stem
+from coherency_rs.model import Model
+from coherency_rs.views import View, read_folder
 
 
 def learn(
-    source: Path,
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Folders of NAME.png or NAME/VIEW.png, single pictures, or COCO .json files."
+        ),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    add: Annotated[
+        bool, typer.Option("--add", help="Add to the model that is in the output file.")
+    ] = False,
+    name: Annotated[
+        str | None, typer.Option(help="Learn all of the pictures as views of this one object.")
+    ] = None,
+    box: Annotated[
+        tuple[float, float, float, float] | None,
+        typer.Option(metavar="X0 Y0 X1 Y1", help="Where the object is in the picture."),
+    ] = None,
+    polygon: Annotated[
+        str | None, typer.Option(metavar="'X,Y X,Y X,Y...'", help="Corners around the object.")
+    ] = None,
+    cut_out: Annotated[
+        bool, typer.Option("--cut-out", help="Tell each object from its plain background.")
+    ] = False,
+    images: Annotated[
+        Path | None, typer.Option(help="The folder that a COCO file's names start from.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of options.")] = None,
     threads: ThreadsOption = None,
 ) -> None:
     """Learn objects from pictures, and write a model file."""
-    open_model(source).save(output)
+    _check_output(output)
+    if add and config:
+        raise InputError("--add keeps the model's own options, so it takes no --config")
+    model = Model.load(output) if add else Model(Config.from_toml(config) if config else None)
+    corners = None if polygon is None else _corners(polygon)
+    objects: dict[str, list[View]] = {}
+    for source in _without_paired_masks(sources):
+        is_coco = source.suffix.lower() == ".json" and not source.is_dir()
+        for own_name, views in (
+            read_coco(source, images) if is_coco else read_folder(source)
+        ).items():
+            objects.setdefault(own_name if name is None else name, []).extend(
+                replace(view, box=box or view.box, polygon=corners, cut_out=cut_out)
+                for view in views
+            )
+    start = time.perf_counter()
+    learn_with_progress(model, objects)
+    model.save(output)
+    note(
+        f"Learned {counted(len(objects), 'object')} from "
+        f"{counted(sum(map(len, objects.values())), 'view')} in {time.perf_counter() - start:.1f} s"
+        f": {output} ({output.stat().st_size / 1e6:.1f} MB)"
+    )
+
+
+def _check_output(output: Path) -> None:
+    """Refuse now what would fail, or destroy an input, after the work is done."""
+    if output.is_dir() or is_picture_file(output) or output.suffix.lower() in (".json", ".toml"):
+        raise FileError(f"{output}: not a name for a model file; try shop.safetensors")
+    if not output.parent.is_dir():
+        raise FileError(f"{output}: cannot save the model: there is no folder {output.parent}")
+
+
+def _without_paired_masks(sources: list[Path]) -> list[Path]:
+    """`*.png` names the masks too. They come with their pictures."""
+    pictures = {(source.parent, source.stem) for source in sources}
+    return [source for source in sources if (source.parent, masked_stem(source)) not in pictures]
+
+
+def _corners(text: str) -> list[tuple[float, float]]:
+    try:
+        numbers = [float(word) for word in text.replace(",", " ").split()]
+        return list(zip(numbers[::2], numbers[1::2], strict=True))
+    except ValueError:
+        raise InputError(f"--polygon takes corners as 'x,y x,y x,y', not {text!r}") from None

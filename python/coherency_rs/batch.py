@@ -1,0 +1,124 @@
+"""Searching many pictures: lazily, in order, and with errors as values."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from coherency_rs import _core
+from coherency_rs.detections import Detections
+from coherency_rs.errors import CoherencyError, InputError
+from coherency_rs.folders import is_scene_file, list_files
+from coherency_rs.pictures import Picture, is_picture, path_of, read_pixels
+from coherency_rs.search import Query, Scene, search
+from coherency_rs.snapshot import Snapshot
+from coherency_rs.threads import map_ahead
+from coherency_rs.video import Frame, is_video_file, read_video
+
+#: Pictures, folders and videos. An error among them passes through in its place.
+Inputs: TypeAlias = Picture | Iterable[Picture | CoherencyError]
+Result: TypeAlias = Detections | CoherencyError
+
+#: This many decoders keep up with a search on any number of threads. More would only hold more
+#: pictures in memory.
+_MOST_DECODERS = 8
+
+
+@dataclass(frozen=True)
+class Item:
+    """One picture of a run, or the reason that it cannot be searched."""
+
+    picture: Picture | CoherencyError
+    #: What errors call it.
+    label: str
+    source: str | None = None
+    frame: int | None = None
+    time: float | None = None
+
+    @classmethod
+    def of(cls, number: int, picture: Picture | CoherencyError) -> "Item":
+        if isinstance(picture, Frame):
+            label = f"{picture.source}, frame {picture.number}"
+            return cls(picture, label, picture.source, picture.number, picture.time)
+        source = path_of(picture)
+        return cls(picture, source or f"picture {number}", source)
+
+    def is_borrowed(self) -> bool:
+        """Whether its maker may write the next picture over it, as a camera's driver does."""
+        return self.source is None
+
+    def decoded(self) -> "Item":
+        """The same item, with pixels or an error for its picture."""
+        if isinstance(self.picture, CoherencyError):
+            return self
+        try:
+            return replace(self, picture=read_pixels(self.picture, self.label))
+        except CoherencyError as error:
+            return replace(self, picture=_bare(error))
+
+    def search(self, snapshot: Snapshot, query: Query) -> Result:
+        if isinstance(self.picture, CoherencyError):
+            return self.picture
+        try:
+            scene = Scene.read(self.picture, query.region, self.label)
+            found = search(snapshot, scene, query).detections
+        except CoherencyError as error:
+            return _bare(error)
+        return replace(found, source=self.source, frame=self.frame, time=self.time)
+
+
+def search_many(
+    snapshot: Snapshot, inputs: Inputs, query: Query, client: Any = None
+) -> Generator[tuple[Item, Result], None, None]:
+    """Each picture with its result, from this machine or from a Dask client's workers."""
+    if not (is_picture(inputs) or isinstance(inputs, Iterable)):
+        raise InputError(f"expected pictures, a folder or a video, not {type(inputs).__name__}")
+    items = (Item.of(number, picture) for number, picture in enumerate(each_picture(inputs)))
+    if client is None:
+        return _search_here(snapshot, items, query)
+    from coherency_rs.cluster import search_on_cluster
+
+    return search_on_cluster(client, snapshot, items, query)
+
+
+def _search_here(
+    snapshot: Snapshot, items: Iterable[Item], query: Query
+) -> Generator[tuple[Item, Result], None, None]:
+    # The search stays on the caller's thread, where Ctrl-C reaches it.
+    workers = min(_core.threads(), _MOST_DECODERS)
+    decoded = map_ahead(Item.decoded, items, workers=workers, ahead=workers, hold=Item.is_borrowed)
+    with closing(decoded):
+        for item in decoded:
+            yield item, item.search(snapshot, query)
+
+
+def each_picture(inputs: Any) -> Iterator[Picture | CoherencyError]:
+    """The inputs, with each folder and video opened up."""
+    several = not is_picture(inputs) or getattr(inputs, "ndim", 0) == 4
+    for given in inputs if several else [inputs]:
+        path = path_of(given)
+        try:
+            if path is not None and Path(path).is_dir():
+                yield from each_picture(files_to_search(Path(path)))
+            elif path is not None and is_video_file(Path(path)):
+                yield from read_video(path)
+            else:
+                yield given
+        except CoherencyError as error:
+            yield _bare(error)
+        except OSError:  # Its name cannot even be looked up. Reading it will say why.
+            yield given
+
+
+def files_to_search(folder: Path) -> list[Path]:
+    """The pictures and videos in a folder and below it."""
+    files = list_files(folder, lambda path: is_scene_file(path) or is_video_file(path))
+    if not files:
+        raise InputError(f"{folder}: no pictures or videos in this folder")
+    return files
+
+
+def _bare(error: CoherencyError) -> CoherencyError:
+    """The error without its traceback, whose frames would keep the picture in memory."""
+    return type(error)(*error.args)

@@ -1,0 +1,139 @@
+"""The forms in which `coherency detect` writes results. Each writes a picture's as they come."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from coherency_rs.cli.terminal import Table, text_width
+from coherency_rs.coco import CocoFile, file_name
+from coherency_rs.detections import Detection, Detections
+from coherency_rs.errors import InputError
+from coherency_rs.exports import numbered_categories
+
+_POSE_COLUMNS = {"score": 5, "x": 7, "y": 7, "angle": 6, "scale": 6, "visible": 4}
+#: Room for the `#` and the number of a video's frame.
+FRAME_WIDTH = 7
+
+
+class Writer:
+    """Used as a context: what was written is a complete document even if the run stops early."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __enter__(self) -> "Writer":
+        self._send(self._opening())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._send(self._closing())
+
+    def write(self, found: Detections, short_name: str) -> None:
+        """`short_name` is the picture's path below the folder that all of the run's share."""
+        self._send(self._entry(found, short_name))
+
+    def _send(self, text: str) -> None:
+        self._stream.write(text)
+        self._stream.flush()
+
+    def _opening(self) -> str:
+        return ""
+
+    def _entry(self, found: Detections, short_name: str) -> str:
+        raise NotImplementedError
+
+    def _closing(self) -> str:
+        return ""
+
+
+class TableWriter(Writer):
+    """A row for each detection, for people."""
+
+    def __init__(
+        self, stream: TextIO, image_width: int, names: Sequence[str], azimuths: bool
+    ) -> None:
+        super().__init__(stream)
+        self._azimuths = azimuths
+        columns = {"image": -image_width, "name": -max(map(text_width, names), default=1)}
+        self._table = Table(
+            columns | _POSE_COLUMNS | ({"azimuth": 5} if azimuths else {}) | {"": 0}
+        )
+
+    def _opening(self) -> str:
+        return self._table.heading() + "\n"
+
+    def _entry(self, found: Detections, short_name: str) -> str:
+        image = short_name if found.frame is None else f"{short_name}#{found.frame}"
+        return "".join(self._table.row([image, *self._cells(each)]) + "\n" for each in found)
+
+    def _cells(self, found: Detection) -> list[str]:
+        cells = [found.name, f"{found.score:.3f}"]
+        cells += [f"{value:z.1f}" for value in (found.x, found.y, found.angle)]
+        cells += [f"{found.scale:.3f}", f"{found.visible:.0%}"]
+        if self._azimuths:
+            cells.append("" if found.azimuth is None else f"{found.azimuth:.1f}")
+        return [*cells, f"or {', '.join(found.look_alikes)}" if found.look_alikes else ""]
+
+
+class JsonLinesWriter(Writer):
+    """A line for each picture, also one in which nothing was found."""
+
+    def _entry(self, found: Detections, short_name: str) -> str:
+        record = {"image": found.source, **_picture_fields(found), "detections": found.to_dicts()}
+        return json.dumps(record) + "\n"
+
+
+class CocoIds:
+    """The ids that another COCO file gives to pictures and objects."""
+
+    def __init__(self, path: Path, names: Sequence[str]) -> None:
+        coco = CocoFile(path)
+        self._path = path
+        with coco.faults("not a COCO file"):
+            self._images = {file_name(image): image["id"] for image in coco.images.values()}
+            self.categories = {str(each["name"]): each["id"] for each in coco.categories.values()}
+        if missing := [name for name in names if name not in self.categories]:
+            raise InputError(f"{path} has no category {missing[0]!r}; choose objects with --name")
+
+    def image(self, source: str) -> Any:
+        """The id of the longest file name that the picture's path ends with."""
+        parts = Path(source).absolute().parts
+        for first in range(len(parts)):
+            if (name := Path(*parts[first:]).as_posix()) in self._images:
+                return self._images[name]
+        raise InputError(f"{source}: not among the images of {self._path}")
+
+
+class CocoWriter(Writer):
+    """One COCO file, whose annotations have scores."""
+
+    def __init__(self, stream: TextIO, names: tuple[str, ...], ids: CocoIds | None) -> None:
+        super().__init__(stream)
+        self._ids = ids
+        self._categories = ids.categories if ids else numbered_categories(names)
+        self._images: list[str] = []
+        self._annotations = 0
+
+    def _opening(self) -> str:
+        categories = [{"id": number, "name": name} for name, number in self._categories.items()]
+        return f'{{"info": {{}}, "categories": {json.dumps(categories)},\n"annotations": ['
+
+    def _entry(self, found: Detections, short_name: str) -> str:
+        image_id = self._ids.image(str(found.source)) if self._ids else len(self._images) + 1
+        image = {"id": image_id, "file_name": short_name, **_picture_fields(found)}
+        self._images.append(json.dumps(image))
+        lines = []
+        for result in found.to_coco(image_id, self._categories):
+            comma = "," if self._annotations else ""
+            self._annotations += 1
+            lines.append(f"{comma}\n{json.dumps({'id': self._annotations, **result})}")
+        return "".join(lines)
+
+    def _closing(self) -> str:
+        return '],\n"images": [\n' + ",\n".join(self._images) + "]}\n"
+
+
+def _picture_fields(found: Detections) -> dict[str, object]:
+    moment = {} if found.frame is None else {"frame": found.frame, "time": found.time}
+    return moment | dict(zip(("width", "height"), found.size or (), strict=False))
