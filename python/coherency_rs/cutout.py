@@ -1,8 +1,8 @@
 """The mask of an object shot on a plain background.
 
 The background is a smooth colour surface, fitted to the picture's rim. What differs from it is the
-object, except for soft shadows: those are darker without a change of hue, and can be reached from
-the rim without crossing an edge. Specks are dropped. An enclosed patch stays a hole only if it
+object, except for soft shadows: those are darker without a change of hue, and fade into the
+background without an edge. Specks are dropped. An enclosed patch stays a hole only if it
 matches the background closely, as a washer's does.
 """
 
@@ -35,6 +35,11 @@ _DARKEST_SHADOW = 0.4
 _SPECK = 0.05
 #: Enclosed patches under this share of the object are filled, whatever their colour.
 _PINHOLE = 0.005
+#: So are those with this share of pixels unlike the background: they are print, not holes.
+_MARKED_SHARE = 0.25
+#: An enclosed shadow lies in a hole if it fades to plain background over this share of the hole.
+#: A highlight on grey metal passes through the background's colour too, but in a thin band.
+_LIT_SHARE = 0.25
 
 
 def cut_out(pixels: Pixels, within: Mask | None, label: str) -> Mask:
@@ -69,8 +74,8 @@ def _object(colours: Floats, label: str) -> Mask:
             "give a mask or a polygon instead"
         )
     least = max(_LEAST_DIFFERENCE, _NOISE_FACTOR * noise)
-    found = (difference > least) & ~_shadows(colours, background, rim, least)
-    found = _fill_holes(found, difference > least / 2)
+    ground = _ground(colours, background, rim, difference <= 2 * noise + 1, least)
+    found = _fill_holes((difference > least) & ~ground, (difference > least / 2) & ~ground)
     # A pixel on the outline is the object's if the object covers half of it.
     outline = found & _around(np.maximum, ~found)
     found &= ~outline | (difference >= _around(np.maximum, difference) / 2)
@@ -90,24 +95,26 @@ def _smooth_surface(colours: Floats, rim: Mask) -> Floats:
     return np.asarray(terms @ weights)
 
 
-def _shadows(colours: Floats, background: Floats, rim: Mask, least: float) -> Mask:
+def _ground(colours: Floats, background: Floats, rim: Mask, lit: Mask, least: float) -> Mask:
+    """Smooth stretches of background, lit or in shadow."""
     light = _dot(colours, background) / (_dot(background, background) + 1e-9)
     same_hue = _length(colours - np.minimum(light, 1)[..., None] * background) <= least
     brightness = colours.mean(axis=2)
     smooth = _around(np.maximum, brightness) - _around(np.minimum, brightness) <= least
     shaded = same_hue & (light >= _DARKEST_SHADOW)
-    open_ground = _reaching(shaded & smooth, rim)
-    return np.asarray(_around(np.maximum, open_ground) & shaded)
+    stretches = regions(shaded & smooth)
+    is_ground = _shares(stretches, lit) > _LIT_SHARE
+    is_ground[stretches[rim]] = True
+    is_ground[0] = False
+    return np.asarray(_around(np.maximum, is_ground[stretches]) & shaded)
 
 
 def _fill_holes(found: Mask, unlike_background: Mask) -> Mask:
-    border = np.ones_like(found)
-    border[1:-1, 1:-1] = False
-    holes = regions(~found & ~_reaching(~found, border))
-    areas = np.bincount(holes.ravel())
-    unlike = np.bincount(holes.ravel(), unlike_background.ravel())
-    filled = (areas < _PINHOLE * found.sum()) | (unlike > areas / 4)
-    return np.asarray(found | ((holes > 0) & filled[holes]))
+    gaps = regions(~found)
+    filled = np.bincount(gaps.ravel()) < _PINHOLE * found.sum()
+    filled |= _shares(gaps, unlike_background) > _MARKED_SHARE
+    filled[gaps[[0, -1]]] = filled[gaps[:, [0, -1]]] = False
+    return np.asarray(found | filled[gaps])
 
 
 def _without_specks(found: Mask) -> Mask:
@@ -116,10 +123,9 @@ def _without_specks(found: Mask) -> Mask:
     return np.asarray(found & (areas >= _SPECK * areas.max())[numbers])
 
 
-def _reaching(mask: Mask, goal: Mask) -> Mask:
-    """The regions of `mask` that have a pixel in `goal`."""
-    numbers = regions(mask)
-    return mask & np.isin(numbers, numbers[goal])
+def _shares(numbers: NDArray[np.intp], mask: Mask) -> Floats:
+    """How much of each numbered region is in the mask."""
+    return np.bincount(numbers.ravel(), mask.ravel()) / np.bincount(numbers.ravel()).clip(1)
 
 
 def _around(pick: Callable[[Any, Any], Any], values: NDArray[Any]) -> NDArray[Any]:

@@ -71,6 +71,10 @@ def _decode_file(path: Path, label: str) -> NDArray[Any]:
         layout = _raw_layout(picture)
         ImageOps.exif_transpose(picture, in_place=True)
         bands, _, depth = layout.partition(";")
+        if bands == "L" and depth in ("2", "4") and "transparency" in picture.info:
+            # Pillow stretches such levels to 8 bits, but not the one that is transparent.
+            white, key = 2 ** int(depth) - 1, picture.info["transparency"]
+            picture.info["transparency"] = key * 255 // white if key <= white else key
         if bands not in ("RGB", "RGBA", "RGBX", "LA") or depth not in _OTHER_BYTE_ORDER:
             return _array(picture)
         if bands == "LA":

@@ -137,8 +137,10 @@ def _label(
     text = f"{_one_line(found.name)}{'?' if found.look_alikes else ''} {found.score:.2f}"
     font, pen = _font(size, text.isascii()), ImageDraw.Draw(canvas)
     width, height = pen.textlength(text, font) + size * 0.7, size * 1.4
-    x0, y0, x1, y1 = found.bbox
-    left = max(0, min((x0 + x1 - width) / 2, canvas.width - width))
+    _, y0, _, y1 = found.bbox
+    summit = found.outline[found.outline[:, 1] <= y0 + height, 0]
+    middle = (summit.min() + summit.max()) / 2 if len(summit) else found.x
+    left = max(0, min(middle - width / 2, canvas.width - width))
     for top in (y0 - height - 2, y0 + 2, y1 - height - 2, y1 + 2):
         top = max(0, min(top, canvas.height - height))
         box = (left, top, left + width, top + height)

@@ -47,7 +47,8 @@ def detect(
     model: ModelArgument,
     pictures: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
     names: Annotated[
-        list[str] | None, _option(_SEARCH, "Only this object. May be repeated.", "--name")
+        list[str] | None,
+        _option(_SEARCH, "Only this object. May be repeated.", "--name", metavar="NAME"),
     ] = None,
     scale: Annotated[
         tuple[float, float] | None,
@@ -75,7 +76,8 @@ def detect(
         bool, _option(_OUTPUT, "Skip the pictures that --output has a JSON line for.", "--resume")
     ] = False,
     draw: Annotated[
-        Path | None, _option(_OUTPUT, "Write pictures with outlines and labels to this folder.")
+        Path | None,
+        _option(_OUTPUT, "Write pictures with outlines and labels here.", metavar="FOLDER"),
     ] = None,
     coco_ids: Annotated[
         Path | None, _option(_OUTPUT, "Write COCO with the image and category ids of this file.")

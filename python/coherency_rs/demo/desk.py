@@ -22,7 +22,7 @@ _OBJECTS = (
     ("tea", 560, 455, -118, 0.85),
     ("stamp", 745, 120, 8, 0.8),
     ("stamp", 835, 135, -21, 0.8),
-    ("tape", 1020, 545, 112, 0.8),
+    ("tape", 1045, 545, 112, 0.8),
     ("key", 215, 470, 38, 1.0),
     ("board", 385, 345, 165, 0.6),
     ("stamp", 395, 560, 75, 0.6),
@@ -44,11 +44,11 @@ def desk() -> Scene:
     ]
     for x, y, value in ((295, 215, "5"), (660, 215, "20"), (965, 395, "2"), (1005, 365, "50")):
         others.append((things.coin(("#c9ccd1", "#cf9560")[len(value) % 2], value), x, y, x, 1))
-    for x, y, paint in ((640, 50, "#d0412f"), (900, 580, "#3aa08a"), (40, 50, "#efe6d2")):
+    for x, y, paint in ((640, 50, "#d0412f"), (845, 590, "#3aa08a"), (40, 50, "#efe6d2")):
         others.append((things.button(paint), x, y, y, 1))
-    below = [_place("", sketch.pixels(), *pose) for sketch, *pose in others]
-    learned = [_place(name, objects[name], *pose) for name, *pose in _OBJECTS]
-    on_top = [_place("", things.pencil("#e9b93a").pixels(), 860, 500, 47, 1)]
+    below = [place("", sketch.pixels(), *pose) for sketch, *pose in others]
+    learned = [place(name, objects[name], *pose) for name, *pose in _OBJECTS]
+    on_top = [place("", things.pencil("#e9b93a").pixels(), 860, 470, -62, 1)]
     picture = _wood(rng)
     for layer in (below[:3], below[3:]):
         picture = np.asarray(render("", _shaded(picture, layer), layer, Camera(), rng).image)
@@ -57,7 +57,8 @@ def desk() -> Scene:
     return replace(scene, instances=scene.instances[: len(learned)])
 
 
-def _place(name: str, rgba: NDArray[np.uint8], *pose: float) -> Placement:
+def place(name: str, rgba: NDArray[np.uint8], *pose: float) -> Placement:
+    """A picture with its middle at the pose's x and y, under its angle and scale."""
     x, y, angle, scale = pose
     view = Cutout(rgba[..., :3], rgba[..., 3] >= 128)
     centred = np.linalg.inv(translation(*planar.centre(view.size)))

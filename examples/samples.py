@@ -1,0 +1,79 @@
+"""Inputs for the examples when they are given none: drawn in code, and written to `out/`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from coherency_rs.demo import objects
+from coherency_rs.demo.desk import place
+from coherency_rs.demo.sketch import CLEAR, Sketch, around
+from coherency_rs.drawing import save_picture
+from coherency_rs.suite.backgrounds import clutter
+from coherency_rs.suite.render import Camera, render
+from numpy.typing import NDArray
+from PIL import Image
+
+OUT = Path("out")
+
+Pixels = NDArray[np.uint8]
+#: A picture, and its x, y, angle and scale in a scene.
+Pose = tuple[Pixels, float, float, float, float]
+
+
+def parts() -> tuple[Path, Path]:
+    """One sprocket shot on white paper, and a tray of 24."""
+    sprocket = Sketch(80, 80)
+    sprocket.shape(around(40, 40, [39, 39, 31, 31] * 9), "#566270")
+    sprocket.disc(40, 40, 24, "#8894a3")
+    sprocket.disc(40, 40, 10, CLEAR)
+    sprocket.box(36, 24, 44, 34, CLEAR)
+    part, rng = sprocket.pixels(), np.random.default_rng(1)
+    poses = [
+        (part, 62 + 103 * (n % 6) + dx, 65 + 100 * (n // 6) + dy, rng.uniform(-180, 180), 1.0)
+        for n, (dx, dy) in enumerate(rng.uniform(-10, 10, (24, 2)))
+    ]
+    shot = _scene(np.full((140, 140, 3), 238, np.uint8), [(part, 70, 70, 0, 1)])
+    tray = _scene(np.full((430, 640, 3), (214, 205, 180), np.uint8), poses)
+    return _save(shot, "sprocket.png"), _save(tray, "tray.png")
+
+
+def shelf() -> tuple[Path, Path, Path]:
+    """Three products, a plan for them, and a shelf that lacks a tea and has a tape upside down."""
+    things = {name: objects()[name] for name in ("tea", "tape", "board")}
+    for name, picture in things.items():
+        _save(picture, f"products/{name}.png")
+    wall = np.full((400, 640, 3), 70, np.uint8)
+    wall[190:204] = wall[380:394] = 205
+    poses: list[Pose] = [(things["tea"], x, 112, 0, 0.9) for x in (75, 195, 435)]
+    poses += [(things["tape"], x, 329, angle, 0.8) for x, angle in ((95, 0), (260, 180))]
+    poses += [(things["board"], 450, 327, 0, 0.9)]
+    plan = OUT / "plan.toml"
+    plan.write_text("tea = 4\ntape = 2\nboard = 1\n")
+    return OUT / "products", _save(_scene(wall, poses), "shelf.png"), plan
+
+
+def video() -> tuple[Path, Path]:
+    """A stamp, and a second of it sliding and turning over clutter."""
+    import av
+
+    stamp = objects()["stamp"]
+    picture, path = _save(stamp, "stamp.png"), OUT / "stamp.mp4"
+    ground = clutter((480, 320), np.random.default_rng(2))
+    with av.open(path, "w") as container:
+        stream = container.add_stream("mpeg4", 20, width=480, height=320, bit_rate=8_000_000)
+        for n in range(20):
+            pixels = _scene(ground, [(stamp, 90 + 15 * n, 110 + 5 * n, 6 * n, 0.9)])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        container.mux(stream.encode())
+    return picture, path
+
+
+def _scene(background: Pixels, poses: Iterable[Pose]) -> Pixels:
+    placements = [place("", *pose) for pose in poses]
+    scene = render("", background, placements, Camera(noise=0.01), np.random.default_rng(0))
+    return np.asarray(scene.image)
+
+
+def _save(pixels: Pixels, name: str) -> Path:
+    save_picture(Image.fromarray(pixels), OUT / name)
+    return OUT / name

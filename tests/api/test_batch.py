@@ -1,0 +1,107 @@
+"""Many pictures: in order, lazily, past bad files, and through videos."""
+
+import copy
+import itertools
+import sys
+import threading
+
+import coherency_rs as co
+import numpy as np
+import pytest
+from coherency_rs.pictures import read_pixels
+from staging import write_video
+
+
+def test_results_and_errors_keep_their_order(model, photos, tmp_path):
+    (tmp_path / "bad.jpg").write_text("no")
+    given = [photos[3], tmp_path / "bad.jpg", read_pixels(photos[1]), np.zeros(4), "x" * 5000, None]
+    first, bad, array, *others = model.detect_many(given)
+    assert (first, array) == (model.detect(photos[3]), model.detect(photos[1]))
+    assert (first.source, array.source) == (str(photos[3]), None)
+    assert isinstance(bad, co.FileError) and "bad.jpg" in str(bad)
+    assert [type(error) for error in others] == [co.InputError, co.FileError, co.InputError]
+    assert str(others[0]).startswith("picture 3: ")
+
+
+def test_a_folder_and_a_stack_stand_for_their_pictures(model, photos):
+    for given in (photos[0].parent, np.stack([read_pixels(photo) for photo in photos])):
+        places = [found[0].x for found in model.detect_many(given, names="stamp")]
+        assert places == pytest.approx(range(60, 120, 10), abs=0.5)
+
+
+def test_options_are_checked_and_the_model_is_fixed_at_the_call(model, photos):
+    with pytest.raises(co.InputError, match="scale"):
+        model.detect_many(photos, scale=3)
+    with pytest.raises(TypeError, match="scales"):
+        model.detect_many(photos, scales=(1, 2))
+    model = copy.copy(model)
+    results = model.detect_many(photos)
+    model.remove("stamp")
+    assert [len(found) for found in results] == [1] * 6
+
+
+def test_an_endless_run_reads_a_little_ahead_and_leaves_no_thread(model, photos):
+    taken, before = itertools.count(), set(threading.enumerate())
+    results = model.detect_many(photos[0] for _ in taken)
+    assert len(next(results)) == 1
+    assert 2 <= next(taken) <= 10
+    results.close()
+    for thread in set(threading.enumerate()) - before:
+        thread.join(30)
+        assert not thread.is_alive()
+
+
+def test_a_camera_may_reuse_its_buffer(model, photos):
+    def camera():
+        buffer = np.empty((140, 200, 3), np.uint8)
+        for photo in photos:
+            buffer[:] = read_pixels(photo)
+            yield buffer
+
+    assert list(model.detect_many(camera())) == list(model.detect_many(photos))
+
+
+def test_what_came_before_a_failing_source_is_delivered(model, photos):
+    def failing():
+        yield from photos[:2]
+        raise RuntimeError("unplugged")
+
+    results = model.detect_many(failing())
+    assert [next(results).source for _ in range(2)] == [str(photo) for photo in photos[:2]]
+    with pytest.raises(RuntimeError, match="unplugged"):
+        next(results)
+
+
+def test_video_frames_have_numbers_and_times(model, photos, tmp_path):
+    video = write_video(tmp_path / "clip: thé.MOV", [read_pixels(photo) for photo in photos])
+    for given in (video, [video], co.read_video(video)):
+        results = list(model.detect_many(given))
+        assert results == list(model.detect_many(photos))
+        assert [(each.source, each.frame) for each in results] == [
+            (str(video), n) for n in range(6)
+        ]
+        assert [each.time for each in results] == pytest.approx(np.arange(6) / 10)
+
+
+def test_a_phones_video_is_turned_upright(photos, tmp_path):
+    upright = read_pixels(photos[0])
+    # A rotation of 90 tells a player to turn the stored frames counter-clockwise.
+    video = write_video(tmp_path / "a.mov", [np.rot90(upright, -1).copy()], rotation=90)
+    (frame,) = co.read_video(video)
+    np.testing.assert_array_equal(frame, upright)
+
+
+def test_a_bad_video_is_one_error(model, photos, tmp_path):
+    pytest.importorskip("av")
+    (tmp_path / "bad.mp4").write_text("no")
+    bad, absent, good = model.detect_many(
+        [tmp_path / "bad.mp4", tmp_path / "absent.mp4", photos[0]]
+    )
+    assert "bad.mp4: cannot read the video" in str(bad) and "No such file" in str(absent)
+    assert len(good) == 1
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(co.MissingExtraError, match="'video' extra"):
+        next(co.read_video("a.mp4"))

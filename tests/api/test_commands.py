@@ -1,0 +1,240 @@
+"""`coherency demo`, `learn`, `detect` and `info`."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import coherency_rs as co
+import numpy as np
+import pytest
+from coherency_rs.pictures import read_pixels
+from staging import THINGS, run, save, script, stage, write_video
+
+COMMAND = [sys.executable, "-m", "coherency_rs"]
+
+
+def lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def files_in(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return sorted(path.relative_to(folder).as_posix() for path in files)
+
+
+def test_demo_and_the_commands_on_its_files(coherency):
+    demo = coherency("demo", "--keep", "kept")
+    assert len(demo.out.splitlines()) == 1 + 11
+    assert read_pixels("demo.png").shape == (640, 1100, 3)
+    assert "5 objects from 5 views" in coherency("learn", "kept/objects", "-o", "m.safetensors").err
+    table = coherency("detect", "m.safetensors", "kept/desk.png").out
+    assert table == coherency("detect", "kept/objects", "kept/desk.png", "--threads", 1).out
+    names = [row.split()[1] for row in table.splitlines()]
+    assert sorted(names) == sorted(row.split()[0] for row in demo.out.splitlines())
+
+
+def test_start_up_imports_no_extra():
+    code = "import coherency_rs.cli; print(*sys.modules)"
+    heavy = {"av", "cv2", "distributed", "matplotlib", "scipy", "supervision", "rich.progress"}
+    assert not heavy & set(run(script(code)).split())
+
+
+@pytest.mark.parametrize(
+    "marks", [("--box", 55, 55, 185, 225), ("--polygon", "55,55 185,55 185,225 55,225")]
+)
+def test_learn_from_a_photo(coherency, scene_file, marks):
+    save(stage(("tea", 119.5, 139.5, 0, 1), seed=1).image, Path("photo.png").absolute())
+    coherency("learn", "photo.png", "--name", "thé", *marks, "-o", "m.safetensors")
+    (found,) = co.Model.load("m.safetensors").detect(scene_file)
+    assert (found.name, found.x, found.y) == pytest.approx(("thé", 90, 150), abs=1)
+
+
+def test_learn_cut_out_with_a_config_then_add(coherency):
+    key = np.pad(THINGS["key"], ((20, 20), (20, 20), (0, 0)))
+    save(np.where(key[..., 3:] > 127, key[..., :3], 250), Path("key.png"))
+    save(THINGS["tea"][..., :3], Path("tea_az30.png"))
+    save(THINGS["tea"][..., 3], Path("tea_az30.mask.png"))
+    Path("c.toml").write_text("min_score = 0.7")
+    coherency("learn", "key.png", "--cut-out", "--config", "c.toml", "-o", "m")
+    coherency("learn", *Path().glob("tea*"), "--name", "tea", "--add", "-o", "m")
+    info = json.loads(coherency("info", "m", "--json").out)
+    assert info["config"]["min_score"] == 0.7
+    key, tea = info["objects"]
+    assert key["size"] == pytest.approx([180, 76], abs=2)
+    assert (tea["name"], tea["views"], tea["azimuths"]) == ("tea", 1, [30])
+
+
+def test_coco_output_can_be_evaluated_and_learned_from(coherency, model_file, photos, scene_file):
+    coco = pytest.importorskip("pycocotools.coco")
+    coherency("detect", model_file, photos[0].parent, "-o", "found.json")
+    coherency("learn", "found.json", "--images", photos[0].parent, "-o", "m")
+    assert list(co.Model.load("m").detect(scene_file).name) == ["stamp"]
+    truth = json.loads(Path("found.json").read_text())
+    for entry in truth["images"] + truth["categories"]:
+        entry["id"] += 100
+    Path("ids.json").write_text(json.dumps(truth))
+    done = coherency(
+        "detect", model_file, photos[2], scene_file, "--coco-ids", "ids.json", status=1
+    )
+    (result,) = json.loads(done.out)["annotations"]
+    assert (result["image_id"], result["category_id"]) == (103, 104)
+    assert "scene.png: not among the images" in done.err
+    assert len(coco.COCO("found.json").getAnnIds(catIds=[4])) == 6
+
+
+def test_info_lists_and_draws(coherency, model_file):
+    out = coherency("info", model_file, "--draw", "sheet.png").out
+    assert "5 objects, 5 views" in out and "130 x 170" in out
+    red, green, _ = read_pixels("sheet.png")[20:110, 25:100].mean(axis=(0, 1))
+    assert green > red, "the first tile is the green packet of tea"
+
+
+def test_options_reach_the_search(coherency, model, model_file, scene_file):
+    for flags, options in [
+        (("--name", "tea", "--name", "tape"), {"names": ["tea", "tape"]}),
+        (("--angle", -15, 15), {"angle": (-15, 15)}),
+        (("--scale", 0.76, 0.9), {"scale": (0.76, 0.9)}),
+        (("--region", 200, 0, 400, 300), {"region": (200, 0, 400, 300)}),
+        (("--max-count", 1), {"max_count": 1}),
+        (("--min-score", 1), {"min_score": 1}),
+    ]:
+        (line,) = lines(
+            coherency("detect", model_file, scene_file, "--format", "jsonl", *flags).out
+        )
+        assert line["detections"] == model.detect(scene_file, **options).to_dicts()
+        assert len(line["detections"]) < 3
+        assert (line["image"], line["width"], line["height"]) == (str(scene_file), 400, 300)
+
+
+def test_bad_files_are_reported_and_the_run_goes_on(coherency, model_file, photos):
+    shutil.copytree(photos[0].parent, "in")
+    Path("in/2.png").write_text("no")
+    Path("in/.DS_Store").write_text("no")
+    done = coherency("detect", model_file, "absent.jpg", "in", "--format", "jsonl", status=1)
+    assert [Path(line["image"]).stem for line in lines(done.out)] == list("01345")
+    assert "absent.jpg" in done.err and "2.png" in done.err and "2 failed" in done.err
+
+
+def test_drawings_mirror_the_inputs_and_never_replace_them(coherency, model_file, photos):
+    for name in ("in/a/x.png", "in/b/x.png", "in/b/x.bmp"):
+        save(read_pixels(photos[0]), Path(name))
+    for _ in range(2):
+        coherency("detect", model_file, "in/b/..", "--draw", "in/out")
+        assert files_in("in/out") == ["a/x.png", "b/x.bmp.png", "b/x.png"]
+    assert (read_pixels("in/out/a/x.png") != read_pixels(photos[0])).any()
+    assert "overwrite" in coherency("detect", model_file, "in/a", "--draw", "in/a", status=1).err
+    np.testing.assert_array_equal(read_pixels("in/a/x.png"), read_pixels(photos[0]))
+
+
+def test_names_stay_text(coherency, photos):
+    model = co.Model()
+    model.add("../../\x1b[2J[red]茶\n", THINGS["stamp"])
+    model.save("m")
+    shown = coherency("detect", "m", photos[0], "--draw", "a/b").out, coherency("info", "m").out
+    assert all("../../\\x1b[2J[red]茶\\n" in text for text in shown)
+    assert files_in(".") == ["a/b/0.png", "m"]
+
+
+def test_resume_from_any_point(coherency, model_file, photos):
+    video = write_video(Path("clip.mov"), [read_pixels(photo) for photo in photos[:3]])
+    arguments = ("detect", model_file, photos[0], video, photos[1], "-o", "r.jsonl", "--resume")
+    coherency(*arguments)
+    whole = Path("r.jsonl").read_bytes()
+    assert [line.get("frame") for line in lines(whole)] == [None, 0, 1, 2, None]
+    first = whole.index(b"\n")
+    for cut in (0, 4, first - 1, first, first + 1, len(whole) // 2, len(whole)):
+        Path("r.jsonl").write_bytes(whole[:cut])
+        coherency(*arguments)
+        assert Path("r.jsonl").read_bytes() == whole
+
+
+def test_resume_retries_what_failed_and_knows_a_file_by_any_path(coherency, model_file, photos):
+    shutil.copytree(photos[0].parent, "in")
+    Path("in/2.png").write_text("no")
+    coherency("detect", model_file, "in", "-o", "r.jsonl", status=1)
+    shutil.copy(photos[2], "in")
+    coherency("detect", model_file, Path("in").absolute(), "-o", "r.jsonl", "--resume")
+    assert [Path(line["image"]).stem for line in lines(Path("r.jsonl").read_text())] == list(
+        "013452"
+    )
+
+
+@pytest.mark.parametrize("text", ["my notes", "my notes\n", '{"a": 1}\n', "[1]"])
+def test_resume_leaves_a_foreign_file_alone(coherency, model_file, photos, text):
+    Path("r.jsonl").write_text(text)
+    done = coherency("detect", model_file, photos[0], "-o", "r.jsonl", "--resume", status=1)
+    assert "line 1" in done.err and Path("r.jsonl").read_text() == text
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses signals and a named pipe")
+@pytest.mark.parametrize(("stop", "status"), [("SIGINT", 130), ("SIGTERM", -15)])
+def test_results_stream_and_a_signal_ends_the_run(model_file, photos, tmp_path, stop, status):
+    """The last picture is a pipe that never delivers, so the others must come out before it."""
+    os.mkfifo(tmp_path / "never.png")
+    command = [*COMMAND, "detect", model_file, *photos, tmp_path / "never.png", "--format", "jsonl"]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert all(json.loads(process.stdout.readline())["detections"] for _ in photos)
+            process.send_signal(getattr(signal, stop))
+            assert process.wait(30) == status
+        finally:
+            process.kill()
+        assert b"Traceback" not in process.stderr.read()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses a pseudo-terminal")
+def test_the_progress_bar_stays_out_of_the_results(model_file, photos):
+    terminal, other_end = os.openpty()
+    command = [*COMMAND, "detect", model_file, *photos, "--format", "jsonl"]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=other_end, env=environment
+    ) as job:
+        os.close(other_end)
+        shown = b""
+        while b"6 detections" not in shown:
+            shown += os.read(terminal, 4096)
+        assert len(lines(job.stdout.read())) == 6
+    os.close(terminal)
+    assert b"Searching" in shown and b"6/6" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("learn absent -o m", "absent: no such folder"),
+        ("learn a.png -o a.png", "not a name for a model file"),
+        ("learn a.png -o absent/m", "no folder absent"),
+        ("learn a.png -o m --polygon 1,2,3", "--polygon takes corners"),
+        ("learn a.png -o m --box 900 0 990 90", "covers none"),
+        ("learn a.png -o m --add", "m: "),
+        ("learn a.png -o m --config absent.toml", "absent.toml"),
+        ("learn text.json -o m", "not a COCO file"),
+        ("detect absent a.png", "absent"),
+        ("detect text.json a.png", "text.json"),
+        ("detect a.png empty", "no pictures or videos"),
+        ("detect a.png a.png --name b", "no object named 'b'"),
+        ("detect a.png a.png --resume", "--output"),
+        ("detect a.png a.png -o a.png", "--draw"),
+        ("detect a.png a.png -o absent/r.jsonl", "cannot write the results"),
+        ("detect a.png a.png --threads 0", "threads"),
+        ("info a.png --draw a.png", "overwrite"),
+        ("info a.png --draw a.xyz", "cannot write this format"),
+    ],
+)
+def test_mistakes_get_one_line_and_cost_nothing(coherency, arguments, message):
+    before = save(THINGS["stamp"], Path("a.png")).read_bytes()
+    Path("text.json").write_text("no")
+    Path("empty").mkdir()
+    (line,) = coherency(*arguments.split(), status=1).err.splitlines()
+    assert line.startswith("error: ") and message in line
+    assert files_in(".") == ["a.png", "text.json"] and Path("a.png").read_bytes() == before

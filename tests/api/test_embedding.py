@@ -1,0 +1,179 @@
+"""Life inside a long-running program: threads, fork, Ctrl-C, memory and odd pictures."""
+
+import copy
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import coherency_rs as co
+import numpy as np
+import pytest
+from staging import THINGS, assert_finds, run, save, script
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or /proc")
+
+
+def test_threads_search_while_others_add(model, scene):
+    model, stop = copy.copy(model), threading.Event()
+
+    def searching():
+        while True:
+            assert_finds(model.detect(scene.image), scene.instances)
+            if stop.is_set():
+                return
+
+    def adding(writer):
+        for number in range(4):
+            model.add(f"{writer}{number}", THINGS["key"][::-1])
+        model.remove(f"{writer}0")
+
+    with ThreadPoolExecutor(6) as pool:
+        searches = [pool.submit(searching) for _ in range(4)]
+        try:
+            list(pool.map(adding, "ab"))
+        finally:
+            stop.set()
+        for search in searches:
+            search.result()
+    assert sorted(model.names[5:]) == ["a1", "a2", "a3", "b1", "b2", "b3"]
+
+
+@linux_only
+def test_a_forked_child_works_while_the_parent_is_busy(model_file, scene_file):
+    code = """
+        import signal, threading
+        model, scene = co.Model.load(sys.argv[1]), sys.argv[2]
+        expected = model.detect(scene)
+        writing, done = threading.Event(), threading.Event()
+
+        def stalled():
+            writing.set()
+            done.wait()
+            yield from ()
+
+        def searching():
+            while not done.is_set():
+                model.detect(scene)
+
+        threading.Thread(target=model.add_many, args=[stalled()], daemon=True).start()
+        threading.Thread(target=searching).start()
+        writing.wait()
+        for _ in range(4):
+            if os.fork() == 0:
+                signal.alarm(60)
+                same = model.detect(scene) == expected == next(model.detect_many([scene]))
+                model.add("scene", scene)
+                os._exit(0 if same and "scene" in model else 1)
+            print(os.wait()[1])
+        done.set()
+    """
+    assert run(script(code, model_file, scene_file)).split() == ["0"] * 4
+
+
+def test_a_model_and_its_results_cross_to_a_spawned_process(model_file, scene_file):
+    code = """
+        import multiprocessing
+        model = co.Model.load(sys.argv[1])
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            found = pool.apply(model.detect, [sys.argv[2]])
+        print(len(found), found == model.detect(sys.argv[2]))
+    """
+    assert run(script(code, model_file, scene_file)).split() == ["3", "True"]
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "work",
+    [
+        "model.detect(big)",
+        "list(model.detect_many([big] * 9))",
+        "model.add('new', [picture] * 5000)",
+    ],
+)
+def test_ctrl_c_stops_long_work_and_leaves_the_model_usable(model_file, scene_file, work):
+    """The delay is the process's CPU time per thread, which a busy machine does not stretch."""
+    code = f"""
+        import signal, time
+        co.set_threads(1)
+        model, picture = co.Model.load(sys.argv[1]), co.View(sys.argv[2]).read()[0]
+        before, big = (model.names, model.detect(picture)), np.tile(picture, (16, 16, 1))
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
+        start = time.process_time()
+        signal.setitimer(signal.ITIMER_PROF, 0.3)
+        try:
+            {work}
+        except KeyboardInterrupt:
+            print(time.process_time() - start - 0.3)
+        assert (model.names, model.detect(picture)) == before
+    """
+    assert float(run(script(code, model_file, scene_file))) < 1
+
+
+@linux_only
+def test_memory_is_flat_over_ten_thousand_calls_and_files(tmp_path):
+    small = THINGS["stamp"][::3, ::3]
+    code = """
+        import itertools
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+        model, path = co.Model(), sys.argv[1]
+        model.add("stamp", path)
+        files = model.detect_many(itertools.repeat(path, 10_000))
+        for count, found in enumerate(files):
+            assert len(found) == 1
+            if count % 100 == 0:
+                model.add("other", path)
+                model.detect(path)
+                model.remove("other")
+            if count == 1000:
+                warm = resident()
+        print(resident() - warm)
+    """
+    assert int(run(script(code, save(small, tmp_path / "a.png")))) < 2 * 2**20
+
+
+NOISE = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)
+DEGENERATE = {
+    "pixel": NOISE[:1, :1],
+    "row": NOISE.reshape(1, -1, 3)[:, :10_000],
+    "column": NOISE.reshape(-1, 1, 3)[:10_000],
+    "ribbon": NOISE.reshape(16, -1, 3)[:, :10_000],
+    "black": np.zeros((480, 640), np.float32),
+    "white": np.full((480, 640, 3), 65535, np.uint16),
+    "denormal": NOISE * np.float32(1e-44),
+    "noise": NOISE,
+    "checkerboard": (np.indices((480, 640)).sum(axis=0) % 2 * 255).astype(np.uint8),
+    "coarser checkerboard": ((np.indices((480, 640)) // 4).sum(axis=0) % 2 * 255).astype(np.uint8),
+}
+
+
+@pytest.mark.parametrize("name", DEGENERATE)
+def test_degenerate_scenes_hold_nothing(model, name):
+    assert model.detect(DEGENERATE[name]) == []
+    assert model.detect(DEGENERATE[name], scale=(1e-4, 1e-4)) == []
+    assert model.detect(DEGENERATE[name], scale=(1e4, 1e4)) == []
+
+
+@pytest.mark.parametrize("name", DEGENERATE)
+def test_degenerate_views_are_refused_or_harmless(name, scene):
+    model = co.Model()
+    try:
+        model.add(name, DEGENERATE[name])
+    except co.InputError as error:
+        assert repr(name) in str(error)
+    assert model.detect(scene.image) == []
+    assert np.isfinite(model.detect(DEGENERATE[name][:200, :200]).transform).all()
+
+
+@pytest.mark.parametrize("size", range(1, 40, 2))
+def test_small_and_ragged_views_and_scenes_never_panic(model, size):
+    rng = np.random.default_rng(size)
+    picture = NOISE[:size, : rng.integers(1, 60)]
+    assert model.detect(picture) == []
+    ragged = co.Model()
+    try:
+        ragged.add("a", co.View(picture, rng.random(picture.shape[:2]) < rng.random()))
+    except co.InputError as error:
+        assert "'a'" in str(error)
+    assert np.isfinite(ragged.detect(picture, min_score=0).corners).all()

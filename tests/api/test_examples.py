@@ -1,0 +1,32 @@
+"""The examples, run as a user runs them."""
+
+import sys
+
+import numpy as np
+import pytest
+from staging import ROOT, run
+
+
+def example(name, folder):
+    return run([sys.executable, ROOT / "examples" / f"{name}.py"], cwd=folder).splitlines()
+
+
+def test_count_parts(tmp_path):
+    assert example("count_parts", tmp_path) == ["24 parts"]
+    assert (tmp_path / "counted.png").exists()
+
+
+def test_audit_shelf(tmp_path):
+    assert example("audit_shelf", tmp_path) == [
+        "tea: 3 of 4, 1 missing",
+        "tape: 2 of 2",
+        "  set straight the one at (260, 329)",
+        "board: 1 of 1",
+    ]
+
+
+def test_follow_video(tmp_path):
+    pytest.importorskip("av")
+    path = np.loadtxt(example("follow_video", tmp_path)[1:], delimiter=",")
+    truth = [(n, n / 20, 90 + 15 * n, 110 + 5 * n, 6 * n) for n in range(20)]
+    np.testing.assert_allclose(path, truth, atol=0.5)

@@ -1,0 +1,146 @@
+"""The model file under crashes, full disks and damage."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import coherency_rs as co
+import numpy as np
+import pytest
+from staging import THINGS, run, script
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses limits on file size")
+
+
+@pytest.fixture
+def path(model_file, tmp_path):
+    return shutil.copy(model_file, tmp_path / "model.safetensors")
+
+
+def split(data):
+    """A safetensors file's header, and the bytes after it."""
+    end = 8 + int.from_bytes(data[:8], "little")
+    return json.loads(data[8:end]), data[end:]
+
+
+def joined(header, body):
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text + body
+
+
+def test_it_is_a_safetensors_file(model_file):
+    tensors = pytest.importorskip("safetensors.numpy").load_file(model_file)
+    assert sum(tensor.nbytes for tensor in tensors.values()) > 0.9 * model_file.stat().st_size
+
+
+@posix_only
+def test_saving_over_a_mapped_file_harms_neither(path, scene, found):
+    live = co.Model.load(path)
+    live.save(path)
+    assert co.Model.load(path).detect(scene.image) == found
+    other = co.Model()
+    other.add("key", THINGS["key"])
+    other.save(path)
+    assert live.detect(scene.image) == found
+    assert co.Model.load(path).names == ["key"]
+    assert list(path.parent.iterdir()) == [path]
+
+
+#: Past this limit a write fails as on a full disk or, unless that is ignored, kills the process.
+SAVE_UNDER_A_LIMIT = """
+    import resource, signal
+    model = co.Model.load(sys.argv[1])
+    model.remove("tea")
+    signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+    try:
+        model.save(sys.argv[1])
+    except co.FileError as error:
+        print(error)
+"""
+
+
+@posix_only
+def test_a_full_disk_leaves_the_old_file_and_no_litter(path, model_file):
+    assert str(path) in run(script(SAVE_UNDER_A_LIMIT, path, "SIG_IGN"))
+    assert path.read_bytes() == model_file.read_bytes()
+    assert list(path.parent.iterdir()) == [path]
+
+
+@posix_only
+def test_a_kill_in_the_middle_of_saving_leaves_the_old_file(path, model_file, model):
+    assert subprocess.run(script(SAVE_UNDER_A_LIMIT, path, "SIG_DFL")).returncode == -signal.SIGXFSZ
+    assert path.read_bytes() == model_file.read_bytes()
+    model.save(path)
+    assert co.Model.load(path).names == model.names
+
+
+@posix_only
+def test_saving_keeps_a_link_and_the_files_permissions(path, model):
+    path.chmod(0o640)
+    (link := path.with_name("current.safetensors")).symlink_to(path)
+    co.Model().save(link)
+    assert link.is_symlink() and co.Model.load(path).names == []
+    assert path.stat().st_mode & 0o777 == 0o640
+
+
+def test_foreign_files_are_named(path, scene_file):
+    weights = joined({"w": {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}}, bytes(4))
+    for data in (b"", b"hello", scene_file.read_bytes(), weights, b"\xff" * 64):
+        path.write_bytes(data)
+        with pytest.raises(co.ModelFileError, match=path.name):
+            co.Model.load(path)
+
+
+def test_a_newer_format_says_so(path):
+    header, body = split(path.read_bytes())
+    (key,) = (key for key in header["__metadata__"] if "version" in key)
+    header["__metadata__"][key] = "99"
+    path.write_bytes(joined(header, body))
+    with pytest.raises(co.ModelFileError, match="newer"):
+        co.Model.load(path)
+
+
+def damaged(data, rng):
+    """The file with one random fault, half of the time in its header."""
+    header, body = split(data)
+    place = int(rng.integers(len(data) - (len(body) if rng.random() < 0.5 else 0)))
+    first, second = rng.choice([key for key in header if key != "__metadata__"], 2, replace=False)
+    match rng.integers(9):
+        case 0:
+            return data[:place]
+        case 1:
+            return data[:place] + rng.bytes(3) + data[place:]
+        case 2:
+            return data[:place] + bytes(512) + data[place + 512 :]
+        case 3:
+            header[first], header[second] = header[second], header[first]
+        case 4:
+            header[first]["shape"] = [1, *header[first]["shape"][::-1]]
+        case 5:
+            key = rng.choice(list(header["__metadata__"]))
+            header["__metadata__"][key] = header["__metadata__"][key].replace("e", "a", 1)
+        case _:
+            return data[:place] + bytes([data[place] ^ 1 << rng.integers(8)]) + data[place + 1 :]
+    return joined(header, body)
+
+
+def test_a_damaged_file_is_refused_or_is_the_same_model(path):
+    model = co.Model()
+    model.add_many({name: THINGS[name][::2, ::2] for name in ("stamp", "key")})
+    model.save(path)
+    data, whole = path.read_bytes(), model.snapshot.engine.to_bytes()
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(1500):
+        path.unlink()
+        path.write_bytes(damaged(data, rng))
+        try:
+            assert co.Model.load(path).snapshot.engine.to_bytes() == whole
+        except co.ModelFileError as error:
+            assert path.name in str(error)
+            refused += 1
+    assert refused > 1000

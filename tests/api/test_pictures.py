@@ -1,0 +1,260 @@
+"""Pictures as people have them give the pixels, or the detections, of a clean array."""
+
+import struct
+import tracemalloc
+import zlib
+
+import coherency_rs as co
+import numpy as np
+import pytest
+from coherency_rs.pictures import read_mask, read_pixels, read_with_alpha, to_rgb8
+from PIL import Image
+from staging import THINGS, assert_alike, assert_finds, data_folder, save, stage
+
+RGB = np.random.default_rng(0).integers(256, size=(6, 9, 3), dtype=np.uint8)
+#: What each EXIF orientation stores, given the upright picture.
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+class Tensor:
+    def __init__(self, array):
+        self.array = array
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array
+
+
+def read_only(array):
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+
+
+def unaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+def save_turned(pixels, path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return save(STORED[orientation](pixels), path, exif=exif, lossless=True)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda a: a.repeat(2, 0).repeat(2, 1)[::2, ::2],
+        lambda a: a[..., ::-1].copy()[..., ::-1],
+        np.asfortranarray,
+        read_only,
+        Tensor,
+        Image.fromarray,
+        lambda a: np.dstack([a, np.zeros_like(a[..., 0])]),
+    ],
+    ids=["strided", "reversed", "fortran", "read-only", "__array__", "pillow", "alpha"],
+)
+def test_layout_changes_nothing(model, scene, found, form):
+    assert model.detect(form(scene.image)) == found
+
+
+DEPTHS = {
+    "16-bit": lambda a: a.astype(np.uint16) * 257,
+    "12 in 16": lambda a: (a * (4095 / 255)).round().astype(np.uint16),
+    "big-endian": lambda a: (a.astype(np.uint16) * 257).astype(">u2"),
+    "unaligned": lambda a: unaligned(a.astype(np.uint16) * 257),
+    "float16": lambda a: (a / 255).astype(np.float16),
+    "float32": lambda a: (a / 255).astype(np.float32),
+    "float64": lambda a: a / 255,
+    "dim float": lambda a: a / 25500,
+}
+
+
+@pytest.mark.parametrize("depth", DEPTHS)
+def test_depth_of_the_scene_changes_nothing(model, scene, found, depth):
+    assert_alike(model.detect(DEPTHS[depth](scene.image)), found)
+
+
+@pytest.mark.parametrize("depth", ["16-bit", "12 in 16", "float64"])
+def test_depth_of_the_view_changes_nothing(scene, found, depth):
+    model = co.Model()
+    model.add("tea", DEPTHS[depth](THINGS["tea"]))
+    assert_alike(model.detect(scene.image), found[found.name == "tea"])
+
+
+def test_a_clean_array_is_not_copied():
+    assert np.shares_memory(read_pixels(RGB), RGB)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.TIF", "a.bmp", "a.webp", "a.ppm", "чай thé 茶.PNG"])
+def test_lossless_files(tmp_path, name):
+    np.testing.assert_array_equal(read_pixels(save(RGB, tmp_path / name, lossless=True)), RGB)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK", "L"])
+def test_jpeg(tmp_path, model, scene, mode):
+    Image.fromarray(scene.image).convert(mode).save(tmp_path / "a.jpg", quality=95)
+    assert_finds(model.detect(tmp_path / "a.jpg"), scene.instances)
+
+
+@pytest.mark.parametrize(
+    ("name", "channels", "compression"),
+    [
+        *[(name, channels, 1) for name in ("a.png", "a.tif") for channels in (1, 3, 4)],
+        ("a.tif", 3, 5),
+        ("a.pgm", 1, 1),
+    ],
+)
+def test_deep_files_keep_their_low_bits(tmp_path, name, channels, compression):
+    cv2 = pytest.importorskip("cv2")
+    deep = np.random.default_rng(0).integers(4096, size=(6, 9, channels), dtype=np.uint16)
+    bgr = deep[..., [2, 1, 0, 3][:channels]] if channels > 1 else deep
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, compression] if name.endswith("tif") else []
+    cv2.imwrite(str(tmp_path / name), bgr, options)
+    np.testing.assert_array_equal(read_pixels(tmp_path / name), deep)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_exif_orientation(tmp_path, orientation, suffix):
+    mask = RGB[..., 0] > 100
+    picture = save_turned(RGB, tmp_path / f"a.{suffix}", orientation)
+    turned_mask = save_turned(mask, tmp_path / "mask.png", orientation)
+    pixels, read = co.View(picture, turned_mask).read()
+    np.testing.assert_array_equal(pixels, RGB)
+    np.testing.assert_array_equal(read, mask)
+    with Image.open(picture) as opened:
+        np.testing.assert_array_equal(read_pixels(opened), RGB)
+
+
+def test_exif_orientation_of_photographs():
+    upright, *others = (
+        read_pixels(path)[::8, ::8].astype(int)
+        for path in sorted(data_folder("formats").glob("exif-orientation/*.jpg"))
+    )
+    assert len(others) == 7
+    assert all(np.abs(other - upright).mean() < 10 for other in others)  # Flipped: 74.
+
+
+def test_every_kind_of_png_reads_as_libpng_reads_it():
+    cv2 = pytest.importorskip("cv2")
+    paths = sorted(data_folder("formats").glob("pngsuite/*.png"))
+    assert len(paths) == 161
+    for path in paths:
+        pixels, alpha = read_with_alpha(path)
+        colour = cv2.imread(str(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)[..., ::-1]
+        assert (pixels[..., :3] == colour).all(), path.name
+        whole = np.atleast_3d(cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
+        if whole.shape[2] == 4:
+            np.testing.assert_array_equal(alpha, whole[..., 3], path.name)
+        elif b"tRNS" in path.read_bytes():  # OpenCV drops the transparent level of a grey file.
+            assert alpha[0, 0] == 0 and alpha[16, 16] > 0, path.name
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda m: m,
+        lambda m: m.astype(np.uint8),
+        lambda m: m.astype(np.int64),
+        lambda m: m * np.uint8(255),
+        lambda m: m * np.uint16(65535),
+        lambda m: np.where(m, 0.9, 0.1),
+        lambda m: np.asfortranarray(m)[..., None],
+        lambda m: np.dstack([m * np.uint8(128), 0 * m, 0 * m]),
+        lambda m: np.dstack([RGB, m * np.uint8(255)]),
+        lambda m: Image.fromarray(m).convert("RGBA"),
+        lambda m: Image.fromarray(m).convert("P"),
+        Image.fromarray,
+    ],
+)
+def test_forms_of_a_mask(form):
+    mask = RGB[..., 0] > 100
+    read = read_mask(form(mask))
+    np.testing.assert_array_equal(read, mask)
+    assert read.flags.c_contiguous and set(read.view(np.uint8).flat) == {0, 1}
+
+
+def test_alpha_is_a_mask_whatever_lies_under_it():
+    key = THINGS["key"]
+    mask = key[..., 3] >= 128
+    noisy = np.where(mask[..., None], key[..., :3], RGB[0, 0] + key[::-1, ::-1, :3])
+    image = stage(("key", 200, 150, 30, 1)).image
+    results = []
+    for view in (key, np.dstack([noisy, key[..., 3]]), co.View(key[..., :3], mask)):
+        model = co.Model()
+        model.add("key", view)
+        results.append(model.detect(image))
+    assert len(results[0]) == 1
+    assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize(
+    ("picture", "message"),
+    [
+        (RGB * 1.0, "from 0 to 1.*divide"),
+        (RGB / -255, "from 0 to 1"),
+        (np.full((9, 9), np.nan), "NaN"),
+        (np.full((9, 9), np.inf), "infinity"),
+        (np.moveaxis(RGB, 2, 0), "channels first.*moveaxis"),
+        (RGB[..., :2], r"shape \(6, 9, 2\)"),
+        (RGB[None], "batch"),
+        (RGB.ravel(), "shape"),
+        (RGB[:0], "empty"),
+        (RGB.astype(np.int64), "int64.*astype"),
+        (RGB > 0, "bool"),
+        (RGB.astype(complex), "complex"),
+        (None, "NoneType.*imread"),
+        (RGB.tolist(), "not list"),
+    ],
+)
+def test_unusable_arrays_name_their_fault(picture, message):
+    with pytest.raises(co.InputError, match=f"^image: .*{message}"):
+        read_pixels(picture)
+
+
+def test_unreadable_files_are_named(tmp_path):
+    (tmp_path / "text.png").write_text("hello")
+    (tmp_path / "empty.png").touch()
+    (tmp_path / "folder.png").mkdir()
+    (tmp_path / "cut.png").write_bytes(save(THINGS["tea"], tmp_path / "a.png").read_bytes()[:900])
+    causes = {"text": "not a pic", "empty": "not a pic", "folder": "directory", "cut": "truncated"}
+    for stem, cause in (causes | {"absent": "No such file"}).items():
+        with pytest.raises(co.FileError, match=f"{stem}.png: .*{cause}"):
+            read_pixels(tmp_path / f"{stem}.png")
+
+
+def test_past_the_size_limit_no_memory_is_spent(tmp_path):
+    path = save(RGB, tmp_path / "huge.png")
+    data = bytearray(path.read_bytes())
+    data[16:24] = struct.pack(">II", 20_000, 20_000)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    path.write_bytes(data)
+    theirs = Image.MAX_IMAGE_PIXELS
+    tracemalloc.start()
+    for picture in (path, np.broadcast_to(0.5, (20_000, 20_000, 3))):
+        with pytest.raises(co.InputError, match="limit of 250 megapixels"):
+            read_pixels(picture)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
+    assert theirs == Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_pillows_lower_limit_does_not_apply(tmp_path, monkeypatch, name):
+    path = save(RGB, tmp_path / name)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 4)
+    np.testing.assert_array_equal(read_pixels(path), RGB)
+    assert Image.MAX_IMAGE_PIXELS == 4
+
+
+@pytest.mark.parametrize("depth", ["16-bit", "12 in 16", "float32"])
+def test_every_depth_is_shown_alike(depth):
+    np.testing.assert_array_equal(to_rgb8(read_pixels(DEPTHS[depth](RGB))), RGB)
