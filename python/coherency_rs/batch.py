@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -102,13 +103,21 @@ def each_picture(inputs: Any) -> Iterator[Picture | CoherencyError]:
             if path is not None and Path(path).is_dir():
                 yield from each_picture(files_to_search(Path(path)))
             elif path is not None and is_video_file(Path(path)):
-                yield from read_video(path)
+                yield from _frames(path)
             else:
                 yield given
         except CoherencyError as error:
             yield _bare(error)
         except OSError:  # Its name cannot even be looked up. Reading it will say why.
             yield given
+
+
+def _frames(video: str) -> Iterator[Frame]:
+    """A video's frames, decoded on another thread while the one before is searched."""
+    frames = read_video(video)
+    with closing(map_ahead(lambda _: next(frames, None), count(), workers=1, ahead=1)) as ahead:
+        while (frame := next(ahead)) is not None:
+            yield frame
 
 
 def files_to_search(folder: Path) -> list[Path]:

@@ -103,8 +103,13 @@ def _ground(colours: Floats, background: Floats, rim: Mask, lit: Mask, least: fl
     smooth = _around(np.maximum, brightness) - _around(np.minimum, brightness) <= least
     shaded = same_hue & (light >= _DARKEST_SHADOW)
     stretches = regions(shaded & smooth)
-    is_ground = _shares(stretches, lit) > _LIT_SHARE
-    is_ground[stretches[rim]] = True
+    outside = np.unique(stretches[rim & (stretches > 0)])
+    shadow_areas = np.bincount(stretches.ravel(), (_length(colours - background) > least).ravel())
+    # A light that casts no shadow around the object casts none in its holes.
+    is_ground = (_shares(stretches, lit) > _LIT_SHARE) & (
+        shadow_areas < shadow_areas[outside].sum()
+    )
+    is_ground[outside] = True
     is_ground[0] = False
     return np.asarray(_around(np.maximum, is_ground[stretches]) & shaded)
 

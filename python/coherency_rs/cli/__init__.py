@@ -4,6 +4,7 @@ Every start imports all of those modules, so they import heavy things inside the
 """
 
 import io
+import os
 import sys
 import warnings
 
@@ -16,6 +17,9 @@ from coherency_rs.cli.info import info
 from coherency_rs.cli.learn import learn
 from coherency_rs.cli.terminal import note, report_error
 from coherency_rs.errors import CoherencyError
+
+#: Typer's exit status after Ctrl-C.
+_INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -42,3 +46,8 @@ def main() -> None:
     except (CoherencyError, OSError, MemoryError) as error:
         report_error(error)
         sys.exit(1)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:  # Do not wait for threads that are still reading pictures.
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise
