@@ -1,19 +1,27 @@
-"""Accuracy of one configuration and one threshold on every set, beside the targets."""
+"""Accuracy of one configuration and one threshold on every set, beside the targets.
+
+The held-back rows run only when named: `hard-*`, or `*` for all.
+"""
 
 import argparse
-import json
-import statistics
 from pathlib import Path
 
 import coherency_rs as co
 from coherency_rs.suite import Evaluation, Scores, evaluate
 from coherency_rs.suite.crops import CROP_SIDE, mistakes
+from coherency_rs.suite.tables import ratio
 from PIL import Image, ImageDraw
 
 from benches import common
 from benches.data import COIL
+from benches.hard import HARD
 from benches.sets import SETS, Selection
 
+ROWS = SETS | HARD
+HEADINGS = (
+    *("Scenes", "Right, missed, false", "Recall", "Precision", "F", "False a scene"),
+    *("Median error: px, angle, azimuth", "ms"),
+)
 #: Measures of which less is better. The last three are medians of pose errors.
 _AT_MOST = ("false_per_scene", "position", "angle", "azimuth")
 TARGETS: dict[str, dict[str, float]] = {
@@ -59,10 +67,10 @@ def cells(evaluation: Evaluation) -> list[str]:
     return [
         f"{scores.scenes}",
         f"{scores.right}, {scores.missed}, {scores.false}",
-        *([f"{ratio:.3f}" for ratio in ratios] or [""] * 3),
+        *([ratio(value) for value in ratios] or [""] * 3),
         f"{scores.false_per_scene:.2f}",
         ", ".join(f"{measure(scores, name):.3f}" for name in errors),
-        f"{1000 * statistics.median(result.seconds for result in evaluation.results):.0f}",
+        f"{1000 * evaluation.seconds:.0f}",
     ]
 
 
@@ -94,25 +102,26 @@ def selection(options: argparse.Namespace) -> Selection:
 
 
 def main() -> None:
-    parser = common.parser(__doc__, SETS)
+    parser = common.parser(__doc__, ROWS)
     add_selection(parser)
     add = parser.add_argument
-    add("--config", type=json.loads, default={}, help="JSON of Config's fields to change")
+    add("--config", default="{}", help="JSON of Config's fields to change")
     add("--floor", type=float, help="search down to this score, and show the best threshold")
     add("--worst", type=int, default=0, metavar="N", help="name the N objects with most mistakes")
     add("--mistakes", type=Path, metavar="FOLDER", help="write a sheet of crops for each set")
     options = parser.parse_args()
     co.set_threads(options.threads)
-    config = co.Config(**options.config)
+    config = co.Config.from_json(options.config)
     learned = model = None
     common.heading(
-        *("Set", "Scenes", "Right, missed, false", "Recall", "Precision", "F", "False a scene"),
-        *("Median error: px, angle, azimuth", "ms", "Targets"),
+        "Set",
+        *HEADINGS,
+        "Targets",
         *(["Best F at threshold"] if options.floor is not None else []),
         *(["Worst: missed + false"] if options.worst else []),
     )
-    for name in common.choose(options.rows, SETS):
-        chosen = SETS[name](selection(options))
+    for name in common.choose(options.rows or SETS, ROWS):
+        chosen = ROWS[name](selection(options))
         if chosen.key != learned:
             learned, model = chosen.key, common.learn(chosen.objects(), config)
         scenes = chosen.scenes[options.scenes]

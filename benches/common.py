@@ -2,11 +2,19 @@
 
 import argparse
 import fnmatch
-from collections.abc import Iterable, Sequence
+import platform
+import re
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
 
 import coherency_rs as co
+from coherency_rs import _core
 
 from benches.data import Objects
+
+T = TypeVar("T")
 
 
 def parser(description: str | None, rows: Iterable[str]) -> argparse.ArgumentParser:
@@ -16,12 +24,12 @@ def parser(description: str | None, rows: Iterable[str]) -> argparse.ArgumentPar
     return result
 
 
-def choose(patterns: Sequence[str], rows: Iterable[str]) -> list[str]:
-    """The rows that match any pattern, or all of them if there is none."""
+def choose(patterns: Iterable[str], rows: Iterable[str]) -> list[str]:
+    """The rows that match any pattern."""
     names = list(rows)
     if unknown := [pattern for pattern in patterns if not fnmatch.filter(names, pattern)]:
         raise SystemExit(f"no row matches {', '.join(unknown)}; there are {', '.join(names)}")
-    return [name for name in names if any(fnmatch.fnmatch(name, p) for p in patterns or ["*"])]
+    return [name for name in names if any(fnmatch.fnmatch(name, p) for p in patterns)]
 
 
 def numbers(text: str) -> tuple[int, ...]:
@@ -39,6 +47,21 @@ def learn(objects: Objects, config: co.Config | None = None) -> co.Model:
     model = co.Model(config)
     model.add_many(objects)
     return model
+
+
+def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:
+    """The seconds that a call took, and its result."""
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def machine() -> str:
+    """What a table of times was measured on."""
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = named[1] if named else platform.machine()
+    return f"{processor}, {_core.simd_level()}, {_core.threads()} threads"
 
 
 def heading(*cells: str) -> None:

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import coherency_rs as co
 import numpy as np
-from coherency_rs.suite import Camera, Recipe, Scene, read_coco, synthesize
+from coherency_rs.suite import Camera, Recipe, Scene, read_scenes, synthesize
 from coherency_rs.suite.matching import Rule
 from coherency_rs.suite.synth import Lazy
 from PIL import Image
@@ -76,7 +76,7 @@ def pose_scenes(
 
     def make() -> Sequence[Scene]:
         views = {
-            data.coil_name(number): Lazy(lambda i, n=number: _test_views(n)[i], range(36))
+            data.coil_name(number): Lazy(lambda i, n=number: test_views(n)[i], range(36))
             for number in COIL
         }
         return synthesize(views, data.photos(), recipe, seed=seed)
@@ -85,7 +85,7 @@ def pose_scenes(
 
 
 @cache
-def _test_views(number: int) -> list[co.View]:
+def test_views(number: int) -> list[co.View]:
     return data.coil_views(number, data.TEST_AZIMUTHS)
 
 
@@ -98,7 +98,7 @@ def mixed_scenes(
     """Scenes of test views of the given objects."""
 
     def make() -> Sequence[Scene]:
-        views = {data.coil_name(number): _test_views(number) for number in numbers}
+        views = {data.coil_name(number): test_views(number) for number in numbers}
         return synthesize(views, data.photos(), recipe, scenes=count, seed=seed)
 
     return kept(("mixed", tuple(numbers), recipe, seed), make, range(count))
@@ -114,7 +114,7 @@ def on_coil(selection: Selection, scenes: Sequence[Scene]) -> Set:
 
 def photographs(name: str) -> Set:
     folder = data.folder(name)
-    return Set(name, partial(co.read_folder, folder / "objects"), read_coco(folder), "box")
+    return Set(name, partial(co.read_folder, folder / "objects"), read_scenes(folder), "box")
 
 
 def busiest_crop(photo: Image.Image, side: int) -> tuple[int, int, int, int]:

@@ -13,9 +13,12 @@ from PIL import Image
 
 from coherency_rs.cli.demo import demo
 from coherency_rs.cli.detect import detect
+from coherency_rs.cli.evaluate import evaluate
 from coherency_rs.cli.info import info
 from coherency_rs.cli.learn import learn
+from coherency_rs.cli.synth import synth
 from coherency_rs.cli.terminal import note, report_error
+from coherency_rs.cli.tune import tune
 from coherency_rs.errors import CoherencyError
 
 #: Typer's exit status after Ctrl-C.
@@ -33,6 +36,9 @@ app.command()(demo)
 app.command()(learn)
 app.command()(detect)
 app.command()(info)
+app.command()(synth)
+app.command()(evaluate)
+app.command()(tune)
 
 
 def main() -> None:

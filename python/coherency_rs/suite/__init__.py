@@ -5,13 +5,15 @@ evaluation = evaluate(model, scenes)
 print(evaluation.overall.recall, evaluation.overall.precision)
 """
 
-from coherency_rs.suite.coco import read_coco, write_coco
+from coherency_rs.suite.coco import read_scenes, write_scenes
 from coherency_rs.suite.evaluation import Evaluation, evaluate
 from coherency_rs.suite.recipe import Recipe
 from coherency_rs.suite.render import Camera
+from coherency_rs.suite.report import write_report
 from coherency_rs.suite.scores import Scores
 from coherency_rs.suite.synth import synthesize
 from coherency_rs.suite.truth import Instance, Scene
+from coherency_rs.suite.tuning import tune
 
 __all__ = [
     "Camera",
@@ -21,7 +23,9 @@ __all__ = [
     "Scene",
     "Scores",
     "evaluate",
-    "read_coco",
+    "read_scenes",
     "synthesize",
-    "write_coco",
+    "tune",
+    "write_report",
+    "write_scenes",
 ]

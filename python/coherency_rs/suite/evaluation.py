@@ -1,5 +1,6 @@
 """Run a detector over scenes with known truth, and score it overall and per object."""
 
+import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -69,6 +70,11 @@ class Evaluation:
             for name in sorted(outcomes)
         }
 
+    @property
+    def seconds(self) -> float:
+        """The median time of one search."""
+        return statistics.median(result.seconds for result in self.results)
+
     def at(self, threshold: float) -> "Evaluation":
         """The same detections, counted from another threshold."""
         return replace(self, threshold=threshold)
@@ -101,7 +107,7 @@ def evaluate(
 
     Args:
         detector: A model, or any function from pixels to detections.
-        scenes: From `synthesize` or `read_coco`.
+        scenes: From `synthesize` or `read_scenes`.
         rule: "thesis" (the view's centre within `radius` pixels in 128 of the truth) or "box"
             (intersection over union of at least `overlap`). By default "thesis" if the first
             labelled scene has transforms.
@@ -109,7 +115,8 @@ def evaluate(
         floor: Search down to this score, so that curves and average precision reach past the
             threshold. By default the search stops at the threshold, as a user's would.
         progress: Gets the number of scenes done.
-        search: `Model.detect`'s other options, such as `scale`.
+        search: `Model.detect`'s other options, such as `scale`. With `names`, other objects'
+            instances are not asked for.
     """
     if not scenes:
         raise InputError("there are no scenes to evaluate")
@@ -124,9 +131,19 @@ def evaluate(
     lowest = threshold if floor is None else min(threshold, checks.number(floor, "floor", 0))
     spelling = {name_key(name): name for name in model.names} if model else {}
     view_size = _view_sizes(model) if model else None
+    wanted = None
+    if (names := search.get("names")) is not None:
+        search["names"] = [names] if isinstance(names, str) else list(names)
+        wanted = set(map(name_key, search["names"]))
     results = []
     for scene in scenes:
         pixels = read_pixels(scene.image, scene.name)
+        size = pixels.shape[1], pixels.shape[0]
+        if scene.size not in (None, size):
+            raise InputError(
+                f"{scene.name}: labelled at a width and height of {scene.size}, but the picture's "
+                f"are {size}; it was resized, or turned by its EXIF orientation"
+            )
         start = time.perf_counter()
         if isinstance(detector, Model):
             found: list[Found] = list(detector.detect(pixels, min_score=lowest, **search))
@@ -134,7 +151,7 @@ def evaluate(
             found = list(detector(pixels, **search))
         seconds = time.perf_counter() - start
         truth = [replace(i, name=spelling.get(name_key(i.name), i.name)) for i in scene.instances]
-        size = pixels.shape[1], pixels.shape[0]
+        truth = [i for i in truth if wanted is None or i.crowd or name_key(i.name) in wanted]
         outcomes = match(
             found, truth, size, rule, radius=radius, overlap=overlap, view_size=view_size
         )
@@ -151,7 +168,7 @@ def _rule_for(scenes: Sequence[Scene]) -> Rule:
 
 
 def _view_sizes(model: Model) -> Callable[[Found], tuple[int, int]]:
-    snapshot = model._snapshot
+    snapshot = model.snapshot
 
     def view_size(found: Found) -> tuple[int, int]:
         assert isinstance(found, Detection)

@@ -35,3 +35,5 @@ class Scene:
     name: str
     image: NDArray[np.uint8] | Path
     instances: tuple[Instance, ...]
+    #: The width and height that the labels were made for, where a file states them.
+    size: tuple[int, int] | None = None

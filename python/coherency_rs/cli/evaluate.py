@@ -1,0 +1,123 @@
+"""`coherency evaluate`: score a model on labelled scenes."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
+from coherency_rs.cli.terminal import note, print_table, progress_bar
+from coherency_rs.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Container, Sequence
+
+    from coherency_rs.suite import Evaluation, Scene
+
+
+class Rule(StrEnum):
+    THESIS = "thesis"
+    BOX = "box"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+TruthArgument = Annotated[
+    Path, typer.Argument(help="A COCO file, or a folder that holds truth.json.")
+]
+ImagesOption = Annotated[
+    Path | None, typer.Option(help="Where the truth's file names start; else beside it.")
+]
+RuleOption = Annotated[
+    Rule | None,
+    typer.Option(help="Distance of the centre, or box overlap. Thesis if the truth has poses."),
+]
+ScaleOption = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="MIN MAX", help="Search only these scene pixels per pixel of a view."),
+]
+AngleOption = Annotated[
+    tuple[float, float] | None, typer.Option(metavar="FROM TO", help="Search only these degrees.")
+]
+#: Curves and average precision reach down to this share of the threshold.
+_FLOOR = 0.5
+
+
+def evaluate(
+    model: ModelArgument,
+    truth: TruthArgument,
+    images: ImagesOption = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write curves and crops of mistakes.")
+    ] = None,
+    form: Annotated[Format, typer.Option("--format", help="Of standard output.")] = Format.TABLE,
+    rule: RuleOption = None,
+    radius: Annotated[float, typer.Option(help="The thesis rule's, in a view of 128.")] = 15,
+    overlap: Annotated[float, typer.Option(help="The box rule's intersection over union.")] = 0.5,
+    min_score: Annotated[float | None, typer.Option(help="In place of the model's.")] = None,
+    floor: Annotated[
+        float | None, typer.Option(help="The least score on the curves; half the threshold.")
+    ] = None,
+    names: Annotated[
+        list[str] | None, typer.Option("--name", help="Only this object. May be repeated.")
+    ] = None,
+    scale: ScaleOption = None,
+    angle: AngleOption = None,
+    threads: ThreadsOption = None,
+) -> None:
+    """Measure recall, precision and pose errors on labelled scenes."""
+    from coherency_rs import suite
+
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{report}: the report's name must end in .html")
+    scenes = suite.read_scenes(truth, images)
+    learned = open_model(model)
+    if not names:
+        warn_of_strangers(scenes, learned)
+    if min_score is None:
+        min_score = learned.config.min_score
+    with progress_bar("Searching", len(scenes)) as progress:
+        evaluation = suite.evaluate(
+            learned,
+            scenes,
+            rule=rule.value if rule else None,
+            radius=radius,
+            overlap=overlap,
+            min_score=min_score,
+            floor=_FLOOR * min_score if floor is None else floor,
+            progress=progress,
+            names=names,
+            scale=scale,
+            angle=angle,
+        )
+    if form == Format.JSON:
+        print(json.dumps(evaluation.to_dict(), indent=2))
+    else:
+        _print_tables(evaluation)
+    if report:
+        suite.write_report(evaluation, report, f"{model} on {truth}")
+        note(f"Wrote {report}")
+
+
+def warn_of_strangers(scenes: "Sequence[Scene]", known: "Container[str]") -> None:
+    labelled = {each.name for scene in scenes for each in scene.instances if not each.crowd}
+    if strangers := sorted(name for name in labelled if name not in known):
+        note(f"warning: labelled but not learned, so always missed: {', '.join(strangers)}")
+
+
+def _print_tables(evaluation: "Evaluation") -> None:
+    from coherency_rs.suite import tables
+
+    overall = evaluation.overall
+    rows = [tables.score_row(*each) for each in [*evaluation.by_object.items(), ("All", overall)]]
+    print_table(tables.SCORE_HEADINGS, rows)
+    if overall.errors:
+        print()
+        print_table(tables.ERROR_HEADINGS, tables.error_rows(overall))
+    note(tables.method(evaluation))
+    note(tables.advice(evaluation))

@@ -1,0 +1,94 @@
+"""`coherency synth`: make scenes with exact truth from views of objects."""
+
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from coherency_rs.cli.terminal import counted, note, progress_bar
+
+
+class Layout(StrEnum):
+    SCATTER = "scatter"
+    TURNTABLE = "turntable"
+    PACKED = "packed"
+
+
+_pose = partial(typer.Option, rich_help_panel="Pose")
+_light = partial(typer.Option, rich_help_panel="Light and occlusion")
+_camera = partial(typer.Option, rich_help_panel="Camera")
+_Range = tuple[float, float]
+
+
+def synth(
+    objects: Annotated[Path, typer.Argument(help="A folder or picture of objects, with masks.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for scenes/ and truth.json.")
+    ],
+    backgrounds: Annotated[
+        Path | None, typer.Option(help="A photograph or a folder of them; else drawn clutter.")
+    ] = None,
+    scenes: Annotated[
+        int | None, typer.Option(help="How many: 10, or one per object if a scene shows only one.")
+    ] = None,
+    count: Annotated[int, typer.Option(help="Instances a scene; 0 for backgrounds alone.")] = 12,
+    layout: Annotated[
+        Layout, typer.Option(help="Different objects, one object's views, or touching copies.")
+    ] = Layout.SCATTER,
+    canvas: Annotated[
+        tuple[int, int], typer.Option(metavar="W H", help="A scene's size in pixels.")
+    ] = (640, 480),
+    tile: Annotated[
+        tuple[int, int], typer.Option(metavar="W H", help="The crops that make a background.")
+    ] = (320, 240),
+    seed: Annotated[int, typer.Option(help="The same seed gives the same scenes.")] = 0,
+    size: Annotated[
+        _Range, _pose(help="A view's longer side, in scene pixels.", metavar="MIN MAX")
+    ] = (56, 112),
+    own_size: Annotated[
+        bool, _pose("--own-size", help="Keep each view's size, in place of --size.")
+    ] = False,
+    angle: Annotated[_Range, _pose(help="Degrees, counter-clockwise.", metavar="MIN MAX")] = (
+        -180,
+        180,
+    ),
+    turn: Annotated[float, _pose(help="Degrees added from each instance to the next.")] = 0,
+    tilt: Annotated[
+        _Range, _pose(help="Degrees of perspective, as if flat.", metavar="MIN MAX")
+    ] = (0, 0),
+    contrast: Annotated[_Range, _light(help="A gain on each object.", metavar="MIN MAX")] = (1, 1),
+    tint: Annotated[float, _light(help="Each channel's gain varies by this share.")] = 0,
+    spotlight: Annotated[float, _light(help="A gain at each object's centre.")] = 1,
+    hidden: Annotated[float, _light(help="Cover 0.25, 0.5 or 0.75 with noise.")] = 0,
+    hidden_share: Annotated[float, _light(help="The share of instances to cover.")] = 1,
+    blur: Annotated[float, _camera(help="A Gaussian's deviation, in pixels.")] = 0,
+    noise: Annotated[float, _camera(help="Its deviation, as a fraction of white.")] = 0,
+    jpeg: Annotated[int | None, _camera(help="Compress at this quality, 1 to 100.")] = None,
+    grey: Annotated[bool, _camera("--grey", help="Drop the colour.")] = False,
+) -> None:
+    """Paste objects into scenes, and write their exact truth as COCO."""
+    from coherency_rs import suite
+
+    recipe = suite.Recipe(
+        width=canvas[0],
+        height=canvas[1],
+        layout=layout.value,
+        count=count,
+        size=None if own_size else size,
+        angle=angle,
+        turn=turn,
+        tilt=tilt,
+        contrast=contrast,
+        tint=tint,
+        spotlight=spotlight,
+        hidden=hidden,
+        hidden_share=hidden_share,
+        tile=tile,
+        camera=suite.Camera(blur=blur, grey=grey, noise=noise, jpeg=jpeg),
+    )
+    made = suite.synthesize(objects, backgrounds, recipe, scenes=scenes, seed=seed)
+    with progress_bar("Drawing", len(made)) as progress:
+        truth = suite.write_scenes(made, output, progress)
+    note(f"Wrote {counted(len(made), 'scene')} and {truth}")
