@@ -69,6 +69,14 @@ def test_the_box_bounds_the_pasted_mask(tilt, seed):
     assert not scene.image[scene.image[..., 0] == 0].any()
 
 
+def test_a_large_object_has_no_seams_between_its_bands():
+    ramp = np.broadcast_to(np.arange(200, dtype=np.uint8)[:, None, None], (200, 200, 3))
+    view = Cutout(ramp, np.ones((200, 200), bool))
+    scene = paste(Placement("a", view, planar.resize(3)), background=noise(600, 600, 3))
+    expected = (np.arange(600) + 0.5) / 3 - 0.5
+    assert scene.image[3:-3, 300, 0] == pytest.approx(expected[3:-3], abs=1)
+
+
 def test_contrast_is_a_saturating_gain_on_the_object_alone():
     scene = paste(
         Placement("a", flat(100), translation(10, 10), gain=(0.25, 1.25, 3)), background=BLACK + 50

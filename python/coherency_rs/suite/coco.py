@@ -6,19 +6,20 @@ centre at (0, 0), as in a detection), `view_size`, `azimuth`, `elevation` and `v
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from coherency_rs import checks
+from coherency_rs import _core, checks
 from coherency_rs.coco import CocoFile, box_of, file_name, is_crowd
 from coherency_rs.errors import FileError, InputError, file_errors
 from coherency_rs.pictures import StrPath, read_pixels, to_rgb8
 from coherency_rs.suite import planar
 from coherency_rs.suite.truth import Instance, Scene
+from coherency_rs.threads import map_ahead
 
 TRUTH_FILE = "truth.json"
 SCENES_FOLDER = "scenes"
@@ -27,7 +28,7 @@ _PNG_COMPRESSION = 1
 
 
 def write_scenes(
-    scenes: Iterable[Scene], folder: StrPath, progress: Callable[[int], object] | None = None
+    scenes: Sequence[Scene], folder: StrPath, progress: Callable[[int], object] | None = None
 ) -> Path:
     """Write `scenes/<number>.png` and `truth.json` in a folder that has neither yet."""
     pictures, truth = Path(folder, SCENES_FOLDER), Path(folder, TRUTH_FILE)
@@ -36,19 +37,24 @@ def write_scenes(
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
     categories: dict[str, int] = {}
-    for number, scene in enumerate(scenes, 1):
+
+    def save(index: int) -> tuple[str, tuple[int, int], tuple[Instance, ...]]:
+        scene, name = scenes[index], f"{index:05d}.png"
         pixels = to_rgb8(read_pixels(scene.image)) if isinstance(scene.image, Path) else scene.image
-        picture, name = Image.fromarray(pixels), f"{number - 1:05d}.png"
+        picture = Image.fromarray(pixels)
         with file_errors(pictures / name, "write the scene"):
             pictures.mkdir(parents=True, exist_ok=True)
             picture.save(pictures / name, compress_level=_PNG_COMPRESSION)
-        images.append(
-            {"id": number, "file_name": name, "width": picture.width, "height": picture.height}
-        )
-        for instance in scene.instances:
+        return name, picture.size, scene.instances
+
+    # Drawing and encoding release the GIL.
+    saved = map_ahead(save, range(len(scenes)), workers=_core.threads(), ahead=_core.threads())
+    for number, (name, size, instances) in enumerate(saved, 1):
+        images.append({"id": number, "file_name": name, "width": size[0], "height": size[1]})
+        for instance in instances:
             category = categories.setdefault(instance.name, len(categories) + 1)
             ids = {"id": len(annotations) + 1, "image_id": number, "category_id": category}
-            annotations.append(ids | _annotation(instance, picture.size))
+            annotations.append(ids | _annotation(instance, size))
         if progress:
             progress(number)
     content = {

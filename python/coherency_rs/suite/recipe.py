@@ -23,6 +23,8 @@ _MOST_ZOOM = 4
 _CAMERA_DISTANCE = 2.5
 #: Beyond this tilt, a flat object is little more than a line.
 _MOST_TILT = 80
+#: A packed lattice follows the shape of the scene up to this ratio of its sides.
+_MOST_ASPECT = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,9 +180,9 @@ def _pack(recipe: Recipe, views: Sequence[Cutout], rng: np.random.Generator) -> 
     corner, right, below = project(pose, np.array([(x0, y0), (x1, y0), (x0, y1)]))
     basis = np.array((right - corner, below - corner))
     canvas = np.array((recipe.width, recipe.height))
-    # Enough steps to hold the count, however narrow the boxes and the scene are.
+    # Enough steps to hold the count, however narrow the boxes are.
     sides = np.hypot(*basis.T)
-    span = math.sqrt(len(views) * sides.prod() * canvas.max() / canvas.min())
+    span = math.sqrt(len(views) * sides.prod() * min(canvas.max() / canvas.min(), _MOST_ASPECT))
     steps = [np.arange(-reach, reach + 1) for reach in np.ceil(span / sides)]
     places = (np.stack(np.meshgrid(*steps), -1).reshape(-1, 2) + rng.uniform(-0.5, 0.5, 2)) @ basis
     nearest = np.argsort(np.abs(places / canvas).max(1), kind="stable")[: len(views)]

@@ -22,6 +22,8 @@ from coherency_rs.views import View
 
 #: Objects are drawn this many times too large and averaged down, as a sensor's pixels would.
 _OVERSAMPLING = 4
+#: A large object is drawn in bands of this many pixels, to bound what oversampling takes.
+_BAND_PIXELS = 1 << 18
 #: The side of an occluder's blocks of noise, in view pixels.
 _BLOCK = 2
 #: An instance that shows less than this share is neither asked for nor held against a detector.
@@ -160,7 +162,13 @@ def _paste(
     x1, y1 = min(width, math.ceil(reach[2]) + 1), min(height, math.ceil(reach[3]) + 1)
     if x0 >= x1 or y0 >= y1:
         return 0, 0.0
-    patch = _warp(sprite, translation(-x0, -y0) @ scene_from_sprite, (x1 - x0, y1 - y0))
+    band = max(1, _BAND_PIXELS // (x1 - x0))
+    patch = np.concatenate(
+        [
+            _warp(sprite, translation(-x0, -y) @ scene_from_sprite, (x1 - x0, min(band, y1 - y)))
+            for y in range(y0, y1, band)
+        ]
+    )
     behind = canvas[y0:y1, x0:x1]
     clear = (255 - patch[..., 3:]).astype(np.uint16)
     behind[:] = np.minimum(patch[..., :3] + (behind * clear + 127) // 255, 255)
