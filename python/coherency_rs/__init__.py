@@ -16,6 +16,7 @@ from coherency_rs.errors import (
     MissingExtraError,
     ModelFileError,
 )
+from coherency_rs.explain import Explanation
 from coherency_rs.model import Model
 from coherency_rs.threads import set_threads
 from coherency_rs.video import Frame, read_video
@@ -26,6 +27,7 @@ __all__ = [
     "Config",
     "Detection",
     "Detections",
+    "Explanation",
     "FileError",
     "Frame",
     "InputError",

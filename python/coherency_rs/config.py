@@ -16,6 +16,8 @@ from coherency_rs.errors import InputError, file_errors
 
 #: The window diameters for which natural bases ship: those of Parks's table 5.4.
 NATURAL_DIAMETERS = (9, 11, 13)
+#: The components that each of them holds.
+MOST_DIMENSIONS = 32
 #: Learning takes about 200 bytes per pixel of a view at each size.
 _LARGEST_SIZE = 1024
 _MOST_SIZES = 16
@@ -154,7 +156,7 @@ class ThesisConfig(Config):
     #: Fitted to photographs, or to the model's own objects, which every change then learns anew.
     basis: Literal["natural", "objects"] = _choice("natural", "objects")
     #: Numbers in a descriptor (d).
-    dimensions: int = _whole(15, 1, 32)
+    dimensions: int = _whole(15, 1, MOST_DIMENSIONS)
     #: Candidates per window and channel (k).
     neighbours: int = _whole(10, 1, 32)
     #: A candidate is at most 1 + epsilon times as far as the true neighbour of its rank.

@@ -9,6 +9,7 @@ from coherency_rs.batch import Inputs, search_many
 from coherency_rs.config import Config
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors
+from coherency_rs.explain import Explanation, explain
 from coherency_rs.geometry import Box
 from coherency_rs.learning import Objects, Progress, learn
 from coherency_rs.pictures import Picture, StrPath
@@ -142,6 +143,11 @@ class Model:
         snapshot = self._snapshot
         results = search_many(snapshot, images, Query.of(snapshot, **options), client)
         return (result for _, result in results)
+
+    def explain(self, image: Picture, **options: Unpack[Options]) -> Explanation:
+        """Search as `detect` does, and keep what each stage kept: to see why a miss happens."""
+        snapshot = self._snapshot
+        return explain(snapshot, image, Query.of(snapshot, **options))
 
     def __contains__(self, name: object) -> bool:
         return name in self._snapshot

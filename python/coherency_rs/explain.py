@@ -1,0 +1,76 @@
+"""What each stage of a search kept, so that a user can see where an object was lost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from coherency_rs.detections import Detections
+from coherency_rs.pictures import Picture, Pixels, read_pixels
+from coherency_rs.search import Query, Scene, search
+from coherency_rs.snapshot import Snapshot
+
+#: A structured array of floats: `table["x"]` is a column, and `len(table)` what the stage kept.
+Table: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """One search, stage by stage. `print` it for the counts, and `draw` it to see where."""
+
+    #: In the order of the search. Places and sizes are in pixels of the picture, and `view` is a
+    #: row of the model's views, counted over all objects.
+    stages: Mapping[str, Table]
+    detections: Detections
+    _snapshot: Snapshot = field(repr=False)
+    _pixels: Pixels = field(repr=False)
+
+    def of(self, name: str) -> "Explanation":
+        """Only what speaks for one object. A stage that knows no objects yet stays whole."""
+        rows = self._snapshot.rows(name)
+        stages = {
+            stage: table[np.isin(table["view"], rows)] if has_column(table, "view") else table
+            for stage, table in self.stages.items()
+        }
+        spelling = self._snapshot.name_of(rows[0])
+        own = tuple(found for found in self.detections if found.name == spelling)
+        return replace(self, stages=stages, detections=replace(self.detections, items=own))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many rows each stage kept, and last the number of detections."""
+        counts = {stage: len(table) for stage, table in self.stages.items()}
+        return counts | {"detections": len(self.detections)}
+
+    def draw(self) -> Image.Image:
+        """A panel for each stage, and one for the detections.
+
+        Points run from blue to red with the number of rows there, and circles with their score.
+        Each cluster has its own colour.
+        """
+        from coherency_rs.stage_drawing import draw_stages
+
+        return draw_stages(self, self._pixels)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{stage} {count:,}" for stage, count in self.counts.items())
+        return f"Explanation({counts})"
+
+
+def explain(snapshot: Snapshot, image: Picture, query: Query) -> Explanation:
+    pixels = read_pixels(image)
+    scene = Scene.read(pixels, query.region)
+    outcome = search(snapshot, scene, query, trace=True)
+    stages = {}
+    for name, columns, rows in outcome.found["stages"]:
+        stages[name] = table = rows.view([(column, np.float32) for column in columns])[:, 0]
+        table["x"] += scene.origin[0]
+        table["y"] += scene.origin[1]
+    return Explanation(stages, outcome.detections, snapshot, pixels)
+
+
+def has_column(table: Table, column: str) -> bool:
+    return column in (table.dtype.names or ())
