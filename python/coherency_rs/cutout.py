@@ -130,7 +130,8 @@ def _without_specks(found: Mask) -> Mask:
 
 def _shares(numbers: NDArray[np.intp], mask: Mask) -> Floats:
     """How much of each numbered region is in the mask."""
-    return np.bincount(numbers.ravel(), mask.ravel()) / np.bincount(numbers.ravel()).clip(1)
+    areas = np.bincount(numbers.ravel()).clip(1)
+    return np.asarray(np.bincount(numbers.ravel(), mask.ravel()) / areas)
 
 
 def _around(pick: Callable[[Any, Any], Any], values: NDArray[Any]) -> NDArray[Any]:
