@@ -90,3 +90,6 @@ def set_threads(count: int | None) -> None: ...
 def threads() -> int: ...
 def simd_level() -> str:
     """The instruction set in use. `COHERENCY_SIMD` (sse2, sse4.2, avx2) caps it."""
+
+def patches(image: _Pixels, cell: int) -> NDArray[np.float32]:
+    """For fitting the basis, a row per window: x, y, and 37 samples of each of three channels."""

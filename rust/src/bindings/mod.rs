@@ -1,0 +1,52 @@
+//! The Python module `coherency_rs._core`, which `_core.pyi` documents. Only this folder knows PyO3.
+
+mod arrays;
+mod engine;
+mod patches;
+mod run;
+
+use std::num::NonZero;
+
+use pyo3::prelude::*;
+
+use crate::error::Error;
+
+pyo3::import_exception!(coherency_rs.errors, InputError);
+pyo3::import_exception!(coherency_rs.errors, FileError);
+pyo3::import_exception!(coherency_rs.errors, ModelFileError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Input(message) => InputError::new_err(message),
+            Error::ModelFile(message) => ModelFileError::new_err(message),
+            Error::Io(cause) => FileError::new_err(cause.to_string()),
+            Error::Stopped => pyo3::exceptions::PyKeyboardInterrupt::new_err(()),
+        }
+    }
+}
+
+#[pyfunction]
+fn set_threads(count: Option<NonZero<usize>>) {
+    crate::threads::set_count(count);
+}
+
+#[pyfunction]
+fn threads() -> usize {
+    crate::threads::count()
+}
+
+#[pyfunction]
+fn simd_level() -> &'static str {
+    crate::simd::level().1
+}
+
+#[pymodule(gil_used = true)]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<engine::PyEngine>()?;
+    module.add_function(wrap_pyfunction!(set_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(threads, module)?)?;
+    module.add_function(wrap_pyfunction!(simd_level, module)?)?;
+    module.add_function(wrap_pyfunction!(patches::patches, module)?)?;
+    Ok(())
+}

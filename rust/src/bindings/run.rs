@@ -1,0 +1,37 @@
+//! Running work on the pool without the GIL, while Ctrl-C still gets through.
+
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+
+use crate::error::Result;
+use crate::threads::{self, Control};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Python delivers signals to the calling thread only, so that thread waits and polls. If a signal
+/// handler or `progress` raises, the work is stopped and their exception is the one returned.
+pub fn run<T: Send>(py: Python<'_>, progress: Option<&Py<PyAny>>, work: impl FnOnce(&Control) -> Result<T> + Send) -> PyResult<T> {
+    let (pool, control) = (threads::pool()?, &Control::default());
+    let report = |py: Python<'_>| {
+        py.check_signals()?;
+        progress.map_or(Ok(()), |progress| progress.call1(py, (control.done(),)).map(drop))
+    };
+    let result: PyResult<_> = py.detach(|| {
+        let (sender, receiver) = sync_channel(1);
+        pool.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(work(control))));
+            loop {
+                match receiver.recv_timeout(POLL) {
+                    Err(RecvTimeoutError::Timeout) => Python::attach(report).inspect_err(|_| control.stop())?,
+                    // If the work panicked, the scope passes that on before this value is seen.
+                    received => return Ok(received.unwrap_or(Err(crate::error::Error::Stopped))),
+                }
+            }
+        })
+    });
+    let value = result??;
+    report(py)?;
+    Ok(value)
+}

@@ -1,0 +1,4 @@
+//! Grouping the matches that speak of one instance.
+
+pub mod dbscan;
+pub mod votes;

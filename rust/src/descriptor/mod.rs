@@ -1,0 +1,3 @@
+//! Turning a window into a few numbers.
+
+pub mod joint;

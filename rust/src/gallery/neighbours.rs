@@ -1,0 +1,73 @@
+//! Which views lie near a view: of its own object by viewpoint, and of others by appearance.
+
+use super::Gallery;
+use crate::geometry::{Transform, turn_between};
+
+
+/// Views further apart than this many degrees have too little in common to stand in for each other.
+const WIDEST_GAP: f32 = 61.0;
+
+impl Gallery {
+    /// For azimuth and for elevation, the nearest view of the same object on either side, and the
+    /// degrees to it.
+    pub fn around(&self, row: u32) -> [[Option<(u32, f32)>; 2]; 2] {
+        let here = self.view(row);
+        let mut nearest = [[None; 2]; 2];
+        let mut costs = [[WIDEST_GAP; 2]; 2];
+        for &other in &self.rows[here.object as usize] {
+            let gaps = [0, 1].map(|axis| turn_between(here.viewpoint[axis], self.view(other).viewpoint[axis]));
+            for axis in 0..2 {
+                let (gap, aside) = (gaps[axis], gaps[1 - axis].abs().max(0.0));
+                let (side, cost) = (usize::from(gap > 0.0), gap.abs() + 2.0 * aside);
+                if gap.abs() > aside && cost < costs[axis][side] {
+                    (nearest[axis][side], costs[axis][side]) = (Some((other, gap)), cost);
+                }
+            }
+        }
+        nearest
+    }
+
+    /// The views of the same object to try in place of this one.
+    pub fn siblings(&self, row: u32) -> Vec<u32> {
+        let view = self.view(row);
+        if view.viewpoint.iter().all(|angle| angle.is_nan()) {
+            let others = self.rows[view.object as usize].iter().copied().filter(|&other| other != row);
+            let mut others: Vec<_> = others.map(|other| (unlikeness(&view.look.shape.signature, &self.view(other).look.shape.signature), other)).collect();
+            others.sort_unstable();
+            return others.iter().take(4).map(|&(_, other)| other).collect();
+        }
+        self.around(row).into_iter().flatten().flatten().map(|(other, _)| other).collect()
+    }
+
+    /// For the `count` other objects that can look most like this view, the view that does.
+    pub fn rivals(&self, row: u32, count: usize) -> Vec<u32> {
+        let view = self.view(row);
+        let mut nearest = vec![(i32::MAX, 0); self.names.len()];
+        vectorised!(_simd => for (other, signature) in self.signatures.iter().enumerate() {
+            let best = &mut nearest[signature.0 as usize];
+            *best = (*best).min((unlikeness(&view.look.shape.signature, &signature.1), other as u32));
+        });
+        nearest.swap_remove(view.object as usize);
+        if nearest.len() > count {
+            nearest.select_nth_unstable(count);
+        }
+        nearest.iter().take(count).filter(|&&(unlike, _)| unlike < tune!("RIVAL", 4000.0) as i32).map(|&(_, other)| other).collect()
+    }
+
+    /// A guess at how the units of one view lie in another's: upright, centred, and between equal
+    /// in height, as on a turntable, and equal in area.
+    pub fn units_from_other(&self, row: u32, other: u32) -> Transform {
+        let [here, there] = [row, other].map(|row| self.view(row).look.shape.extent()[1]);
+        Transform::scale_then_shift((here / there).powf(0.7), [0.0; 2])
+    }
+}
+
+#[inline(always)]
+fn unlikeness(a: &[i8; 64], b: &[i8; 64]) -> i32 {
+    let mut sum = 0;
+    for index in 0..a.len() {
+        let difference = i32::from(i16::from(a[index]) - i16::from(b[index]));
+        sum += difference * difference;
+    }
+    sum
+}

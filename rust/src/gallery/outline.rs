@@ -1,0 +1,64 @@
+//! The contour that detections draw: around the largest piece of the mask.
+
+use crate::geometry::{Point, distance};
+
+/// Follows the cracks between pixels inside and outside, within `[left, top, right, bottom]`, and
+/// keeps the corners that lie more than `tolerance` from a straight line.
+pub(super) fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: f32) -> Vec<Point> {
+    let [left, top, right, bottom] = bounds.map(|edge| edge as isize);
+    let inside = |x: isize, y: isize| (left..right).contains(&x) && (top..bottom).contains(&y) && mask[y as usize * width + x as usize];
+    let flag = |x: isize, y: isize| ((y - top) * (right - left) + x - left) as usize;
+    let mut top_traced = vec![false; flag(left, bottom)];
+    let (mut largest, mut largest_area) = (Vec::new(), 0);
+    for (x0, y0) in (top..bottom).flat_map(|y| (left..right).map(move |x| (x, y))) {
+        if !inside(x0, y0) || inside(x0, y0 - 1) || top_traced[flag(x0, y0)] {
+            continue;
+        }
+        // Walk from corner to corner with the object on the right. (x, y) is a pixel's top left.
+        let (mut x, mut y, mut dx, mut dy) = (x0, y0, 1, 0);
+        let (mut path, mut area) = (Vec::new(), 0);
+        while path.is_empty() || (x, y, dx, dy) != (x0, y0, 1, 0) {
+            if dx == 1 {
+                top_traced[flag(x, y)] = true;
+            }
+            path.push([(2 * x + dx - 1) as f32 / 2.0, (2 * y + dy - 1) as f32 / 2.0]);
+            area += x * dy;
+            (x, y) = (x + dx, y + dy);
+            let ahead = |side: isize| inside(x + (dx - side * dy - 1) / 2, y + (dy + side * dx - 1) / 2);
+            (dx, dy) = if ahead(-1) { (dy, -dx) } else if ahead(1) { (dx, dy) } else { (-dy, dx) };
+        }
+        if area > largest_area {
+            (largest, largest_area) = (path, area);
+        }
+    }
+    simplify(&largest, tolerance)
+}
+
+/// Douglas and Peucker's method, on a closed path cut in four so that it keeps an area.
+fn simplify(path: &[Point], tolerance: f32) -> Vec<Point> {
+    let n = path.len();
+    let mut pending: Vec<_> = (0..4).rev().map(|quarter| (quarter * n / 4, (quarter + 1) * n / 4)).collect();
+    let mut kept = Vec::new();
+    while let Some((first, last)) = pending.pop().filter(|_| n > 0) {
+        let (a, b) = (path[first], path[last % n]);
+        let off = |&i: &usize| ((b[0] - a[0]) * (path[i][1] - a[1]) - (b[1] - a[1]) * (path[i][0] - a[0])).abs();
+        match (first + 1..last).max_by(|i, j| off(i).total_cmp(&off(j))) {
+            Some(far) if off(&far) > tolerance * distance(a, b) => pending.extend([(far, last), (first, far)]),
+            _ => kept.push(a),
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn the_contour_of_a_ring_beside_a_speck_is_its_outer_circle(radius in 6f32..18.0) {
+        let from_centre = |p: Point| distance(p, [22.0, 21.0]);
+        let inside = |i: usize| i == 0 || (3.0..radius).contains(&from_centre([(i % 45) as f32, (i / 45) as f32]));
+        let contour = trace(&(0..45 * 42).map(inside).collect::<Vec<_>>(), 45, [0, 0, 45, 42], 0.5);
+        proptest::prop_assert!(contour.len() >= 8);
+        proptest::prop_assert!(contour.iter().all(|&p| (from_centre(p) - radius).abs() < 0.75));
+    }
+}

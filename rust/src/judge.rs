@@ -1,0 +1,82 @@
+//! Weighing several measures of a hypothesis into the log odds that it is right.
+//!
+//! A judge is a logistic model with one small hidden layer. `scripts/fit_judges.py` fits them to
+//! generated scenes and photographs. They know nothing of any one object, and never change with a
+//! user's model.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::simd::*;
+
+#[derive(Deserialize)]
+pub struct Judge {
+    /// The names of the measures, to notice weights that were fitted to others.
+    pub inputs: Vec<String>,
+    layers: Vec<Units>,
+    bias: f32,
+}
+
+/// Sixteen hidden units.
+#[derive(Deserialize)]
+struct Units {
+    weights: Vec<[f32; LANES]>,
+    bias: [f32; LANES],
+    output: [f32; LANES],
+}
+
+#[derive(Deserialize)]
+pub struct Judges {
+    pub probed: Judge,
+    pub aligned: Judge,
+    pub compared: Judge,
+    pub verified: Judge,
+}
+
+pub static JUDGES: LazyLock<Judges> = LazyLock::new(|| {
+    if let Ok(p) = std::env::var("JUDGES") { return serde_json::from_str(&std::fs::read_to_string(p).unwrap()).unwrap(); } //TUNE
+    serde_json::from_str(include_str!("../data/judges.json")).expect("the judges are compiled in")
+});
+
+impl Judge {
+    /// Very low if any measure is not a number.
+    #[inline(always)]
+    pub fn log_odds<S: Simd>(&self, simd: S, measures: &[f32]) -> f32 {
+        let mut total = splat(simd, 0.0);
+        for units in &self.layers {
+            // Two sums, so that each addition need not wait for the one before.
+            let (mut sum, mut other) = (F::load_array(simd, units.bias), splat(simd, 0.0));
+            for (weights, &measure) in units.weights.iter().zip(measures) {
+                (sum, other) = (other, F::load_array_ref(simd, weights).mul_add(measure, sum));
+            }
+            let sum = sum + other;
+            total = sum.simd_lt(0.0).select(splat(simd, 0.0), sum).mul_add(F::load_array(simd, units.output), total);
+        }
+        (total.reduce_sum() + self.bias).max(-100.0)
+    }
+}
+
+pub fn probability(log_odds: f32) -> f32 {
+    1.0 / (1.0 + (-log_odds).exp())
+}
+
+/// Declares a plain struct of named `f32` measures, which a judge and a trace read as a row.
+#[macro_export]
+macro_rules! measures {
+    ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $field:ident,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+        #[repr(C)]
+        pub struct $name { $($(#[$meaning])* pub $field: f32,)* }
+
+        impl $name {
+            pub const NAMES: &[&str] = &[$(stringify!($field)),*];
+
+            #[inline(always)]
+            pub fn row(&self) -> &[f32] {
+                bytemuck::cast_slice(std::slice::from_ref(self))
+            }
+        }
+    };
+}

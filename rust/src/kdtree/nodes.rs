@@ -1,0 +1,91 @@
+//! The branches of a kd-tree, apart from how its points are stored and searched.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+/// Nodes lie in depth-first order, so a branch's lower child is the next node.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Node {
+    /// A branch's cut as the bits of a float, or where a leaf's points start.
+    value: u32,
+    /// From the lowest bit: the axis, or [`LEAF`], in 6 bits; then how far on the upper child
+    /// lies, or the number of the leaf's points.
+    link: u32,
+}
+
+const LEAF: u32 = 63;
+
+#[derive(Debug)]
+pub enum Kind {
+    /// Points at or below the cut are in the lower child, and those at or above it in the upper.
+    Branch { axis: usize, cut: f32, upper: usize },
+    Leaf(Range<usize>),
+}
+
+impl Node {
+    pub fn branch(axis: usize, cut: f32, upper: usize) -> Self {
+        Self { value: cut.to_bits(), link: (upper as u32) << 6 | axis as u32 }
+    }
+
+    pub fn leaf(points: Range<usize>) -> Self {
+        Self { value: points.start as u32, link: (points.len() as u32) << 6 | LEAF }
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        let (axis, span, value) = (self.link & LEAF, self.link as usize >> 6, self.value as usize);
+        if axis == LEAF {
+            Kind::Leaf(value..value + span)
+        } else {
+            Kind::Branch { axis: axis as usize, cut: f32::from_bits(self.value), upper: span }
+        }
+    }
+}
+
+/// How a rule has divided some points: the first `lower` of them lie at or below the cut.
+pub struct Split {
+    pub axis: usize,
+    pub cut: f32,
+    pub lower: usize,
+}
+
+/// Builds the nodes over `points`, which `rule` reorders and divides until it returns `None`.
+/// Leaves count their points from `start`. A rule's `Cell` is whatever it hands down to its two
+/// children, such as their bounds.
+pub fn build<P: Send, Cell: Send>(
+    points: &mut [P],
+    start: usize,
+    cell: Cell,
+    rule: &(impl Fn(&mut [P], Cell) -> Option<(Split, [Cell; 2])> + Sync),
+) -> Vec<Node> {
+    let count = points.len();
+    let Some((split, [lower_cell, upper_cell])) = rule(points, cell) else {
+        return vec![Node::leaf(start..start + count)];
+    };
+    let (lower, upper) = points.split_at_mut(split.lower);
+    let lower = || build(lower, start, lower_cell, rule);
+    let upper = || build(upper, start + split.lower, upper_cell, rule);
+    let (lower, upper) = if count > 4096 { rayon::join(lower, upper) } else { (lower(), upper()) };
+    [&[Node::branch(split.axis, split.cut, 1 + lower.len())], &lower[..], &upper[..]].concat()
+}
+
+/// Whether stored nodes form one tree of at most `max_depth` levels, whose leaves follow each other
+/// within `points` points of `axes` axes.
+pub fn are_sound(nodes: &[Node], axes: usize, points: usize, max_depth: usize) -> bool {
+    let (mut pending, mut next_point) = (vec![(0, 1)], 0);
+    for (at, node) in nodes.iter().enumerate() {
+        let Some((_, depth)) = pending.pop().filter(|&(expected, depth)| expected == at && depth <= max_depth) else {
+            return false;
+        };
+        match node.kind() {
+            Kind::Branch { axis, cut, upper } if axis < axes && cut.is_finite() => {
+                pending.extend([(at + upper, depth + 1), (at + 1, depth + 1)]);
+            }
+            Kind::Leaf(range) if range.start >= next_point && range.end <= points => next_point = range.end,
+            _ => return false,
+        }
+    }
+    pending.is_empty()
+}

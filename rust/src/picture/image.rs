@@ -1,0 +1,205 @@
+//! A colour image with each pixel packed in 32 bits, so that one load fetches every channel.
+
+use std::ops::Range;
+
+use super::{Plane, Planes};
+use crate::geometry::Transform;
+use crate::simd::*;
+
+/// From the lowest bit: 12 of luma, 10 of red offset by 512, and 10 of signed yellow.
+const FIELDS: [i32; 3] = [0xfff, 0x3ff << 12, -1 << 22];
+const LEVELS_PER_COUNT: [f32; 3] = [1.0 / 16.0, 0.25 / (1 << 12) as f32, 0.25 / (1 << 22) as f32];
+const OFFSETS: [f32; 3] = [0.0, -128.0, 0.0];
+
+pub struct Image {
+    width: usize,
+    height: usize,
+    stride: usize,
+    /// With a spare row and vector, so that the right and lower neighbours of any pixel exist.
+    pixels: Vec<i32>,
+}
+
+/// Sixteen bilinear samples.
+#[derive(Clone, Copy)]
+pub struct Sample<S: Simd> {
+    pub colour: [F<S>; 3],
+    /// The slope of the luma along x and y.
+    pub slope: [F<S>; 2],
+}
+
+impl Image {
+    pub fn new(width: usize, height: usize) -> Self {
+        let stride = width.next_multiple_of(LANES);
+        let count = stride * (height + 1) + LANES;
+        assert!(width > 0 && height > 0 && count < i32::MAX as usize, "pictures are checked on entry");
+        Self { width, height, stride, pixels: vec![0; count] }
+    }
+
+    pub fn from_planes(planes: &Planes) -> Self {
+        let mut image = Self::new(planes[0].width, planes[0].height);
+        vectorised!(simd => pack(simd, planes, 0..image.height, &mut image.pixels));
+        image
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// The packed rows and their stride.
+    pub(super) fn rows_mut(&mut self) -> (&mut [i32], usize) {
+        (&mut self.pixels[..self.stride * self.height], self.stride)
+    }
+
+    /// Sixteen pixels of a row.
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, x: usize, y: usize) -> [F<S>; 3] {
+        let packed = i32x16::from_slice(simd, &self.pixels[y * self.stride + x..][..LANES]);
+        in_levels([field(packed, 0), field(packed, 1), field(packed, 2)])
+    }
+
+    #[inline(always)]
+    pub fn contains<S: Simd>(&self, x: F<S>, y: F<S>) -> mask32x16<S> {
+        let (right, bottom) = (self.width as f32 - 0.5, self.height as f32 - 0.5);
+        x.simd_ge(-0.5) & y.simd_ge(-0.5) & x.simd_le(right) & y.simd_le(bottom)
+    }
+
+    /// Samples anywhere: the border is repeated outward.
+    #[inline(always)]
+    pub fn sample<S: Simd>(&self, x: F<S>, y: F<S>) -> Sample<S> {
+        let x = x.max(0.0).min(self.width as f32 - 1.0);
+        let y = y.max(0.0).min(self.height as f32 - 1.0);
+        let (column, row): (i32x16<S>, i32x16<S>) = (x.to_int(), y.to_int());
+        let (across, down) = (x - column.to_float::<F<S>>(), y - row.to_float::<F<S>>());
+        let [a, b, c, d] = self.corners(row * self.stride as i32 + column);
+        let mut sample = Sample { colour: [x; 3], slope: [x; 2] };
+        for channel in 0..3 {
+            let (left_top, left_bottom) = (field(a, channel), field(c, channel));
+            let (top_step, bottom_step) = (field(b, channel) - left_top, field(d, channel) - left_bottom);
+            let top = top_step.mul_add(across, left_top);
+            let fall = bottom_step.mul_add(across, left_bottom) - top;
+            sample.colour[channel] = fall.mul_add(down, top);
+            if channel == 0 {
+                let rise = (bottom_step - top_step).mul_add(down, top_step);
+                sample.slope = [rise * LEVELS_PER_COUNT[0], fall * LEVELS_PER_COUNT[0]];
+            }
+        }
+        sample.colour = in_levels(sample.colour);
+        sample
+    }
+
+    /// The pixels at `index`, to its right, below it, and below to the right.
+    #[inline(always)]
+    fn corners<S: Simd>(&self, index: i32x16<S>) -> [i32x16<S>; 4] {
+        let simd = index.token();
+        // Whatever the coordinates were, NaN included, the index now names a pixel.
+        let index = index.cast_unsigned().min((self.stride * self.height - 1) as u32).cast_signed();
+        // SAFETY: the spare row and vector hold the neighbours of the last pixel.
+        let ((a, b), (c, d)) = unsafe {
+            (gather_pairs(simd, &self.pixels, index), gather_pairs(simd, &self.pixels[self.stride..], index))
+        };
+        [a, b, c, d]
+    }
+
+    /// Resamples `rows` of a target grid `width` pixels wide into planes that hold just those rows.
+    #[simd]
+    pub fn warp<S: Simd>(&self, simd: S, image_from_target: &Transform, width: usize, rows: Range<usize>, into: &mut Planes) {
+        into.iter_mut().for_each(|plane: &mut Plane| plane.reshape(width, rows.len()));
+        for (row, y) in rows.enumerate() {
+            for x in (0..width).step_by(LANES) {
+                let (u, v) = image_from_target.apply_lanes(ramp(simd) + x as f32, splat(simd, y as f32));
+                let colour = self.sample(u, v).colour;
+                for channel in 0..3 {
+                    into[channel].store(x, row, colour[channel]);
+                }
+            }
+        }
+    }
+}
+
+/// The values at `index` and at `index + 1`, with one load for each pair.
+///
+/// # Safety
+/// Every `index + 1` must lie inside `values`.
+#[inline(always)]
+unsafe fn gather_pairs<S: Simd>(simd: S, values: &[i32], index: i32x16<S>) -> (i32x16<S>, i32x16<S>) {
+    let mut pairs = [0u64; LANES];
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx512().is_some() {
+        use std::arch::x86_64::{__m256i, _mm512_i32gather_epi64};
+        let [low, high]: [__m256i; 2] = bytemuck::cast(index.to_array());
+        let base = values.as_ptr().cast();
+        // SAFETY: the token proves AVX-512, and the caller vouches for the indices.
+        pairs = bytemuck::cast(unsafe { [_mm512_i32gather_epi64::<4>(low, base), _mm512_i32gather_epi64::<4>(high, base)] });
+        return split_pairs(simd, pairs);
+    }
+    for (pair, at) in pairs.iter_mut().zip(index.to_array()) {
+        // SAFETY: the caller vouches for the indices.
+        *pair = unsafe { values.as_ptr().add(at as u32 as usize).cast::<u64>().read_unaligned() };
+    }
+    split_pairs(simd, pairs)
+}
+
+#[inline(always)]
+fn split_pairs<S: Simd>(simd: S, pairs: [u64; LANES]) -> (i32x16<S>, i32x16<S>) {
+    let [low, high]: [[i32; LANES]; 2] = bytemuck::cast(pairs);
+    i32x16::load_array(simd, low).deinterleave(i32x16::load_array(simd, high))
+}
+
+#[inline(always)]
+fn field<S: Simd>(packed: i32x16<S>, channel: usize) -> F<S> {
+    (packed & FIELDS[channel]).to_float()
+}
+
+#[inline(always)]
+fn in_levels<S: Simd>(mut counts: [F<S>; 3]) -> [F<S>; 3] {
+    for channel in 0..3 {
+        counts[channel] = counts[channel].mul_add(LEVELS_PER_COUNT[channel], OFFSETS[channel]);
+    }
+    counts
+}
+
+/// Packs `rows` of the planes into the start of `pixels`.
+#[simd]
+pub(super) fn pack<S: Simd>(simd: S, planes: &Planes, rows: Range<usize>, pixels: &mut [i32]) {
+    let [luma, red, yellow] = planes;
+    for (y, line) in rows.zip(pixels.chunks_exact_mut(luma.stride)) {
+        for x in (0..luma.width).step_by(LANES) {
+            let l: i32x16<S> = luma.load(simd, x, y).mul_add(16.0, 0.5).max(0.0).min(4095.0).to_int();
+            let r: i32x16<S> = red.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
+            let w: i32x16<S> = yellow.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
+            (l | (r << 12) | ((w - 512) << 22)).store_slice(&mut line[x..x + LANES]);
+        }
+    }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn sampling_is_bilinear(width in 1usize..35, height in 1usize..6, x in -3f32..38.0, y in -3f32..8.0) {
+        let planes: Planes = [0, 1, 2].map(|c| {
+            Plane::from_fn(width, height, |x, y| ((x * 37 + y * 101 + c * 7) % 200) as f32 - 100.0 * c.min(1) as f32)
+        });
+        let image = Image::from_planes(&planes);
+        let (u, v) = (x.clamp(0.0, width as f32 - 1.0), y.clamp(0.0, height as f32 - 1.0));
+        let hat = |i: usize, at: f32| (1.0 - (i as f32 - at).abs()).max(0.0);
+        for (level, _) in available() {
+            let got = fearless_simd::dispatch!(level, simd => {
+                let lost = splat(simd, f32::NAN);
+                image.sample(lost, splat(simd, f32::INFINITY));
+                image.sample(splat(simd, x), splat(simd, y)).colour.map(|c| c[9])
+            });
+            for (plane, got) in planes.iter().zip(got) {
+                let pixels = (0..width * height).map(|i| (i % width, i / width));
+                let naive: f32 = pixels.map(|(i, j)| hat(i, u) * hat(j, v) * plane[(i, j)]).sum();
+                proptest::prop_assert!((got - naive).abs() < 1e-2);
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Pictures: the caller's pixels, the packed images that the stages sample, and their pyramid.
+//!
+//! Colours are held as luma and two opponent channels, in levels from 0 to 255 of the picture's
+//! brightest value, so that its overall gain and bit depth make no difference.
+
+mod image;
+mod plane;
+mod pyramid;
+mod source;
+
+pub use image::{Image, Sample};
+pub use plane::{Plane, Planes};
+pub use pyramid::{LEVELS_PER_OCTAVE, Pyramid, SMOOTHING};
+pub use source::{Pixels, Values};
+
+use crate::simd::*;
+
+/// Luma (ITU-R BT.601, as cameras and libraries make grey), red less green, yellow less blue.
+#[inline(always)]
+pub fn opponent([r, g, b]: [f32; 3]) -> [f32; 3] {
+    [g + 0.299 * (r - g) + 0.114 * (b - g), 0.5 * (r - g), 0.25 * (r + g) - 0.5 * b]
+}
+
+/// The inverse of [`opponent`].
+pub fn rgb([luma, red, yellow]: [f32; 3]) -> [f32; 3] {
+    let (red_less_green, blue_less_green) = (2.0 * red, red - 2.0 * yellow);
+    let green = luma - 0.299 * red_less_green - 0.114 * blue_less_green;
+    [green + red_less_green, green, green + blue_less_green]
+}
+
+/// Luma, raised for strong colours so that a deep blue does not count as black.
+#[inline(always)]
+pub fn brightness<S: Simd>([luma, red, yellow]: [F<S>; 3]) -> F<S> {
+    red.mul_add(red, yellow * yellow).mul_add(2.0, luma * luma).sqrt()
+}
+
+/// Colour without its brightness. It fades to grey below the level `dark`, where noise would rule.
+#[inline(always)]
+pub fn chromaticity<S: Simd>(colour: [F<S>; 3], dark: f32) -> [F<S>; 2] {
+    let norm = (brightness(colour) + dark).recip();
+    [colour[1] * norm, colour[2] * norm]
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn colours_convert_both_ways(colour in [0f32..255.0, 0f32..255.0, 0f32..255.0]) {
+        let back = rgb(opponent(colour));
+        proptest::prop_assert!((0..3).all(|c| (back[c] - colour[c]).abs() < 1e-3));
+    }
+}

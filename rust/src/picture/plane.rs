@@ -1,0 +1,121 @@
+//! One channel of floats, for work in progress.
+
+use std::ops::{Index, IndexMut};
+
+use crate::simd::*;
+
+/// Rows are padded to whole vectors, and a vector may start at any pixel.
+#[derive(Clone, Default)]
+pub struct Plane {
+    pub width: usize,
+    pub height: usize,
+    pub stride: usize,
+    pub values: Vec<f32>,
+}
+
+/// Luma, red less green, and yellow less blue.
+pub type Planes = [Plane; 3];
+
+impl Plane {
+    pub fn new(width: usize, height: usize) -> Self {
+        let mut plane = Self::default();
+        plane.reshape(width, height);
+        plane
+    }
+
+    pub fn from_fn(width: usize, height: usize, mut value: impl FnMut(usize, usize) -> f32) -> Self {
+        let mut plane = Self::new(width, height);
+        for y in 0..height {
+            for x in 0..width {
+                plane[(x, y)] = value(x, y);
+            }
+        }
+        plane
+    }
+
+    /// Reuses the memory, and leaves old values in it.
+    pub fn reshape(&mut self, width: usize, height: usize) {
+        (self.width, self.height, self.stride) = (width, height, width.next_multiple_of(LANES));
+        let needed = self.stride * height + 2 * LANES;
+        self.values.resize(needed.max(self.values.len()), 0.0);
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, y: usize) -> &mut [f32] {
+        &mut self.values[y * self.stride..][..self.stride]
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, x: usize, y: usize) -> F<S> {
+        load(simd, &self.values, y * self.stride + x)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, x: usize, y: usize, vector: F<S>) {
+        store(vector, &mut self.values, y * self.stride + x);
+    }
+
+    /// Convolves with a symmetric kernel, given from its centre outward. The border is repeated.
+    #[simd]
+    pub fn smooth<S: Simd, const N: usize>(&self, simd: S, taps: [f32; N], into: &mut Plane) {
+        into.reshape(self.width, self.height);
+        let mut line = vec![0.0; self.stride + 2 * LANES];
+        for y in 0..self.height {
+            for x in (0..self.width).step_by(LANES) {
+                let mut sum = self.load(simd, x, y) * taps[0];
+                for (k, &tap) in taps.iter().enumerate().skip(1) {
+                    let above = self.load(simd, x, y.saturating_sub(k));
+                    sum = (above + self.load(simd, x, (y + k).min(self.height - 1))).mul_add(tap, sum);
+                }
+                store(sum, &mut line, LANES + x);
+            }
+            store(splat(simd, line[LANES]), &mut line, 0);
+            store(splat(simd, line[LANES + self.width - 1]), &mut line, LANES + self.width);
+            for x in (0..self.width).step_by(LANES) {
+                let mut sum = load(simd, &line, LANES + x) * taps[0];
+                for (k, &tap) in taps.iter().enumerate().skip(1) {
+                    sum = (load(simd, &line, LANES + x - k) + load(simd, &line, LANES + x + k)).mul_add(tap, sum);
+                }
+                into.store(x, y, sum);
+            }
+        }
+    }
+}
+
+impl Index<(usize, usize)> for Plane {
+    type Output = f32;
+
+    #[inline(always)]
+    fn index(&self, (x, y): (usize, usize)) -> &f32 {
+        &self.values[y * self.stride + x]
+    }
+}
+
+impl IndexMut<(usize, usize)> for Plane {
+    #[inline(always)]
+    fn index_mut(&mut self, (x, y): (usize, usize)) -> &mut f32 {
+        &mut self.values[y * self.stride + x]
+    }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn smoothing_is_a_convolution(width in 1usize..40, height in 1usize..9) {
+        let plane = Plane::from_fn(width, height, |x, y| ((x * 37 + y * 101) % 53) as f32);
+        let taps = [0.4, 0.2, 0.1];
+        let at = |i: usize, k: isize, end: usize| i.saturating_add_signed(k).min(end - 1);
+        for (level, _) in available() {
+            let mut smooth = Plane::default();
+            fearless_simd::dispatch!(level, simd => plane.smooth(simd, taps, &mut smooth));
+            for (x, y) in (0..width * height).map(|i| (i % width, i / width)) {
+                let terms = (-2..=2isize).flat_map(|j| (-2..=2isize).map(move |i| (i, j)));
+                let naive: f32 = terms
+                    .map(|(i, j)| taps[i.unsigned_abs()] * taps[j.unsigned_abs()] * plane[(at(x, i, width), at(y, j, height))])
+                    .sum();
+                proptest::prop_assert!((smooth[(x, y)] - naive).abs() < 1e-3);
+            }
+        }
+    }
+}

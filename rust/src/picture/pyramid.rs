@@ -1,0 +1,153 @@
+//! A picture at falling resolutions, each level blurred alike in its own pixels (sigma near 0.8).
+//!
+//! The caller chooses the levels. Each is made from the one before, in bands that stay in the cache.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::image::pack;
+use super::{Image, Pixels, Plane, Planes};
+use crate::error::Result;
+use crate::geometry::Transform;
+use crate::simd::*;
+use crate::threads::Control;
+
+/// The spacing that the blur of [`RESMOOTHING`] is made for.
+pub const LEVELS_PER_OCTAVE: usize = 3;
+/// Takes a camera's own blur to that of a level.
+pub const SMOOTHING: [f32; 2] = [0.6, 0.2];
+/// Restores that blur after a third of an octave of bilinear shrinking.
+const RESMOOTHING: [f32; 2] = [0.86, 0.07];
+const BAND_ROWS: usize = 24;
+
+pub struct Pyramid {
+    pub levels: Vec<Image>,
+    /// Pixels of the picture per pixel of each level.
+    pub shrinks: Vec<f32>,
+}
+
+impl Pyramid {
+    /// The first shrink must be a whole number.
+    pub fn new(pixels: &Pixels, shrinks: &[f32], control: &Control) -> Result<Self> {
+        let block = (shrinks[0] as usize).clamp(1, pixels.width.min(pixels.height));
+        let gain = 255.0 / pixels.peak().max(1e-20);
+        let size = [pixels.width / block, pixels.height / block];
+        let first = build(size, SMOOTHING, control, |rows, planes| {
+            vectorised!(simd => read_blocks(simd, pixels, block, gain, rows, planes));
+        })?;
+        Self::above(first, block as f32, shrinks[1..].iter().copied(), control)
+    }
+
+    /// Every level from one that is already blurred up to the shrink `last`.
+    pub fn from_level(first: Image, last: f32) -> Self {
+        let count = (last.log2() * LEVELS_PER_OCTAVE as f32).ceil() as usize;
+        let shrinks = (1..=count).map(|level| (level as f32 / LEVELS_PER_OCTAVE as f32).exp2());
+        Self::above(first, 1.0, shrinks, &Control::default()).expect("nobody can stop it")
+    }
+
+    fn above(first: Image, shrink: f32, coarser: impl Iterator<Item = f32>, control: &Control) -> Result<Self> {
+        let extent = [first.width() as f32 * shrink, first.height() as f32 * shrink];
+        let (mut levels, mut shrinks) = (vec![first], vec![shrink]);
+        for (below, shrink) in coarser.enumerate() {
+            let size = extent.map(|side| ((side / shrink).round() as usize).max(1));
+            let below_from_level = Transform::resize(shrink / shrinks[below]);
+            levels.push(build(size, RESMOOTHING, control, |rows, planes| {
+                vectorised!(simd => levels[below].warp(simd, &below_from_level, size[0], rows, planes));
+            })?);
+            shrinks.push(shrink);
+        }
+        Ok(Self { levels, shrinks })
+    }
+
+    /// The level to sample every `step` pixels of the picture: the coarsest that is fine enough.
+    #[inline]
+    pub fn level_for(&self, step: f32) -> usize {
+        self.shrinks.partition_point(|&shrink| shrink <= 1.06 * step).saturating_sub(1)
+    }
+
+    #[inline]
+    pub fn level_from_picture(&self, level: usize) -> Transform {
+        Transform::resize(1.0 / self.shrinks[level])
+    }
+
+    /// Resamples the picture onto a grid, from the level that suits the grid's spacing.
+    pub fn render(&self, picture_from_grid: &Transform, [width, height]: [usize; 2], into: &mut Planes) {
+        let level = self.level_for(picture_from_grid.scale());
+        let level_from_grid = self.level_from_picture(level) * *picture_from_grid;
+        vectorised!(simd => self.levels[level].warp(simd, &level_from_grid, width, 0..height, into));
+    }
+}
+
+/// Fills, smooths and packs an image, band by band.
+fn build(
+    [width, height]: [usize; 2],
+    taps: [f32; 2],
+    control: &Control,
+    fill: impl Fn(Range<usize>, &mut Planes) + Sync,
+) -> Result<Image> {
+    let mut image = Image::new(width, height);
+    let (pixels, stride) = image.rows_mut();
+    // Fewer pixels than this are done before another thread could wake.
+    let least_bands = 16_000 / (stride * BAND_ROWS) + 1;
+    let bands = pixels.par_chunks_mut(stride * BAND_ROWS).enumerate().with_min_len(least_bands);
+    bands.try_for_each_init(<[Planes; 2]>::default, |[sharp, smooth], (band, pixels)| {
+        let (start, count) = (band * BAND_ROWS, pixels.len() / stride);
+        let top = start.saturating_sub(1);
+        fill(top..(start + count + 1).min(height), sharp);
+        vectorised!(simd => {
+            for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
+                from.smooth(simd, taps, into);
+            }
+            pack(simd, smooth, start - top..start - top + count, pixels);
+        });
+        control.check()
+    })?;
+    Ok(image)
+}
+
+/// Reads `rows` of the picture as it is after averaging squares of `block` pixels.
+#[simd]
+fn read_blocks<S: Simd>(simd: S, pixels: &Pixels, block: usize, gain: f32, rows: Range<usize>, into: &mut Planes) {
+    into.iter_mut().for_each(|plane| plane.reshape(pixels.width / block, rows.len()));
+    if block == 1 {
+        for (row, y) in rows.enumerate() {
+            pixels.read_row(simd, y, gain, into.each_mut().map(|plane| plane.row_mut(row)));
+        }
+        return;
+    }
+    // Row 0 sums the block's rows, which are read into row 1.
+    let mut lines = [(); 3].map(|()| Plane::new(pixels.width, 2));
+    for (row, y) in rows.enumerate() {
+        for k in 0..block {
+            let targets = lines.each_mut().map(|line| line.row_mut(k.min(1)));
+            pixels.read_row(simd, y * block + k, gain / (block * block) as f32, targets);
+            for line in lines.iter_mut().filter(|_| k > 0) {
+                for x in (0..pixels.width).step_by(LANES) {
+                    line.store(x, 0, line.load(simd, x, 0) + line.load(simd, x, 1));
+                }
+            }
+        }
+        for (line, plane) in lines.iter().zip(into.iter_mut()) {
+            for (mean, run) in plane.row_mut(row).iter_mut().zip(line.values[..pixels.width].chunks_exact(block)) {
+                *mean = run.iter().sum();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    /// Blur leaves a ramp as it is, so any level reads a ramp's own value at a point.
+    #[test]
+    fn levels_keep_their_coordinates(block in 1usize..4, level in 0usize..5, x in 40f32..110.0, y in 40f32..90.0) {
+        let values: Vec<f32> = (0..150 * 130).map(|i| (i % 150 + 2 * (i / 150)) as f32).collect();
+        let pixels = Pixels::new(super::Values::F32(&values), [130, 150, 1]).unwrap();
+        let shrinks: Vec<f32> = (0..5).map(|k| block as f32 * (k as f32 / 3.0).exp2()).collect();
+        let pyramid = Pyramid::new(&pixels, &shrinks, &Control::default()).unwrap();
+        let [u, v] = pyramid.level_from_picture(level).apply([x, y]);
+        let got = vectorised!(simd => pyramid.levels[level].sample(splat(simd, u), splat(simd, v)).colour[0][0]);
+        proptest::prop_assert!((got - (x + 2.0 * y) * 255.0 / 407.0).abs() < 0.1);
+    }
+}

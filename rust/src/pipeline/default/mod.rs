@@ -1,0 +1,75 @@
+//! The default preset.
+//!
+//! [`learn`] turns a view into windows, and [`index`] keeps them in kd-trees. A search is a cascade
+//! in which each stage is dearer, and sees fewer hypotheses, than the one before: [`propose`]
+//! matches and probes windows, [`refine`] aligns and compares, and [`decide`] settles which of
+//! several hypotheses for one place stands.
+
+mod decide;
+mod index;
+mod learn;
+mod propose;
+mod refine;
+mod trace;
+
+pub use index::Index;
+
+use super::{Outcome, Query, Scene};
+use crate::cluster::votes::leaders;
+use crate::error::Result;
+use crate::gallery::Gallery;
+use crate::picture::Pixels;
+use crate::pose::Hypothesis;
+use crate::pose::shortlist::{Limits, shortlist};
+use crate::threads::Control;
+use trace::Trace;
+
+/// Log odds that each doubling of its votes adds to a hypothesis.
+const ODDS_PER_DOUBLING: f32 = 1.0;
+/// The picture that the stages' totals are stated for has this many windows.
+const USUAL_WINDOWS: f32 = 15_000.0;
+
+/// What every stage of one search reads.
+struct Search<'a> {
+    gallery: &'a Gallery,
+    index: &'a index::Ready,
+    scene: &'a Scene,
+    query: &'a Query,
+    effort: f32,
+    control: &'a Control,
+    trace: Trace<'a>,
+}
+
+pub fn detect(gallery: &Gallery, index: &Index, effort: f32, pixels: &Pixels, query: &Query, control: &Control) -> Result<Outcome> {
+    let mut t = std::time::Instant::now(); let mut lap = |n: &str, c: usize| if tune!("LAP", 0.0) > 0.0 { eprint!("{n} {:.2} ({c})  ", t.elapsed().as_secs_f32() * 1e3); t = std::time::Instant::now(); }; //TUNE
+    let (index, scene) = (&*index.ready(gallery), &Scene::new(pixels, &query.levels, control)?);
+    let search = Search { gallery, index, scene, query, effort, control, trace: Trace::new(gallery, query.trace) };
+    lap("scene", 0); //TUNE
+    let (mut votes, windows) = search.propose()?;
+    lap("propose", windows); //TUNE
+    votes.extend(search.outside_proposals());
+    let mut hypotheses = leaders(&votes);
+    for hypothesis in &mut hypotheses {
+        hypothesis.score += tune!("DOUBLING", ODDS_PER_DOUBLING) * (hypothesis.votes as f32).log2();
+    }
+    let room = effort * (windows as f32 / USUAL_WINDOWS).max(1.0);
+    let keep = |hypotheses: Vec<Hypothesis>, least_score: f32, per_place: f32, per_object: usize, total: f32| {
+        let (per_place, total) = ((per_place * effort).ceil() as usize, (total * room) as usize);
+        shortlist(hypotheses, &Limits { least_score: least_score - effort.ln(), per_place, per_object, total })
+    };
+    let clusters = keep(hypotheses, -20.0, tune!("P1", 12.0), tune!("O1", 5.0) as usize, tune!("N1", 1200.0));
+    search.trace.record("clusters", clusters.iter().map(|cluster| (cluster, [&[][..]; 0])), Vec::new);
+    lap("cluster", votes.len()); //TUNE
+    let n = clusters.len(); //TUNE
+    let aligned = keep(search.align_coarsely(clusters)?, tune!("T2", -6.0), tune!("P2", 5.0), 3, tune!("N2", 200.0));
+    lap("coarse", n); //TUNE
+    let n = aligned.len(); //TUNE
+    let compared = keep(search.compare(aligned)?, tune!("T3", -5.0), tune!("P3", 3.0), tune!("O3", 2.0) as usize, tune!("N3", 50.0));
+    lap("compare", n); //TUNE
+    let n = compared.len(); //TUNE
+    let verified = search.verify(compared)?;
+    lap("verify", n); //TUNE
+    let detections = search.decide(verified)?;
+    lap("decide", detections.len()); if tune!("LAP", 0.0) > 0.0 { eprintln!(); } //TUNE
+    Ok(Outcome { detections, stages: search.trace.finish() })
+}

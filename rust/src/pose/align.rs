@@ -1,0 +1,180 @@
+//! Aligning a template's edges to the scene.
+//!
+//! Each edge point looks along its normal for the scene's most similar edge, and one weighted
+//! least-squares step moves the pose to meet them all (Harris and Stennett's RAPiD, 1990). Only
+//! the direction of a change in colour is compared, so the light does not matter; on the outline
+//! any change will do. Points that find nothing have no weight, so the hidden part has no say.
+
+use nalgebra::{Matrix3, SMatrix, SVector};
+
+use crate::gallery::{EdgelLanes, Template};
+use crate::geometry::Transform;
+use crate::picture::Image;
+use crate::pipeline::Scene;
+use crate::simd::*;
+
+/// Samples along a normal, a template pixel apart: edges are found up to two pixels away.
+const PROFILE: usize = 6;
+/// Units at which the parameters of a step are scaled to move a point by one.
+const LEVER: f32 = 20.0;
+
+/// How many parameters a step may change.
+pub const SIMILARITY: usize = 4;
+pub const AFFINE: usize = 6;
+pub const HOMOGRAPHY: usize = 8;
+
+/// What sixteen edge points found.
+#[derive(Clone, Copy)]
+pub struct Found<S: Simd> {
+    pub edgels: EdgelLanes<S>,
+    /// Template pixels along the normal.
+    pub offset: F<S>,
+    /// From 0 to 1: how like the template's edge it is.
+    pub likeness: F<S>,
+    /// Levels per pixel.
+    pub strength: F<S>,
+    /// 1 inside the picture, else 0.
+    pub seen: F<S>,
+}
+
+/// A template, and the level of the scene that matches its resolution.
+pub struct Aligner<'a> {
+    template: &'a Template,
+    level: &'a Image,
+    level_from_scene: Transform,
+    noise: f32,
+}
+
+impl<'a> Aligner<'a> {
+    #[inline(always)]
+    pub fn new(scene: &'a Scene, template: &'a Template, pose: &Transform) -> Self {
+        let index = scene.pyramid.level_for(pose.scale() / template.grid.scale);
+        Self { template, level: &scene.pyramid.levels[index], level_from_scene: scene.pyramid.level_from_picture(index), noise: scene.noise(index) }
+    }
+
+    /// Takes a step with `N` parameters for each tolerance, which is the offset in template pixels
+    /// at which a point loses most of its weight.
+    #[simd]
+    pub fn align<S: Simd, const N: usize>(&self, simd: S, mut pose: Transform, tolerances: &[f32]) -> Transform {
+        for &tolerance in tolerances {
+            let zero = splat(simd, 0.0);
+            let (mut normal, mut pull) = ([[zero; N]; N], [zero; N]);
+            for block in 0..self.template.edgels.len() {
+                let Found { edgels, offset, likeness, seen, .. } = self.find(simd, &pose, block);
+                let closeness = agreement(offset * offset, 1.5 * tolerance);
+                let weight = likeness * likeness * closeness * closeness * seen * edgels.outline.mul_add(0.7, edgels.inner);
+                let motion = motion(&edgels);
+                for i in 0..N {
+                    let weighted = motion[i] * weight;
+                    pull[i] = weighted.mul_add(offset, pull[i]);
+                    for j in 0..=i {
+                        normal[i][j] = weighted.mul_add(motion[j], normal[i][j]);
+                    }
+                }
+            }
+            let (mut matrix, mut vector) = (SMatrix::<f32, N, N>::zeros(), SVector::<f32, N>::zeros());
+            for i in 0..N {
+                vector[i] = pull[i].reduce_sum() / self.template.grid.scale;
+                for j in 0..=i {
+                    matrix[(i, j)] = normal[i][j].reduce_sum();
+                }
+            }
+            pose = step(&pose, matrix, vector, (tolerance / self.template.grid.scale).powi(2));
+        }
+        pose
+    }
+
+    #[inline(always)]
+    pub fn blocks(&self) -> usize {
+        self.template.edgels.len()
+    }
+
+    #[simd]
+    pub fn find<S: Simd>(&self, simd: S, pose: &Transform, block: usize) -> Found<S> {
+        let edgels = self.template.edgels[block].lanes(simd);
+        let (level_from_units, pixel) = (self.level_from_scene * *pose, self.template.grid.scale.recip());
+        let [nx, ny] = edgels.normal;
+        let (x, y) = level_from_units.apply_lanes(edgels.x, edgels.y);
+        let ahead = level_from_units.apply_lanes(nx.mul_add(pixel, edgels.x), ny.mul_add(pixel, edgels.y));
+        let aside = level_from_units.apply_lanes(ny.mul_add(-pixel, edgels.x), nx.mul_add(pixel, edgels.y));
+        let (ahead, aside) = ((ahead.0 - x, ahead.1 - y), (aside.0 - x, aside.1 - y));
+
+        let zero = splat(simd, 0.0);
+        let on_outline = edgels.outline.simd_gt(0.0);
+        let (mut response, mut likeness) = ([zero; PROFILE - 1], [zero; PROFILE - 1]);
+        let (mut last_colour, mut last_sideways) = ([zero; 3], zero);
+        for k in 0..PROFILE {
+            let reach = k as f32 - (PROFILE - 1) as f32 / 2.0;
+            let sample = self.level.sample(ahead.0.mul_add(reach, x), ahead.1.mul_add(reach, y));
+            let sideways = sample.slope[0].mul_add(aside.0, sample.slope[1] * aside.1);
+            if k > 0 {
+                let (mut along, mut square) = (zero, zero);
+                for channel in 0..3 {
+                    let change = sample.colour[channel] - last_colour[channel];
+                    along = change.mul_add(edgels.step[channel], along);
+                    square = change.mul_add(change, square);
+                }
+                let turned = (sideways + last_sideways) * 0.5;
+                response[k - 1] = on_outline.select(square.sqrt(), along.max(0.0));
+                // The squared cosine to the expected change, over colour and direction at once.
+                let total = (turned * turned).mul_add(tune!("TURNED", 3.0), square + self.noise * self.noise);
+                likeness[k - 1] = response[k - 1] * response[k - 1] / total;
+            }
+            (last_colour, last_sideways) = (sample.colour, sideways);
+        }
+
+        let mut found = Found { edgels, offset: zero, likeness: zero, strength: zero, seen: ones(self.level.contains(x, y)) };
+        let mut best = zero;
+        for k in 0..PROFILE - 1 {
+            let (centre, here) = (k as f32 - (PROFILE - 2) as f32 / 2.0, response[k]);
+            // At either end, the edge may lie further still: go there, with less trust.
+            let (before, after) = (response[if k == 0 { 1 } else { k - 1 }], response[if k == PROFILE - 2 { k - 1 } else { k + 1 }]);
+            let trust = if k == 0 || k == PROFILE - 2 { 0.7 } else { 1.0 };
+            let merit = here.sqrt() * likeness[k] * (trust / (1.0 + 0.15 * centre * centre));
+            let better = here.simd_ge(before.max(after)) & merit.simd_gt(best);
+            let crest = (after - before) * 0.5 / (here + here - before - after).max(1e-6);
+            best = better.select(merit, best);
+            found.offset = better.select(crest + centre, found.offset);
+            found.likeness = better.select(likeness[k] * trust, found.likeness);
+            found.strength = better.select(here, found.strength);
+        }
+        found
+    }
+}
+
+/// How far each parameter moves the points along their normals: shifts, growth, turn, stretch,
+/// shear, and perspective along x and y.
+#[inline(always)]
+fn motion<S: Simd>(edgels: &EdgelLanes<S>) -> [F<S>; HOMOGRAPHY] {
+    let (x, y, [nx, ny]) = (edgels.x * LEVER.recip(), edgels.y * LEVER.recip(), edgels.normal);
+    let outward = nx * x + ny * y;
+    [nx, ny, outward, ny * x - nx * y, nx * x - ny * y, nx * y + ny * x, -outward * x, -outward * y]
+}
+
+/// Solves the normal equations, of which the lower half is given, and moves the pose. Priors, which
+/// count for more as the `variance` of a point rises, hold the pose to a similarity as far as the
+/// edges leave it free.
+fn step<const N: usize>(pose: &Transform, mut matrix: SMatrix<f32, N, N>, mut vector: SVector<f32, N>, variance: f32) -> Transform {
+    let ([stretch, shear], [tilt_x, tilt_y]) = (pose.strain(), pose.perspective());
+    let bent = [stretch * LEVER, shear * LEVER, tilt_x * LEVER * LEVER, tilt_y * LEVER * LEVER];
+    let stiffness = [tune!("STIFF", 0.15), tune!("STIFF", 0.15), tune!("STIFFH", 3.0), tune!("STIFFH", 3.0)];
+    for i in 0..N {
+        matrix[(i, i)] += 0.1;
+        if let Some(k) = i.checked_sub(SIMILARITY) {
+            matrix[(i, i)] += stiffness[k] * variance;
+            vector[i] -= stiffness[k] * variance * bent[k];
+        }
+    }
+    let Some(solver) = matrix.cholesky() else { return *pose };
+    let mut p = [0.0; HOMOGRAPHY];
+    p[..N].copy_from_slice(solver.solve(&vector).as_slice());
+    let [dx, dy, grow, turn, stretch, shear, tilt_x, tilt_y] = p;
+    #[rustfmt::skip]
+    let change = Matrix3::new(
+        LEVER + grow + stretch, shear - turn, dx * LEVER,
+        shear + turn, LEVER + grow - stretch, dy * LEVER,
+        tilt_x / LEVER, tilt_y / LEVER, LEVER,
+    );
+    let moved = pose.0 * change;
+    Transform(moved / moved.m33)
+}

@@ -1,0 +1,116 @@
+//! Vector instructions, chosen at run time.
+//!
+//! Kernels are written once over sixteen lanes, which `fearless_simd` maps to one AVX-512
+//! register, two of AVX2, or four of SSE or NEON. A kernel is marked `#[simd]` and entered through
+//! `vectorised!`; its helpers are `#[inline(always)]`, and use loops in place of closures, which
+//! the compiler may leave outside the kernel's instruction set.
+
+use std::sync::LazyLock;
+
+pub use fearless_simd::{Level, f32x16, i16x32, i32x16, mask32x16, prelude::*};
+pub use fearless_simd_macros::simd;
+
+pub const LANES: usize = 16;
+/// Sixteen floats.
+pub type F<S> = f32x16<S>;
+
+/// Runs `$body` with `$simd` bound to the best instruction set.
+macro_rules! vectorised {
+    ($simd:ident => $body:expr) => {
+        fearless_simd::dispatch!($crate::simd::level().0, $simd => $body)
+    };
+}
+
+//TUNE{
+#[macro_export]
+macro_rules! tune {
+    ($name:literal, $default:expr) => {{
+        static V: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var($name).ok().and_then(|v| v.parse().ok()).unwrap_or($default));
+        *V
+    }};
+}
+//TUNE}
+
+/// The best instruction set that the processor has and `COHERENCY_SIMD` allows, and its name.
+pub fn level() -> (Level, &'static str) {
+    static LEVEL: LazyLock<(Level, &str)> = LazyLock::new(|| {
+        let cap = std::env::var("COHERENCY_SIMD").unwrap_or_default();
+        let levels = available();
+        let capped = levels.iter().find(|(_, name)| *name == cap);
+        *capped.unwrap_or(&levels[0])
+    });
+    *LEVEL
+}
+
+/// The instruction sets of this processor, best first.
+pub fn available() -> Vec<(Level, &'static str)> {
+    let best = Level::new();
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let named = [
+        best.as_avx512().map(|s| (s.level(), "avx512")),
+        best.as_avx2().map(|s| (s.level(), "avx2")),
+        best.as_sse4_2().map(|s| (s.level(), "sse4.2")),
+        best.as_sse2().map(|s| (s.level(), "sse2")),
+    ];
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    let named = [cfg!(target_arch = "aarch64").then_some((best, "neon"))];
+    named.into_iter().flatten().chain([(best, "portable")]).collect()
+}
+
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f32) -> F<S> {
+    F::splat(simd, value)
+}
+
+/// 0, 1, ... 15.
+#[inline(always)]
+pub fn ramp<S: Simd>(simd: S) -> F<S> {
+    F::from_fn(simd, |lane| lane as f32)
+}
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> F<S> {
+    F::from_slice(simd, &values[at..at + LANES])
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(vector: F<S>, values: &mut [f32], at: usize) {
+    vector.store_slice(&mut values[at..at + LANES]);
+}
+
+/// Loads sixteen small integers as floats.
+#[inline(always)]
+pub fn widen<S: Simd, T: Copy + Into<i32>>(simd: S, values: &[T]) -> F<S> {
+    let values = &values[..LANES];
+    let mut wide = [0; LANES];
+    for lane in 0..LANES {
+        wide[lane] = values[lane].into();
+    }
+    i32x16::load_array(simd, wide).to_float()
+}
+
+/// 1 where the mask is set, and 0 elsewhere.
+#[inline(always)]
+pub fn ones<S: Simd>(mask: mask32x16<S>) -> F<S> {
+    let simd = mask.token();
+    mask.select(splat(simd, 1.0), splat(simd, 0.0))
+}
+
+/// `1 / (1 + square / width²)`: how well a residual agrees, given its square.
+#[inline(always)]
+pub fn agreement<S: Simd>(square: F<S>, width: f32) -> F<S> {
+    splat(square.token(), width * width) / (square + width * width)
+}
+
+/// Asks for memory that is about to be read.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: SSE is part of x86-64, and the address lies inside `values`.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().cast::<i8>().add(offset)) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
+}

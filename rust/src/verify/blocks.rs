@@ -1,0 +1,162 @@
+//! The scene laid over a template, summed in blocks of 4 x 4 pixels.
+
+use crate::gallery::Template;
+use crate::geometry::Transform;
+use crate::picture::{Image, Plane, Planes};
+use crate::simd::*;
+
+const SIDE: usize = 4;
+/// Empty pixels around the template, for the neighbours of its first and last.
+const PAD: usize = 2;
+const SUMS: usize = 14;
+
+/// Sixteen blocks.
+#[derive(Clone, Copy)]
+pub struct Blocks<S: Simd> {
+    /// In pixels of the template.
+    pub centre: [F<S>; 2],
+    /// The share of the block that lies in the mask, and that of it in the picture too.
+    pub area: F<S>,
+    pub seen: F<S>,
+    /// Mean colours, away from the outline.
+    pub ours: [F<S>; 3],
+    pub theirs: [F<S>; 3],
+    /// The share of the block that is deep enough inside to have a gradient of its own.
+    pub core: F<S>,
+    /// Mean products of the luma's gradients there: the template's with itself, with the scene's,
+    /// and the scene's with itself.
+    pub products: [F<S>; 3],
+}
+
+/// A thread's working memory.
+#[derive(Default)]
+pub struct Overlay {
+    luma: Plane,
+    seen: Plane,
+    scene: Planes,
+}
+
+impl Overlay {
+    #[simd]
+    pub fn blocks<S: Simd>(&mut self, simd: S, template: &Template, level: &Image, level_from_grid: &Transform) -> Vec<Blocks<S>> {
+        let [width, height] = template.size();
+        self.fill(simd, template, level, level_from_grid);
+        let zero = splat(simd, 0.0);
+        let (mut strips, mut count, mut blocks) = ([[zero; SUMS]; SIDE], 0, Vec::with_capacity(width * height / 200 + 2));
+        for top in (0..height).step_by(SIDE) {
+            for left in (0..width).step_by(LANES) {
+                strips[count] = self.strip(simd, template, left, top);
+                count += usize::from(strips[count][0].simd_gt(0.0).any_true());
+                if count == SIDE {
+                    blocks.push(Blocks::new(&strips));
+                    count = 0;
+                }
+            }
+        }
+        if count > 0 {
+            strips[count..].fill([zero; SUMS]);
+            blocks.push(Blocks::new(&strips));
+        }
+        blocks
+    }
+
+    #[inline(always)]
+    fn fill<S: Simd>(&mut self, simd: S, template: &Template, level: &Image, level_from_grid: &Transform) {
+        let [width, height] = template.size();
+        let [red, yellow, luma] = &mut self.scene;
+        for plane in [&mut self.luma, &mut self.seen, red, yellow, luma] {
+            plane.reshape(width.next_multiple_of(LANES) + 2 * PAD, height + 2 * PAD);
+        }
+        self.luma.values[..self.luma.stride * self.luma.height].fill(0.0);
+        for y in 0..height {
+            for x in (0..width).step_by(LANES) {
+                let columns = ramp(simd) + x as f32;
+                let luma = widen(simd, &template.luma(y)[x..]) * ones(columns.simd_lt(width as f32));
+                if luma.simd_gt(0.0).any_true() {
+                    let (u, v) = level_from_grid.apply_lanes(columns, splat(simd, y as f32));
+                    let colour = level.sample(u, v).colour;
+                    self.luma.store(x + PAD, y + PAD, luma);
+                    self.seen.store(x + PAD, y + PAD, ones(level.contains(u, v)));
+                    for channel in 0..3 {
+                        self.scene[channel].store(x + PAD, y + PAD, colour[channel]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The sums down four rows of sixteen columns. What the planes hold outside the mask is stale,
+    /// and is only ever selected away.
+    #[inline(always)]
+    fn strip<S: Simd>(&self, simd: S, template: &Template, left: usize, top: usize) -> [F<S>; SUMS] {
+        let zero = splat(simd, 0.0);
+        let (mut sums, ours, theirs) = ([zero; SUMS], &self.luma, &self.scene[0]);
+        for row in top..(top + SIDE).min(template.size()[1]) {
+            let (x, y) = (left + PAD, row + PAD);
+            let here = ours.load(simd, x, y);
+            let (west, east) = (ours.load(simd, x - 1, y), ours.load(simd, x + 1, y));
+            let (north, south) = (ours.load(simd, x, y - 1), ours.load(simd, x, y + 1));
+            let inside = here.min(west.min(east)).min(north.min(south)).simd_gt(0.0);
+            if !inside.any_true() {
+                continue;
+            }
+            let beyond = ours.load(simd, x - 2, y).min(ours.load(simd, x + 2, y)).min(ours.load(simd, x, y - 2).min(ours.load(simd, x, y + 2)));
+            let seen = inside & self.seen.load(simd, x, y).simd_gt(0.0);
+            let core = seen & beyond.simd_gt(0.0);
+            let (ax, ay) = (east - west, south - north);
+            let bx = theirs.load(simd, x + 1, y) - theirs.load(simd, x - 1, y);
+            let by = theirs.load(simd, x, y + 1) - theirs.load(simd, x, y - 1);
+            let (red, yellow) = (widen(simd, &template.chroma(0, row)[left / 2..]), widen(simd, &template.chroma(1, row)[left / 2..]));
+            let one = splat(simd, 1.0);
+            let terms = [
+                (inside, one),
+                (seen, one),
+                (core, one),
+                (inside, ramp(simd) + left as f32),
+                (inside, splat(simd, row as f32)),
+                (seen, here),
+                (seen, red.zip_low(red) - 128.0),
+                (seen, yellow.zip_low(yellow) - 128.0),
+                (seen, theirs.load(simd, x, y)),
+                (seen, self.scene[1].load(simd, x, y)),
+                (seen, self.scene[2].load(simd, x, y)),
+                (core, ax.mul_add(ax, ay * ay)),
+                (core, ax.mul_add(bx, ay * by)),
+                (core, bx.mul_add(bx, by * by)),
+            ];
+            for k in 0..SUMS {
+                sums[k] = terms[k].0.select(sums[k] + terms[k].1, sums[k]);
+            }
+        }
+        sums
+    }
+}
+
+impl<S: Simd> Blocks<S> {
+    #[inline(always)]
+    fn new(strips: &[[F<S>; SUMS]; SIDE]) -> Self {
+        let mut sums = strips[0];
+        for (k, sum) in sums.iter_mut().enumerate() {
+            *sum = pair_sums(pair_sums(strips[0][k], strips[1][k]), pair_sums(strips[2][k], strips[3][k]));
+        }
+        let [area, seen, core, x, y, a0, a1, a2, b0, b1, b2, aa, ab, bb] = sums;
+        // Central differences span two pixels.
+        let (per_area, per_seen, per_core) = (area.max(1.0).recip(), seen.max(1.0).recip(), core.max(1.0).recip() * 0.25);
+        let share = 1.0 / (SIDE * SIDE) as f32;
+        Self {
+            centre: [x * per_area, y * per_area],
+            area: area * share,
+            seen: seen * share,
+            ours: [a0 * per_seen, a1 * per_seen, a2 * per_seen],
+            theirs: [b0 * per_seen, b1 * per_seen, b2 * per_seen],
+            core: core * share,
+            products: [aa * per_core, ab * per_core, bb * per_core],
+        }
+    }
+}
+
+#[inline(always)]
+fn pair_sums<S: Simd>(a: F<S>, b: F<S>) -> F<S> {
+    let (even, odd) = a.deinterleave(b);
+    even + odd
+}

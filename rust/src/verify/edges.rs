@@ -1,0 +1,107 @@
+//! How well a template's edges are met, wedge by wedge.
+
+use super::sectors::{self, SECTORS};
+use crate::geometry::{Point, Transform};
+use crate::measures;
+use crate::pose::align::Aligner;
+use crate::simd::*;
+
+/// Sums of weights, and of weights times agreement.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub inner: f32,
+    pub inner_met: f32,
+    /// Met by a like edge anywhere in reach, as on a solid object seen from a little aside.
+    pub inner_near: f32,
+    pub outline: f32,
+    pub outline_met: f32,
+    pub outline_near: f32,
+    /// Of the outline's edges that were met, in levels per pixel.
+    pub outline_strength: f32,
+}
+
+impl Tally {
+    pub fn sum<'a>(tallies: impl Iterator<Item = &'a Self>) -> Self {
+        tallies.fold(Self::default(), |a, b| Self {
+            inner: a.inner + b.inner,
+            inner_met: a.inner_met + b.inner_met,
+            inner_near: a.inner_near + b.inner_near,
+            outline: a.outline + b.outline,
+            outline_met: a.outline_met + b.outline_met,
+            outline_near: a.outline_near + b.outline_near,
+            outline_strength: a.outline_strength + b.outline_strength,
+        })
+    }
+
+    /// Shares are drawn toward what chance gives, the more the fewer the edges.
+    pub fn shares(&self) -> [f32; 4] {
+        let share = |met: f32, count: f32| (met + 0.3) / (count + 1.5);
+        [share(self.inner_met, self.inner), share(self.inner_near, self.inner), share(self.outline_met, self.outline), share(self.outline_near, self.outline)]
+    }
+
+    pub fn met(&self) -> f32 {
+        (self.inner_met + self.outline_met + 0.1) / (self.inner + self.outline + 0.5)
+    }
+}
+
+/// Also appends to `met` the edge points, in units, that were clearly met.
+#[simd]
+pub fn tally<S: Simd>(simd: S, aligner: &Aligner, pose: &Transform, extent: [f32; 2], mut met: Option<&mut Vec<Point>>) -> [Tally; SECTORS] {
+    let mut sums = [[splat(simd, 0.0); 7]; SECTORS];
+    for block in 0..aligner.blocks() {
+        let found = aligner.find(simd, pose, block);
+        let (edgels, square) = (found.edgels, found.offset * found.offset);
+        let like = found.likeness * found.likeness;
+        let (exact, near) = (like * agreement(square, 0.5), like * agreement(square, 2.0));
+        let (inner, outline) = (edgels.inner * found.seen, edgels.outline * found.seen);
+        let values = [inner, inner * exact, inner * near, outline, outline * exact, outline * near, outline * near * found.strength];
+        sectors::add(&mut sums, sectors::sector(edgels.x, edgels.y, extent), values);
+        if let Some(met) = met.as_deref_mut() {
+            let clear = ((inner + outline) * near).to_array();
+            met.extend((0..LANES).filter(|&lane| clear[lane] > 0.4).map(|lane| [edgels.x[lane], edgels.y[lane]]));
+        }
+    }
+    let mut tallies = [Tally::default(); SECTORS];
+    for (tally, sums) in tallies.iter_mut().zip(&sums) {
+        let [inner, inner_met, inner_near, outline, outline_met, outline_near, outline_strength] = sectors::totals(sums);
+        *tally = Tally { inner, inner_met, inner_near, outline, outline_met, outline_near, outline_strength };
+    }
+    tallies
+}
+
+measures! {
+    /// A first look at the edges, after a coarse alignment.
+    Outlined {
+        inner,
+        inner_near,
+        outline,
+        outline_near,
+        /// The same, in the better half of the wedges.
+        best_inner,
+        best_outline,
+        inner_count,
+        outline_count,
+        log_votes,
+        strain,
+    }
+}
+
+impl Outlined {
+    pub fn new(mut tallies: [Tally; SECTORS], pose: &Transform, votes: u32) -> Self {
+        tallies.sort_unstable_by(|a, b| b.met().total_cmp(&a.met()));
+        let (all, best) = (Tally::sum(tallies.iter()), Tally::sum(tallies[..SECTORS / 2].iter()).shares());
+        let [inner, inner_near, outline, outline_near] = all.shares();
+        Self {
+            inner,
+            inner_near,
+            outline,
+            outline_near,
+            best_inner: best[0],
+            best_outline: best[2],
+            inner_count: all.inner.sqrt(),
+            outline_count: all.outline.sqrt(),
+            log_votes: (votes as f32).min(16.0).ln(),
+            strain: crate::geometry::length(pose.strain()),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Where to put windows, and which way to turn them.
+
+pub mod ridge;

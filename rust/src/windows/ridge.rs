@@ -1,0 +1,149 @@
+//! Windows on ridges of the smoothed gradient, turned along it.
+//!
+//! A search takes the strongest ridge pixel of each large cell, and learning does so with small
+//! cells, so that whichever pixel a search takes, a learned window lies close by.
+
+use std::ops::Range;
+
+use crate::geometry::{Point, length};
+use crate::picture::{Image, Plane};
+use crate::simd::*;
+
+/// A Gaussian of sigma 1.4, which makes the gradient's direction steady.
+const BLUR: [f32; 4] = [0.286, 0.222, 0.104, 0.031];
+/// Rows that the blur, the gradient and the ridge test reach.
+const HALO: usize = BLUR.len() + 1;
+/// No window is centred this near the border.
+const BORDER: usize = 2;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    pub at: Point,
+    /// A unit vector toward the brighter side.
+    pub direction: Point,
+    /// Levels per pixel.
+    pub slope: f32,
+}
+
+/// A thread's working memory.
+#[derive(Default)]
+pub struct Selector {
+    luma: Plane,
+    smooth: Plane,
+    /// Four times the squared slope.
+    energy: Plane,
+    best: Vec<i32>,
+}
+
+impl Selector {
+    /// Appends the best window of each square of `cell` pixels, at most 16, within `rows`.
+    #[simd]
+    pub fn select<S: Simd>(&mut self, simd: S, image: &Image, rows: Range<usize>, cell: usize, least_slope: f32, windows: &mut Vec<Window>) {
+        let (width, height) = (image.width(), image.height());
+        if width.min(height) <= 2 * BORDER + 1 {
+            return;
+        }
+        let top = rows.start.saturating_sub(HALO);
+        self.measure(simd, image, top..(rows.end + HALO).min(height));
+        let (smooth, energy, stride) = (&self.smooth.values, &self.energy.values, self.smooth.stride);
+        self.best.resize(stride, 0);
+        for first in rows.clone().step_by(cell) {
+            self.best.fill(0);
+            for y in first.max(BORDER)..(first + cell).min(rows.end).min(height - BORDER) {
+                for x in (0..width).step_by(LANES) {
+                    let at = (y - top) * stride + x;
+                    let ([gx, gy], here) = (differences(simd, smooth, at, stride), load(simd, energy, at));
+                    let rising = (gx * gy).simd_gt(0.0);
+                    let diagonal = rising.select(sides(simd, energy, at, stride + 1), sides(simd, energy, at, stride - 1));
+                    let upright = (gy.abs() * TAN_EIGHTH).simd_gt(gx.abs()).select(sides(simd, energy, at, stride), diagonal);
+                    let across = (gx.abs() * TAN_EIGHTH).simd_gt(gy.abs()).select(sides(simd, energy, at, 1), upright);
+                    let on_ridge = here.simd_ge(across) & here.simd_gt(4.0 * least_slope * least_slope);
+                    // The row within the cell rides in the low bits of the energy.
+                    let key = (here.bitcast::<i32x16<S>>() & !15) | (y - first) as i32;
+                    let best = &mut self.best[x..x + LANES];
+                    let known = i32x16::from_slice(simd, best);
+                    on_ridge.select(known.max(key), known).store_slice(best);
+                }
+            }
+            self.best[..BORDER].fill(0);
+            self.best[width - BORDER..].fill(0);
+            for (column, keys) in self.best[..width].chunks(cell).enumerate() {
+                let best = keys.iter().zip(0..).map(|(&key, x)| i64::from(key) << 8 | x).max().unwrap_or(0);
+                if best >> 8 > 0 {
+                    let (x, y) = (column * cell + (best & 255) as usize, first + (best >> 8 & 15) as usize);
+                    windows.push(self.window(x, y - top, top));
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn measure<S: Simd>(&mut self, simd: S, image: &Image, rows: Range<usize>) {
+        self.luma.reshape(image.width(), rows.len());
+        self.energy.reshape(image.width(), rows.len());
+        for (row, y) in rows.clone().enumerate() {
+            for x in (0..image.width()).step_by(LANES) {
+                self.luma.store(x, row, image.load(simd, x, y)[0]);
+            }
+        }
+        self.luma.smooth(simd, BLUR, &mut self.smooth);
+        let stride = self.smooth.stride;
+        for at in (stride..stride * (rows.len() - 1)).step_by(LANES) {
+            let [gx, gy] = differences(simd, &self.smooth.values, at, stride);
+            store(gx.mul_add(gx, gy * gy), &mut self.energy.values, at);
+        }
+    }
+
+    /// The window of a ridge pixel, moved to the ridge's crest.
+    #[inline(always)]
+    fn window(&self, x: usize, row: usize, top: usize) -> Window {
+        let (smooth, energy) = (&self.smooth, &self.energy);
+        let gradient = [smooth[(x + 1, row)] - smooth[(x - 1, row)], smooth[(x, row + 1)] - smooth[(x, row - 1)]];
+        let size = length(gradient).max(1e-9);
+        let direction = [gradient[0] / size, gradient[1] / size];
+        let axis = usize::from(direction[1].abs() > direction[0].abs());
+        let (before, after) = (energy[(x + axis - 1, row - axis)], energy[(x + 1 - axis, row + axis)]);
+        let crest = 0.5 * (after - before) / (2.0 * energy[(x, row)] - before - after).max(1e-9);
+        let shift = crest.clamp(-0.8, 0.8) * direction[axis];
+        let at = [x as f32 + shift * direction[0], (row + top) as f32 + shift * direction[1]];
+        Window { at, direction, slope: size / 2.0 }
+    }
+}
+
+/// The tangent of 22.5 degrees, which divides the directions of a pixel's neighbours.
+const TAN_EIGHTH: f32 = std::f32::consts::SQRT_2 - 1.0;
+
+#[inline(always)]
+fn differences<S: Simd>(simd: S, values: &[f32], at: usize, stride: usize) -> [F<S>; 2] {
+    [load(simd, values, at + 1) - load(simd, values, at - 1), load(simd, values, at + stride) - load(simd, values, at - stride)]
+}
+
+#[inline(always)]
+fn sides<S: Simd>(simd: S, values: &[f32], at: usize, step: usize) -> F<S> {
+    load(simd, values, at + step).max(load(simd, values, at - step))
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn windows_lie_on_an_edge_and_face_across_it(angle in 0f32..std::f32::consts::TAU, offset in -1f32..1.0, split in 1usize..5) {
+        let (sin, cos) = angle.sin_cos();
+        let beyond = |[x, y]: Point| (x - 20.0) * cos + (y - 20.0) * sin - offset;
+        let luma = Plane::from_fn(41, 40, |x, y| 128.0 + 100.0 * beyond([x as f32, y as f32]).tanh());
+        let image = Image::from_planes(&[luma, Plane::new(41, 40), Plane::new(41, 40)]);
+        let (mut selector, mut whole, mut banded) = (Selector::default(), Vec::new(), Vec::new());
+        vectorised!(simd => {
+            selector.select(simd, &image, 0..40, 8, 1.0, &mut whole);
+            selector.select(simd, &image, 0..8 * split, 8, 1.0, &mut banded);
+            selector.select(simd, &image, 8 * split..40, 8, 1.0, &mut banded);
+        });
+        proptest::prop_assert!(whole.iter().map(|w| w.at).eq(banded.iter().map(|w| w.at)));
+        whole.retain(|window| crate::geometry::distance(window.at, [20.0, 20.0]) < 14.0);
+        proptest::prop_assert!(whole.len() >= 2);
+        for window in whole {
+            proptest::prop_assert!(beyond(window.at).abs() < 0.2);
+            proptest::prop_assert!(crate::geometry::distance(window.direction, [cos, sin]) < 0.05);
+        }
+    }
+}
