@@ -86,6 +86,39 @@ class Engine:
     @staticmethod
     def from_bytes(data: bytes) -> Engine: ...
 
+@final
+class Silhouette:
+    """What the region cue learns of a view: its (H, W) mask, and its red, green and blue."""
+
+    def __new__(cls, mask: NDArray[np.bool_], colour: tuple[int, int, int]) -> Silhouette: ...
+
+def is_plain(portrait: NDArray[np.uint8]) -> bool:
+    """Whether an RGBA portrait is nearly all of one colour."""
+
+def plain_views(engine: Engine) -> list[int]:
+    """The rows whose portraits are plain."""
+
+def propose_regions(
+    image: _Pixels,
+    silhouettes: Sequence[Silhouette],
+    sizes: tuple[float, float],
+    angles: tuple[float, float],
+) -> list[tuple[int, complex, complex, float]]:
+    """A silhouette's index, the turn and shift that lay it on a region, and the fit; best first."""
+
+def shape_contexts(
+    points: NDArray[np.complex64],
+    normals: NDArray[np.complex64],
+    around: NDArray[np.complex64],
+    radius: float,
+) -> NDArray[np.float32]:
+    """(n, 60): for each point, a log-polar histogram of the points `around` it."""
+
+def nearest_chi_squared(
+    queries: NDArray[np.float32], pool: NDArray[np.float32]
+) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+    """For each shape context: the nearest of the pool, and the distance, which is 1 if none is."""
+
 def set_threads(count: int | None) -> None: ...
 def threads() -> int: ...
 def simd_level() -> str:

@@ -20,6 +20,7 @@ pub mod simd;
 mod bindings;
 pub mod cluster;
 pub mod coherency;
+pub mod cues;
 pub mod descriptor;
 pub mod engine;
 pub mod error;

@@ -1,6 +1,7 @@
 //! The Python module `coherency_rs._core`, which `_core.pyi` documents. Only this folder knows PyO3.
 
 mod arrays;
+mod cues;
 mod engine;
 mod patches;
 mod run;
@@ -44,6 +45,7 @@ fn simd_level() -> &'static str {
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<engine::PyEngine>()?;
+    cues::register(module)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)?;
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
