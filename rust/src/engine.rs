@@ -35,8 +35,12 @@ pub struct Engine {
 impl Engine {
     pub fn new(options: String) -> Result<Self> {
         let invalid = |cause: String| Error::Input(format!("invalid options: {cause}"));
-        let preset = match serde_json::from_str(&options).map_err(|cause| invalid(cause.to_string()))? {
-            Options::Default { effort } if effort > 0.0 && effort <= 100.0 => Preset::Default { effort, index: default::Index::default() },
+        let preset = match serde_json::from_str(&options)
+            .map_err(|cause| invalid(cause.to_string()))?
+        {
+            Options::Default { effort } if effort > 0.0 && effort <= 100.0 => {
+                Preset::Default { effort, index: default::Index::default() }
+            }
             Options::Default { effort } => return Err(invalid(format!("an effort of {effort}"))),
         };
         Ok(Self { options, gallery: Gallery::default(), preset })
@@ -44,20 +48,29 @@ impl Engine {
 
     /// Advances `control` once for each view.
     pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
-        let looks: Vec<_> = given.par_iter().map(|view| control.check().and_then(|()| Appearance::new(view))).collect();
+        let looks: Vec<_> = given
+            .par_iter()
+            .map(|view| control.check().and_then(|()| Appearance::new(view)))
+            .collect();
         let gallery = self.gallery.with(given, looks.into_iter().collect::<Result<_>>()?);
         let preset = match &self.preset {
-            Preset::Default { effort, index } => Preset::Default { effort: *effort, index: index.with(&self.gallery, &gallery, control)? },
+            Preset::Default { effort, index } => Preset::Default {
+                effort: *effort,
+                index: index.with(&self.gallery, &gallery, control)?,
+            },
         };
         Ok(Self { options: self.options.clone(), gallery, preset })
     }
 
     pub fn without(&self, name: &str) -> Result<Self> {
         let object = self.gallery.names.iter().position(|known| known == name);
-        let object = object.ok_or_else(|| Error::Input(format!("the model has no object named {name:?}")))?;
+        let object = object
+            .ok_or_else(|| Error::Input(format!("the model has no object named {name:?}")))?;
         let (gallery, moved) = self.gallery.without(object as u32);
         let preset = match &self.preset {
-            Preset::Default { effort, index } => Preset::Default { effort: *effort, index: index.without(&moved) },
+            Preset::Default { effort, index } => {
+                Preset::Default { effort: *effort, index: index.without(&moved) }
+            }
         };
         Ok(Self { options: self.options.clone(), gallery, preset })
     }
@@ -67,21 +80,36 @@ impl Engine {
     pub fn windows(&self, row: u32) -> (u32, [f32; 2]) {
         let unit = self.gallery.view(row).look.shape.unit;
         match &self.preset {
-            Preset::Default { index, .. } => (index.counts[row as usize], default::Index::scales(&self.gallery, row).map(|scale| scale / unit)),
+            Preset::Default { index, .. } => (
+                index.counts[row as usize],
+                default::Index::scales(&self.gallery, row).map(|scale| scale / unit),
+            ),
         }
     }
 
     pub fn detect(&self, pixels: &Pixels, query: &Query, control: &Control) -> Result<Outcome> {
-        let known_objects = query.objects.iter().flatten().all(|&object| (object as usize) < self.gallery.names.len());
-        let known_rows = query.proposals.iter().all(|&(row, _)| (row as usize) < self.gallery.views.len());
-        if !known_objects || !known_rows || !query.levels.iter().all(|&(shrink, _)| (0.1..1e6).contains(&shrink)) {
-            return Err(Error::Input("the search names an object, view or level that cannot be".into()));
+        let known_objects = query
+            .objects
+            .iter()
+            .flatten()
+            .all(|&object| (object as usize) < self.gallery.names.len());
+        let known_rows =
+            query.proposals.iter().all(|&(row, _)| (row as usize) < self.gallery.views.len());
+        if !known_objects
+            || !known_rows
+            || !query.levels.iter().all(|&(shrink, _)| (0.1..1e6).contains(&shrink))
+        {
+            return Err(Error::Input(
+                "the search names an object, view or level that cannot be".into(),
+            ));
         }
         if query.levels.is_empty() || self.gallery.views.is_empty() {
             return Ok(Outcome::default());
         }
         match &self.preset {
-            Preset::Default { effort, index } => default::detect(&self.gallery, index, *effort, pixels, query, control),
+            Preset::Default { effort, index } => {
+                default::detect(&self.gallery, index, *effort, pixels, query, control)
+            }
         }
     }
 
@@ -100,10 +128,13 @@ impl Engine {
     }
 
     pub fn read(reader: &Reader, control: &Control) -> Result<Self> {
-        let mut engine = Self::new(reader.text("options")?.into()).map_err(|cause| damaged(&cause.to_string()))?;
+        let mut engine = Self::new(reader.text("options")?.into())
+            .map_err(|cause| damaged(&cause.to_string()))?;
         engine.gallery = Gallery::read(reader)?;
         match &mut engine.preset {
-            Preset::Default { index, .. } => *index = default::Index::read(reader, &engine.gallery, control)?,
+            Preset::Default { index, .. } => {
+                *index = default::Index::read(reader, &engine.gallery, control)?
+            }
         }
         Ok(engine)
     }

@@ -60,7 +60,8 @@ impl Transform {
     #[inline]
     pub fn linear(&self) -> Matrix2<f32> {
         let (m, [x, y]) = (&self.0, self.centre());
-        Matrix2::new(m.m11 - x * m.m31, m.m12 - x * m.m32, m.m21 - y * m.m31, m.m22 - y * m.m32) / m.m33
+        Matrix2::new(m.m11 - x * m.m31, m.m12 - x * m.m32, m.m21 - y * m.m31, m.m22 - y * m.m32)
+            / m.m33
     }
 
     /// The root of the change in area at the origin; NaN for a mirror image.

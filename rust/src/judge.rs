@@ -35,7 +35,9 @@ pub struct Judges {
 }
 
 pub static JUDGES: LazyLock<Judges> = LazyLock::new(|| {
-    if let Ok(p) = std::env::var("JUDGES") { return serde_json::from_str(&std::fs::read_to_string(p).unwrap()).unwrap(); } //TUNE
+    if let Ok(p) = std::env::var("JUDGES") {
+        return serde_json::from_str(&std::fs::read_to_string(p).unwrap()).unwrap();
+    } //TUNE
     serde_json::from_str(include_str!("../data/judges.json")).expect("the judges are compiled in")
 });
 
@@ -51,7 +53,10 @@ impl Judge {
                 (sum, other) = (other, F::load_array_ref(simd, weights).mul_add(measure, sum));
             }
             let sum = sum + other;
-            total = sum.simd_lt(0.0).select(splat(simd, 0.0), sum).mul_add(F::load_array(simd, units.output), total);
+            total = sum
+                .simd_lt(0.0)
+                .select(splat(simd, 0.0), sum)
+                .mul_add(F::load_array(simd, units.output), total);
         }
         (total.reduce_sum() + self.bias).max(-100.0)
     }

@@ -25,7 +25,9 @@ macro_rules! vectorised {
 #[macro_export]
 macro_rules! tune {
     ($name:literal, $default:expr) => {{
-        static V: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| std::env::var($name).ok().and_then(|v| v.parse().ok()).unwrap_or($default));
+        static V: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| {
+            std::env::var($name).ok().and_then(|v| v.parse().ok()).unwrap_or($default)
+        });
         *V
     }};
 }

@@ -1,6 +1,8 @@
 //! NumPy arrays in and out.
 
-use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray3, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArray1, PyArrayMethods, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
 use crate::geometry::Transform;
@@ -25,8 +27,18 @@ impl Picture<'_> {
     }
 }
 
+/// A mask's flags. NumPy takes any byte but 0 for true, and Pillow writes 255, which is no Rust `bool`.
+pub fn flags(mask: &Bound<'_, PyAny>) -> PyResult<Vec<bool>> {
+    let bytes: PyReadonlyArray2<u8> = mask.call_method1("view", ("u1",))?.extract()?;
+    Ok(bytes.as_slice()?.iter().map(|&byte| byte != 0).collect())
+}
+
 /// An array of as many rows of this shape as there are values for.
-pub fn table<'py, T: Element>(py: Python<'py>, row: &[usize], values: impl IntoIterator<Item = T>) -> PyResult<Bound<'py, PyAny>> {
+pub fn table<'py, T: Element>(
+    py: Python<'py>,
+    row: &[usize],
+    values: impl IntoIterator<Item = T>,
+) -> PyResult<Bound<'py, PyAny>> {
     let values: Vec<T> = values.into_iter().collect();
     let rows = values.len() / row.iter().product::<usize>().max(1);
     Ok(PyArray1::from_vec(py, values).reshape([&[rows], row].concat())?.into_any())

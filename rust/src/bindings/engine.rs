@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use nalgebra::Matrix3;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
+use numpy::{PyReadonlyArray1, PyReadonlyArray3};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use super::arrays::{Picture, entries, table};
+use super::arrays::{Picture, entries, flags, table};
 use super::run::run;
 use crate::engine::Engine;
 use crate::error::Error;
@@ -16,7 +16,9 @@ use crate::geometry::Transform;
 use crate::pipeline::{Outcome, Query};
 use crate::store::{Reader, replace_file};
 
-type ViewArgument<'py> = (String, String, Picture<'py>, Option<PyReadonlyArray2<'py, bool>>, Option<f32>, Option<f32>);
+type ViewArgument<'py> =
+    (String, String, Picture<'py>, Option<Mask<'py>>, Option<f32>, Option<f32>);
+type Mask<'py> = Bound<'py, PyAny>;
 type Array<'py> = Bound<'py, PyAny>;
 
 #[pyclass(frozen, name = "Engine", module = "coherency_rs._core")]
@@ -40,11 +42,28 @@ impl PyEngine {
     }
 
     #[pyo3(signature = (views, progress=None))]
-    fn with_views(&self, py: Python<'_>, views: Vec<ViewArgument<'_>>, progress: Option<Py<PyAny>>) -> PyResult<Self> {
-        let given = views.iter().map(|(name, label, picture, mask, azimuth, elevation)| {
-            let (pixels, mask) = (picture.pixels()?, mask.as_ref().map(|mask| mask.as_slice()).transpose()?);
-            Ok(Given { name, label, pixels, mask, viewpoint: [azimuth, elevation].map(|angle| angle.unwrap_or(f32::NAN)) })
-        });
+    fn with_views(
+        &self,
+        py: Python<'_>,
+        views: Vec<ViewArgument<'_>>,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let masks = views
+            .iter()
+            .map(|view| view.3.as_ref().map(flags).transpose())
+            .collect::<PyResult<Vec<_>>>()?;
+        let given = views.iter().zip(&masks).map(
+            |((name, label, picture, _, azimuth, elevation), mask)| {
+                let (pixels, mask) = (picture.pixels()?, mask.as_deref());
+                Ok(Given {
+                    name,
+                    label,
+                    pixels,
+                    mask,
+                    viewpoint: [azimuth, elevation].map(|angle| angle.unwrap_or(f32::NAN)),
+                })
+            },
+        );
         let given = given.collect::<PyResult<Vec<_>>>()?;
         run(py, progress.as_ref(), |control| self.0.with_views(&given, control)).map(Self)
     }
@@ -56,11 +75,29 @@ impl PyEngine {
     fn views<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (views, columns) = (&self.0.gallery.views, PyDict::new(py));
         let windows: Vec<_> = (0..views.len() as u32).map(|row| self.0.windows(row)).collect();
-        let scales = views.iter().zip(&windows).flat_map(|(view, &(_, [least, greatest]))| [least, greatest, view.look.finest().grid.scale / view.look.shape.unit]);
+        let scales = views.iter().zip(&windows).flat_map(|(view, &(_, [least, greatest]))| {
+            [least, greatest, view.look.finest().grid.scale / view.look.shape.unit]
+        });
         columns.set_item("object", table(py, &[], views.iter().map(|view| view.object))?)?;
-        columns.set_item("size", table(py, &[2], views.iter().flat_map(|view| view.look.shape.size))?)?;
-        columns.set_item("box", table(py, &[4], views.iter().flat_map(|view| view.look.shape.bounds).map(|edge| f64::from(edge) - 0.5))?)?;
-        columns.set_item("viewpoint", table(py, &[2], views.iter().flat_map(|view| view.viewpoint).map(f64::from))?)?;
+        columns.set_item(
+            "size",
+            table(py, &[2], views.iter().flat_map(|view| view.look.shape.size))?,
+        )?;
+        columns.set_item(
+            "box",
+            table(
+                py,
+                &[4],
+                views
+                    .iter()
+                    .flat_map(|view| view.look.shape.bounds)
+                    .map(|edge| f64::from(edge) - 0.5),
+            )?,
+        )?;
+        columns.set_item(
+            "viewpoint",
+            table(py, &[2], views.iter().flat_map(|view| view.viewpoint).map(f64::from))?,
+        )?;
         columns.set_item("scales", table(py, &[3], scales.map(f64::from))?)?;
         columns.set_item("windows", table(py, &[], windows.iter().map(|&(count, _)| count))?)?;
         Ok(columns)
@@ -72,8 +109,12 @@ impl PyEngine {
 
     fn portrait<'py>(&self, py: Python<'py>, view: usize) -> PyResult<(Array<'py>, Array<'py>)> {
         let look = self.look(view)?;
-        let portrait_from_view = look.finest().grid_from_units() * look.shape.view_from_units().inverse();
-        Ok((table(py, &[look.finest().size()[0], 4], look.finest().rgba())?, table(py, &[3], entries(portrait_from_view))?))
+        let portrait_from_view =
+            look.finest().grid_from_units() * look.shape.view_from_units().inverse();
+        Ok((
+            table(py, &[look.finest().size()[0], 4], look.finest().rgba())?,
+            table(py, &[3], entries(portrait_from_view))?,
+        ))
     }
 
     #[pyo3(signature = (image, levels, *, min_score, objects=None, scale=None, angle=None, proposals=None, trace=false))]
@@ -91,13 +132,19 @@ impl PyEngine {
         trace: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
         objects.iter_mut().for_each(|objects| objects.sort_unstable());
-        let mut query = Query { levels, min_score, objects, scale, angle, proposals: Vec::new(), trace };
+        let mut query =
+            Query { levels, min_score, objects, scale, angle, proposals: Vec::new(), trace };
         if let Some((rows, transforms)) = &proposals {
             let (rows, transforms) = (rows.as_array(), transforms.as_array());
             if transforms.dim() != (rows.len(), 3, 3) {
-                return Err(Error::Input("each proposal needs a view and a 3 x 3 transform".into()).into());
+                return Err(Error::Input(
+                    "each proposal needs a view and a 3 x 3 transform".into(),
+                )
+                .into());
             }
-            let transforms = transforms.outer_iter().map(|m| Transform(Matrix3::from_fn(|i, j| m[(i, j)] as f32)));
+            let transforms = transforms
+                .outer_iter()
+                .map(|m| Transform(Matrix3::from_fn(|i, j| m[(i, j)] as f32)));
             query.proposals = rows.iter().copied().zip(transforms).collect();
         }
         let pixels = image.pixels()?;
@@ -114,7 +161,12 @@ impl PyEngine {
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        run(py, None, |control| Reader::open(&path).and_then(|reader| Engine::read(&reader, control)).map_err(naming(&path))).map(Self)
+        run(py, None, |control| {
+            Reader::open(&path)
+                .and_then(|reader| Engine::read(&reader, control))
+                .map_err(naming(&path))
+        })
+        .map(Self)
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -129,20 +181,40 @@ impl PyEngine {
 
 impl PyEngine {
     fn look(&self, view: usize) -> PyResult<&Appearance> {
-        let view = self.0.gallery.views.get(view).ok_or_else(|| Error::Input(format!("the model has no view {view}")))?;
+        let view = self
+            .0
+            .gallery
+            .views
+            .get(view)
+            .ok_or_else(|| Error::Input(format!("the model has no view {view}")))?;
         Ok(&view.look)
     }
 
-    fn found<'py>(&self, py: Python<'py>, Outcome { detections, stages }: Outcome) -> PyResult<Bound<'py, PyDict>> {
+    fn found<'py>(
+        &self,
+        py: Python<'py>,
+        Outcome { detections, stages }: Outcome,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let (found, columns) = (|| detections.iter(), PyDict::new(py));
-        let transforms = found().flat_map(|d| entries(d.pose * self.0.gallery.view(d.view).look.shape.view_from_units().inverse()));
+        let transforms = found().flat_map(|d| {
+            entries(d.pose * self.0.gallery.view(d.view).look.shape.view_from_units().inverse())
+        });
         columns.set_item("view", table(py, &[], found().map(|d| d.view))?)?;
         columns.set_item("score", table(py, &[], found().map(|d| f64::from(d.score)))?)?;
         columns.set_item("visible", table(py, &[], found().map(|d| f64::from(d.visible)))?)?;
         columns.set_item("transform", table(py, &[3, 3], transforms)?)?;
-        columns.set_item("viewpoint", table(py, &[2], found().flat_map(|d| d.viewpoint).map(f64::from))?)?;
+        columns.set_item(
+            "viewpoint",
+            table(py, &[2], found().flat_map(|d| d.viewpoint).map(f64::from))?,
+        )?;
         columns.set_item("look_alikes", found().map(|d| &d.look_alikes).collect::<Vec<_>>())?;
-        let stages = stages.into_iter().map(|stage| Ok((stage.name, stage.columns.clone(), table(py, &[stage.columns.len()], stage.values)?)));
+        let stages = stages.into_iter().map(|stage| {
+            Ok((
+                stage.name,
+                stage.columns.clone(),
+                table(py, &[stage.columns.len()], stage.values)?,
+            ))
+        });
         columns.set_item("stages", stages.collect::<PyResult<Vec<_>>>()?)?;
         Ok(columns)
     }
@@ -152,7 +224,9 @@ impl PyEngine {
 fn naming(path: &Path) -> impl Fn(Error) -> Error {
     move |error| match error {
         Error::ModelFile(message) => Error::ModelFile(format!("{}: {message}", path.display())),
-        Error::Io(cause) => std::io::Error::new(cause.kind(), format!("{}: {cause}", path.display())).into(),
+        Error::Io(cause) => {
+            std::io::Error::new(cause.kind(), format!("{}: {cause}", path.display())).into()
+        }
         other => other,
     }
 }

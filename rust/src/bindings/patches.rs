@@ -10,7 +10,11 @@ use crate::simd::*;
 use crate::windows::ridge::Selector;
 
 #[pyfunction]
-pub fn patches<'py>(py: Python<'py>, image: Picture<'py>, cell: usize) -> PyResult<Bound<'py, PyAny>> {
+pub fn patches<'py>(
+    py: Python<'py>,
+    image: Picture<'py>,
+    cell: usize,
+) -> PyResult<Bound<'py, PyAny>> {
     let pixels = image.pixels()?;
     let rows = run(py, None, |control| {
         let level = &Pyramid::new(&pixels, &[1.0], control)?.levels[0];

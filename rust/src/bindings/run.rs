@@ -12,7 +12,11 @@ const POLL: Duration = Duration::from_millis(100);
 
 /// Python delivers signals to the calling thread only, so that thread waits and polls. If a signal
 /// handler or `progress` raises, the work is stopped and their exception is the one returned.
-pub fn run<T: Send>(py: Python<'_>, progress: Option<&Py<PyAny>>, work: impl FnOnce(&Control) -> Result<T> + Send) -> PyResult<T> {
+pub fn run<T: Send>(
+    py: Python<'_>,
+    progress: Option<&Py<PyAny>>,
+    work: impl FnOnce(&Control) -> Result<T> + Send,
+) -> PyResult<T> {
     let (pool, control) = (threads::pool()?, &Control::default());
     let report = |py: Python<'_>| {
         py.check_signals()?;
@@ -24,7 +28,9 @@ pub fn run<T: Send>(py: Python<'_>, progress: Option<&Py<PyAny>>, work: impl FnO
             scope.spawn(move |_| drop(sender.send(work(control))));
             loop {
                 match receiver.recv_timeout(POLL) {
-                    Err(RecvTimeoutError::Timeout) => Python::attach(report).inspect_err(|_| control.stop())?,
+                    Err(RecvTimeoutError::Timeout) => {
+                        Python::attach(report).inspect_err(|_| control.stop())?
+                    }
                     // If the work panicked, the scope passes that on before this value is seen.
                     received => return Ok(received.unwrap_or(Err(crate::error::Error::Stopped))),
                 }

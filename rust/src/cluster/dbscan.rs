@@ -7,8 +7,11 @@ pub fn neighbourhoods<const K: usize>(points: &[[f32; K]], radius: f32) -> Vec<V
     if points.is_empty() {
         return Vec::new();
     }
-    let tree = ImmutableKdTree::new_from_slice(points).expect("the immutable tree takes any points");
-    let around = |point| tree.query(point).within::<SquaredEuclidean<f32>>(radius * radius).unsorted().execute();
+    let tree =
+        ImmutableKdTree::new_from_slice(points).expect("the immutable tree takes any points");
+    let around = |point| {
+        tree.query(point).within::<SquaredEuclidean<f32>>(radius * radius).unsorted().execute()
+    };
     points.iter().map(|point| around(point).iter().map(|found| found.item).collect()).collect()
 }
 
@@ -29,7 +32,9 @@ pub fn dbscan(neighbours: &[Vec<u32>], min_points: usize) -> Vec<Vec<u32>> {
             next += 1;
             if is_core(point) {
                 let near = neighbours[point as usize].iter();
-                members.extend(near.filter(|&&other| !std::mem::replace(&mut taken[other as usize], true)));
+                members.extend(
+                    near.filter(|&&other| !std::mem::replace(&mut taken[other as usize], true)),
+                );
             }
         }
         members.sort_unstable();

@@ -17,9 +17,13 @@ const SIZES_PER_OCTAVE: f32 = 1.5;
 
 /// Each hypothesis is the best vote of its neighbourhood, with the number of votes there.
 pub fn leaders(votes: &[Hypothesis]) -> Vec<Hypothesis> {
-    let group = |vote: &Hypothesis| (vote.object, (vote.pose.scale().log2() * SIZES_PER_OCTAVE).round() as i32);
-    let mut keyed: Vec<_> = votes.par_iter().with_min_len(512).map(|vote| (group(vote), vote)).collect();
-    keyed.par_sort_by(|(a, first), (b, second)| a.cmp(b).then(second.score.total_cmp(&first.score)));
+    let group = |vote: &Hypothesis| {
+        (vote.object, (vote.pose.scale().log2() * SIZES_PER_OCTAVE).round() as i32)
+    };
+    let mut keyed: Vec<_> =
+        votes.par_iter().with_min_len(512).map(|vote| (group(vote), vote)).collect();
+    keyed
+        .par_sort_by(|(a, first), (b, second)| a.cmp(b).then(second.score.total_cmp(&first.score)));
     let groups = keyed.par_chunk_by(|(a, _), (b, _)| a == b);
     groups
         .flat_map_iter(|group| {
@@ -31,10 +35,14 @@ pub fn leaders(votes: &[Hypothesis]) -> Vec<Hypothesis> {
             let neighbours = neighbourhoods(&group.iter().map(place).collect::<Vec<_>>(), 1.0);
             let (mut led, mut leaders) = (vec![false; group.len()], Vec::new());
             // With one point enough for a cluster, a lone vote stands too: it has passed the probes.
-            for member in dbscan(&neighbours, 1).into_iter().flatten().map(|member| member as usize) {
+            for member in dbscan(&neighbours, 1).into_iter().flatten().map(|member| member as usize)
+            {
                 if !led[member] {
                     neighbours[member].iter().for_each(|&other| led[other as usize] = true);
-                    leaders.push(Hypothesis { votes: neighbours[member].len() as u32, ..*group[member].1 });
+                    leaders.push(Hypothesis {
+                        votes: neighbours[member].len() as u32,
+                        ..*group[member].1
+                    });
                 }
             }
             leaders

@@ -56,29 +56,61 @@ measures! {
 impl Probes {
     pub fn new(object: u32, look: &Appearance) -> Self {
         let template = &look.templates[0];
-        let edgels = [0, 1].map(|block| template.edgels.get(block).copied().unwrap_or(Edgels::zeroed()));
-        Self { scale: template.grid.scale, object, grey: look.shape.is_grey(), spots: look.shape.spots, edgels }
+        let edgels =
+            [0, 1].map(|block| template.edgels.get(block).copied().unwrap_or(Edgels::zeroed()));
+        Self {
+            scale: template.grid.scale,
+            object,
+            grey: look.shape.is_grey(),
+            spots: look.shape.spots,
+            edgels,
+        }
     }
 
     /// `window` is in units. Leaves `distance` at 0.
     #[inline(always)]
-    pub fn test<S: Simd>(&self, simd: S, level: &Image, level_from_units: &Transform, window: Point, in_colour: bool) -> Probed {
+    pub fn test<S: Simd>(
+        &self,
+        simd: S,
+        level: &Image,
+        level_from_units: &Transform,
+        window: Point,
+        in_colour: bool,
+    ) -> Probed {
         let mut probed = Probed::default();
-        let spot_slope = self.test_colours(simd, level, level_from_units, window, in_colour && !self.grey, &mut probed);
+        let spot_slope = self.test_colours(
+            simd,
+            level,
+            level_from_units,
+            window,
+            in_colour && !self.grey,
+            &mut probed,
+        );
         let m = level_from_units.0;
         let zero = splat(simd, 0.0);
-        let [mut inner, mut inner_count, mut outline, mut outline_count, mut near, mut near_count, mut slopes] = [zero; 7];
+        let [
+            mut inner,
+            mut inner_count,
+            mut outline,
+            mut outline_count,
+            mut near,
+            mut near_count,
+            mut slopes,
+        ] = [zero; 7];
         for block in &self.edgels {
             let edgels = block.lanes(simd);
             let (x, y) = level_from_units.apply_lanes(edgels.x, edgels.y);
             let ([gx, gy], seen) = (level.sample(x, y).slope, ones(level.contains(x, y)));
             // The scene's gradient, in the view's axes.
             let (gx, gy) = (gx.mul_add(m.m11, gy * m.m21), gx.mul_add(m.m12, gy * m.m22));
-            let (across, square) = (gx.mul_add(edgels.normal[0], gy * edgels.normal[1]), gx.mul_add(gx, gy * gy));
+            let (across, square) =
+                (gx.mul_add(edgels.normal[0], gy * edgels.normal[1]), gx.mul_add(gx, gy * gy));
             let signed = across * across.abs() / (square + 0.1);
-            let (inner_weight, outline_weight) = (edgels.inner * edgels.step[0] * seen, edgels.outline * seen);
+            let (inner_weight, outline_weight) =
+                (edgels.inner * edgels.step[0] * seen, edgels.outline * seen);
             // By chance, the signed squared cosine has the mean 0, and the unsigned has 1/2.
-            let (inner_gain, outline_gain) = (signed * inner_weight, signed.abs().mul_add(2.0, -1.0) * outline_weight);
+            let (inner_gain, outline_gain) =
+                (signed * inner_weight, signed.abs().mul_add(2.0, -1.0) * outline_weight);
             let nearness = nearness(edgels.x, edgels.y, window);
             (inner, inner_count) = (inner + inner_gain, inner_count + inner_weight);
             (outline, outline_count) = (outline + outline_gain, outline_count + outline_weight);
@@ -98,7 +130,15 @@ impl Probes {
 
     /// Returns the sum of the scene's slopes at the spots.
     #[inline(always)]
-    fn test_colours<S: Simd>(&self, simd: S, level: &Image, level_from_units: &Transform, window: Point, in_colour: bool, probed: &mut Probed) -> f32 {
+    fn test_colours<S: Simd>(
+        &self,
+        simd: S,
+        level: &Image,
+        level_from_units: &Transform,
+        window: Point,
+        in_colour: bool,
+        probed: &mut Probed,
+    ) -> f32 {
         const SHARE: f32 = 1.0 / LANES as f32;
         let (u, v) = self.spots.position(simd);
         let (x, y) = level_from_units.apply_lanes(u, v);

@@ -35,7 +35,9 @@ static BASIS: LazyLock<Basis> = LazyLock::new(|| {
         luma: Vec<[f32; LUMA_AXES]>,
         chroma: Vec<[f32; CHROMA_AXES]>,
     }
-    let text = std::env::var("BASIS").map(|p| std::fs::read_to_string(p).unwrap()).unwrap_or(BASIS_TEXT.into()); //TUNE
+    let text = std::env::var("BASIS")
+        .map(|p| std::fs::read_to_string(p).unwrap())
+        .unwrap_or(BASIS_TEXT.into()); //TUNE
     let stored: Stored = serde_json::from_str(&text).expect("the basis is compiled in");
     let mut offsets = [[0.0; 2]; SAMPLES];
     let rings = (1..=3).flat_map(|ring| (0..6 * ring).map(move |step| (ring as f32, step as f32)));
@@ -43,7 +45,11 @@ static BASIS: LazyLock<Basis> = LazyLock::new(|| {
         let (sin, cos) = (std::f32::consts::TAU * step / (6.0 * ring)).sin_cos();
         *offset = [cos, sin].map(|part| part * ring * tune!("RADIUS", 4.8) / 3.0);
     }
-    Basis { offsets, luma: std::array::from_fn(|i| stored.luma[i]), chroma: std::array::from_fn(|i| stored.chroma[i]) }
+    Basis {
+        offsets,
+        luma: std::array::from_fn(|i| stored.luma[i]),
+        chroma: std::array::from_fn(|i| stored.chroma[i]),
+    }
 });
 
 /// Sixteen windows' samples, normalised.
@@ -70,7 +76,9 @@ impl<S: Simd> Patches<S> {
         let zero = splat(simd, 0.0);
         let (mut luma, mut chroma, mut mean) = ([zero; SAMPLES], [[zero; SAMPLES]; 2], [zero; 3]);
         for (i, &[u, v]) in BASIS.offsets.iter().enumerate() {
-            let colour = image.sample(cos.mul_add(u, sin.mul_add(-v, x)), sin.mul_add(u, cos.mul_add(v, y))).colour;
+            let colour = image
+                .sample(cos.mul_add(u, sin.mul_add(-v, x)), sin.mul_add(u, cos.mul_add(v, y)))
+                .colour;
             [luma[i], chroma[0][i], chroma[1][i]] = colour;
             for channel in 0..3 {
                 mean[channel] = colour[channel].mul_add(1.0 / SAMPLES as f32, mean[channel]);
@@ -89,20 +97,31 @@ impl<S: Simd> Patches<S> {
                 chroma_energy = chroma[c][i].mul_add(chroma[c][i], chroma_energy);
             }
         }
-        let (luma_norm, chroma_norm) = (luma_energy.sqrt().recip(), (luma_energy + chroma_energy).sqrt().recip());
+        let (luma_norm, chroma_norm) =
+            (luma_energy.sqrt().recip(), (luma_energy + chroma_energy).sqrt().recip());
         for i in 0..SAMPLES {
             luma[i] *= luma_norm;
             chroma[0][i] *= chroma_norm;
             chroma[1][i] *= chroma_norm;
         }
         let deviation = (luma_energy / SAMPLES as f32).sqrt();
-        Self { luma, chroma, hue: chromaticity(mean, 4.0), contrast: (deviation / (mean[0] + deviation)).sqrt() }
+        Self {
+            luma,
+            chroma,
+            hue: chromaticity(mean, 4.0),
+            contrast: (deviation / (mean[0] + deviation)).sqrt(),
+        }
     }
 }
 
 /// Appends the descriptor of each window.
 #[simd]
-pub fn describe<S: Simd>(simd: S, image: &Image, windows: &[Window], descriptors: &mut Vec<Descriptor>) {
+pub fn describe<S: Simd>(
+    simd: S,
+    image: &Image,
+    windows: &[Window],
+    descriptors: &mut Vec<Descriptor>,
+) {
     let basis = &*BASIS;
     for run in windows.chunks(LANES) {
         let patches = Patches::new(simd, image, run);
@@ -112,7 +131,11 @@ pub fn describe<S: Simd>(simd: S, image: &Image, windows: &[Window], descriptors
         for c in 0..2 {
             let first = GREY_AXES + c * (CHROMA_AXES + 1);
             axes[first] = patches.hue[c] * tune!("W_HUE", 1.5);
-            axes[first + 1..][..CHROMA_AXES].copy_from_slice(&project(&patches.chroma[c], &basis.chroma, tune!("W_CHROMA", 0.7)));
+            axes[first + 1..][..CHROMA_AXES].copy_from_slice(&project(
+                &patches.chroma[c],
+                &basis.chroma,
+                tune!("W_CHROMA", 0.7),
+            ));
         }
         // Four axes are packed in each word, so that few values have to be transposed.
         let mut words = [[0; LANES]; AXES / 4];
@@ -124,12 +147,18 @@ pub fn describe<S: Simd>(simd: S, image: &Image, windows: &[Window], descriptors
             }
             *word = packed.to_array();
         }
-        descriptors.extend((0..run.len()).map(|lane| bytemuck::cast::<_, Descriptor>(words.each_ref().map(|word| word[lane].to_le()))));
+        descriptors.extend((0..run.len()).map(|lane| {
+            bytemuck::cast::<_, Descriptor>(words.each_ref().map(|word| word[lane].to_le()))
+        }));
     }
 }
 
 #[inline(always)]
-fn project<S: Simd, const N: usize>(samples: &[F<S>; SAMPLES], basis: &[[f32; N]; SAMPLES], weight: f32) -> [F<S>; N] {
+fn project<S: Simd, const N: usize>(
+    samples: &[F<S>; SAMPLES],
+    basis: &[[f32; N]; SAMPLES],
+    weight: f32,
+) -> [F<S>; N] {
     let mut sums = [splat(samples[0].token(), 0.0); N];
     for (&sample, row) in samples.iter().zip(basis) {
         let sample = sample * weight;

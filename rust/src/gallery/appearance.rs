@@ -37,11 +37,15 @@ impl Spots {
         let pixels = (0..depth.height).flat_map(|y| (0..depth.width).map(move |x| (x, y)));
         let inside: Vec<_> = pixels.filter(|&at| depth[at] > 0.0).collect();
         // Favour places that stay inside when the pose is a little off.
-        let weighted = inside.iter().map(|&(x, y)| ([x as f32, y as f32], (depth[(x, y)] / 2.8).min(1.0).powi(2)));
+        let weighted = inside
+            .iter()
+            .map(|&(x, y)| ([x as f32, y as f32], (depth[(x, y)] / 2.8).min(1.0).powi(2)));
         let mut spots = Self::zeroed();
         for (lane, &index) in spread(weighted, LANES).iter().cycle().take(LANES).enumerate() {
             let (x, y) = inside[index];
-            for (axis, at) in rendition.units_from_grid.apply([x as f32, y as f32]).into_iter().enumerate() {
+            for (axis, at) in
+                rendition.units_from_grid.apply([x as f32, y as f32]).into_iter().enumerate()
+            {
                 spots.position[axis][lane] = (at * STEPS_PER_UNIT) as i16;
             }
             for (channel, plane) in rendition.colours.iter().enumerate() {
@@ -87,8 +91,11 @@ impl Shape {
         if let Some(mask) = view.mask {
             (bounds, area) = ([width, height, 0, 0], 0);
             for (y, row) in mask.chunks_exact(width).enumerate() {
-                if let (Some(first), Some(last)) = (row.iter().position(|&on| on), row.iter().rposition(|&on| on)) {
-                    bounds = [bounds[0].min(first), bounds[1].min(y), bounds[2].max(last + 1), y + 1];
+                if let (Some(first), Some(last)) =
+                    (row.iter().position(|&on| on), row.iter().rposition(|&on| on))
+                {
+                    bounds =
+                        [bounds[0].min(first), bounds[1].min(y), bounds[2].max(last + 1), y + 1];
                     area += row.iter().filter(|&&on| on).count();
                 }
             }
@@ -133,7 +140,8 @@ impl Shape {
     }
 
     pub fn view_from_units(&self) -> Transform {
-        let centre = [0, 1].map(|axis| (self.bounds[axis] as f32 + self.bounds[axis + 2] as f32 - 1.0) / 2.0);
+        let centre = [0, 1]
+            .map(|axis| (self.bounds[axis] as f32 + self.bounds[axis + 2] as f32 - 1.0) / 2.0);
         Transform::scale_then_shift(self.unit, centre)
     }
 
@@ -167,7 +175,10 @@ pub struct Appearance {
 impl Appearance {
     pub fn new(view: &Given) -> Result<Self> {
         if view.mask.is_some_and(|mask| mask.len() != view.pixels.width * view.pixels.height) {
-            return Err(Error::Input(format!("{}: the mask and the picture differ in size", view.label)));
+            return Err(Error::Input(format!(
+                "{}: the mask and the picture differ in size",
+                view.label
+            )));
         }
         let mut shape = Shape::measure(view)?;
         let scales = shape.scales();
@@ -187,11 +198,19 @@ impl Appearance {
                 view.label
             )));
         }
-        shape.grey = base.colours().all(|(_, _, [_, red, yellow])| red.abs().max(yellow.abs()) < GREY).into();
+        shape.grey = base
+            .colours()
+            .all(|(_, _, [_, red, yellow])| red.abs().max(yellow.abs()) < GREY)
+            .into();
         shape.signature = signature(base);
         shape.templates = templates.len() as u16;
         let outline = match view.mask.filter(|_| shape.is_masked()) {
-            Some(mask) => outline::trace(mask, view.pixels.width, shape.bounds.map(|edge| edge as usize), (shape.unit / 8.0).max(0.55)),
+            Some(mask) => outline::trace(
+                mask,
+                view.pixels.width,
+                shape.bounds.map(|edge| edge as usize),
+                (shape.unit / 8.0).max(0.55),
+            ),
             None => {
                 let [right, bottom] = shape.size.map(|side| side as f32 - 0.5);
                 vec![[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]]
@@ -211,34 +230,58 @@ impl Appearance {
 
     /// The templates finer than the base that a scene with `resolution` pixels per unit can resolve.
     pub fn resolved(&self, resolution: f32) -> impl Iterator<Item = &Template> + Clone {
-        self.templates.iter().skip(2).filter(move |template| 0.6 * template.grid.scale <= resolution)
+        self.templates
+            .iter()
+            .skip(2)
+            .filter(move |template| 0.6 * template.grid.scale <= resolution)
     }
 
     pub(super) fn write<'a>(looks: &[&'a Self], writer: &mut Writer<'a>) {
         let templates = || looks.iter().flat_map(|look| &look.templates);
         writer.copied("views.shapes", &looks.iter().map(|look| look.shape).collect::<Vec<_>>());
         writer.ragged("views.outlines", looks.iter().map(|look| &*look.outline));
-        writer.copied("templates.grids", &templates().map(|template| template.grid).collect::<Vec<_>>());
+        writer.copied(
+            "templates.grids",
+            &templates().map(|template| template.grid).collect::<Vec<_>>(),
+        );
         writer.ragged("templates.pixels", templates().map(|template| &*template.pixels));
         writer.ragged("templates.edgels", templates().map(|template| &*template.edgels));
     }
 
     pub(super) fn read(reader: &Reader) -> Result<Vec<Self>> {
         let grids = reader.tensor::<Grid>("templates.grids")?;
-        let parts = grids.iter().zip(reader.ragged("templates.pixels")?).zip(reader.ragged("templates.edgels")?);
+        let parts = grids
+            .iter()
+            .zip(reader.ragged("templates.pixels")?)
+            .zip(reader.ragged("templates.edgels")?);
         let mut stored = parts.map(|((&grid, pixels), edgels)| Template { grid, pixels, edgels });
         let shapes = reader.tensor::<Shape>("views.shapes")?;
-        let looks = shapes.iter().zip(reader.ragged::<Point>("views.outlines")?).map(|(&shape, outline)| {
-            check_stored(shape.is_sound(), "views.shapes")?;
-            check_stored(outline.len() >= 3 && outline.as_flattened().iter().all(|at| at.is_finite()), "views.outlines")?;
-            let templates: Vec<_> = stored.by_ref().take(shape.templates.into()).collect();
-            let fits = |(template, scale): (&Template, f32)| {
-                let spans = |axis: usize| (template.size()[axis] as f32 - shape.extent()[axis] * scale).abs() < 2.0 && template.size()[axis] > 0;
-                template.grid.scale == scale && spans(0) && spans(1) && template.pixels.len() == template.grid.bytes()
-            };
-            check_stored(templates.len() == usize::from(shape.templates) && templates.iter().zip(shape.scales()).all(fits), "templates")?;
-            Ok(Self { shape, outline, templates })
-        });
+        let looks = shapes.iter().zip(reader.ragged::<Point>("views.outlines")?).map(
+            |(&shape, outline)| {
+                check_stored(shape.is_sound(), "views.shapes")?;
+                check_stored(
+                    outline.len() >= 3 && outline.as_flattened().iter().all(|at| at.is_finite()),
+                    "views.outlines",
+                )?;
+                let templates: Vec<_> = stored.by_ref().take(shape.templates.into()).collect();
+                let fits = |(template, scale): (&Template, f32)| {
+                    let spans = |axis: usize| {
+                        (template.size()[axis] as f32 - shape.extent()[axis] * scale).abs() < 2.0
+                            && template.size()[axis] > 0
+                    };
+                    template.grid.scale == scale
+                        && spans(0)
+                        && spans(1)
+                        && template.pixels.len() == template.grid.bytes()
+                };
+                check_stored(
+                    templates.len() == usize::from(shape.templates)
+                        && templates.iter().zip(shape.scales()).all(fits),
+                    "templates",
+                )?;
+                Ok(Self { shape, outline, templates })
+            },
+        );
         looks.collect()
     }
 }

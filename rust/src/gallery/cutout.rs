@@ -35,12 +35,15 @@ impl Cutout {
     pub fn from_given(view: &Given, shape: &Shape, finest: f32) -> Self {
         let block = ((shape.unit / finest) as usize).max(1);
         let [left, top, right, bottom] = shape.bounds.map(|edge| edge as usize);
-        let [width, height] = [right - left, bottom - top].map(|side| side.div_ceil(block) + 2 * MARGIN);
+        let [width, height] =
+            [right - left, bottom - top].map(|side| side.div_ceil(block) + 2 * MARGIN);
         let mut colours = [(); 3].map(|()| Plane::new(width, height));
         let (mut coverage, mut peak) = (Plane::new(width, height), 1e-20f32);
         for y in top..bottom {
             let row = (y - top) / block + MARGIN;
-            for x in (left..right).filter(|x| view.mask.is_none_or(|mask| mask[y * view.pixels.width + x])) {
+            for x in (left..right)
+                .filter(|x| view.mask.is_none_or(|mask| mask[y * view.pixels.width + x]))
+            {
                 let (at, rgb) = (((x - left) / block + MARGIN, row), view.pixels.rgb(x, y));
                 peak = rgb.into_iter().fold(peak, f32::max);
                 colours.iter_mut().zip(opponent(rgb)).for_each(|(plane, value)| plane[at] += value);
@@ -55,11 +58,16 @@ impl Cutout {
         // A mask's last pixel is often mixed with the background. Leave it out where we can afford to.
         let depth = depth(&coverage, 1e-6);
         let deeper_than = |least: f32| depth.values.iter().filter(|&&d| d > least).count();
-        let fringe = if shape.is_masked() && 5 * deeper_than(1.2) > 3 * deeper_than(0.0) { 1.2 } else { 0.0 };
+        let fringe = if shape.is_masked() && 5 * deeper_than(1.2) > 3 * deeper_than(0.0) {
+            1.2
+        } else {
+            0.0
+        };
         continue_outward(&mut colours, |x, y| depth[(x, y)] > fringe);
 
         let shift = [left, top].map(|edge| MARGIN as f32 - edge as f32 / block as f32);
-        let first_from_view = Transform::scale_then_shift(1.0, shift) * Transform::resize(1.0 / block as f32);
+        let first_from_view =
+            Transform::scale_then_shift(1.0, shift) * Transform::resize(1.0 / block as f32);
         let colours = colours.each_ref().map(|plane| smoothed(plane, SMOOTHING));
         Self::new(&colours, &coverage, first_from_view * shape.view_from_units(), shape)
     }
@@ -73,7 +81,8 @@ impl Cutout {
         for chroma in &mut colours[1..] {
             *chroma = smoothed(chroma, [0.5, 0.25]);
         }
-        let first_from_units = Transform::scale_then_shift(1.0, [MARGIN as f32; 2]) * template.grid_from_units();
+        let first_from_units =
+            Transform::scale_then_shift(1.0, [MARGIN as f32; 2]) * template.grid_from_units();
         Self::new(&colours, &coverage, first_from_units, shape)
     }
 
@@ -93,8 +102,10 @@ impl Cutout {
     /// Draws the object through a linear map, centred, with a [`MARGIN`] on each side.
     pub fn render(&self, grid_from_units: nalgebra::Matrix2<f32>) -> Rendition {
         let reach = grid_from_units.abs() * nalgebra::Vector2::from(self.extent);
-        let size = [reach.x, reach.y].map(|side| (side - 0.01).ceil().max(1.0) as usize + 2 * MARGIN);
-        let units_from_grid = Transform::affine(grid_from_units, size.map(|side| (side - 1) as f32 / 2.0)).inverse();
+        let size =
+            [reach.x, reach.y].map(|side| (side - 0.01).ceil().max(1.0) as usize + 2 * MARGIN);
+        let units_from_grid =
+            Transform::affine(grid_from_units, size.map(|side| (side - 1) as f32 / 2.0)).inverse();
         let (colours, coverage) = self.draw(&units_from_grid, size);
         // Where blur has thinned the whole object, its densest half counts as inside.
         let half = coverage.values.iter().fold(1e-6, |most: f32, &share| most.max(share)) / 2.0;
@@ -121,7 +132,12 @@ fn smoothed(plane: &Plane, taps: [f32; 2]) -> Plane {
 
 /// The chamfer distance from each pixel to the nearest seed, in two sweeps (Borgefors, 1986).
 /// `took(to, from)` hears of each pixel that finds a shorter way through a neighbour.
-fn chamfer(width: usize, height: usize, is_seed: impl Fn(usize, usize) -> bool, mut took: impl FnMut(usize, usize)) -> Plane {
+fn chamfer(
+    width: usize,
+    height: usize,
+    is_seed: impl Fn(usize, usize) -> bool,
+    mut took: impl FnMut(usize, usize),
+) -> Plane {
     let mut distance = Plane::from_fn(width, height, |x, y| if is_seed(x, y) { 0.0 } else { 1e6 });
     let stride = distance.stride as isize;
     let mut relax = |x: usize, y: usize, ahead: isize| {
@@ -131,7 +147,12 @@ fn chamfer(width: usize, height: usize, is_seed: impl Fn(usize, usize) -> bool, 
         }
         let has = |dx: isize| x.wrapping_add_signed(-ahead * dx) < width;
         let has_row = y.wrapping_add_signed(-ahead) < height;
-        let ways = [(1, 1.0, has(1)), (stride, 1.0, has_row), (stride + 1, 1.4, has_row && has(1)), (stride - 1, 1.4, has_row && has(-1))];
+        let ways = [
+            (1, 1.0, has(1)),
+            (stride, 1.0, has_row),
+            (stride + 1, 1.4, has_row && has(1)),
+            (stride - 1, 1.4, has_row && has(-1)),
+        ];
         let mut best = (distance.values[at], at);
         for (back, cost, exists) in ways {
             let from = at.wrapping_add_signed(-ahead * back);

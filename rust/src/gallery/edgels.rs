@@ -52,7 +52,11 @@ impl Edgels {
             x: widen(simd, &self.position[0]) * STEPS_PER_UNIT.recip(),
             y: widen(simd, &self.position[1]) * STEPS_PER_UNIT.recip(),
             normal,
-            step: [widen(simd, &self.step[0]) * UNIT, widen(simd, &self.step[1]) * UNIT, widen(simd, &self.step[2]) * UNIT],
+            step: [
+                widen(simd, &self.step[0]) * UNIT,
+                widen(simd, &self.step[1]) * UNIT,
+                widen(simd, &self.step[2]) * UNIT,
+            ],
             inner: (strength * CLEAR.recip()).min(1.0),
             outline: ones(strength.simd_eq(0.0) & (normal[0].abs() + normal[1].abs()).simd_gt(0.0)),
         }
@@ -80,7 +84,9 @@ pub(super) fn choose(rendition: &Rendition, scale: f32, has_outline: bool) -> Ve
     if has_outline {
         edges.extend(ridges(coverage, 0.05, true, |_, _| true));
     }
-    let weight = |edge: &Edge| if edge.on_outline { OUTLINE_WEIGHT } else { (edge.strength / CLEAR).min(1.0) };
+    let weight = |edge: &Edge| {
+        if edge.on_outline { OUTLINE_WEIGHT } else { (edge.strength / CLEAR).min(1.0) }
+    };
     let wanted = ((96.0 * scale.min(6.0)) as usize).next_multiple_of(LANES).max(3 * LANES);
     let chosen = spread(edges.iter().map(|edge| (edge.at, weight(edge))), wanted);
     let pack = |run: &[usize]| {
@@ -111,7 +117,12 @@ pub(super) fn choose(rendition: &Rendition, scale: f32, has_outline: bool) -> Ve
 }
 
 /// Pixels where the gradient of several channels together (Di Zenzo, 1986) is a ridge.
-fn ridges<const C: usize>(planes: [&Plane; C], least: f32, on_outline: bool, allowed: impl Fn(usize, usize) -> bool) -> Vec<Edge> {
+fn ridges<const C: usize>(
+    planes: [&Plane; C],
+    least: f32,
+    on_outline: bool,
+    allowed: impl Fn(usize, usize) -> bool,
+) -> Vec<Edge> {
     let (width, height, stride) = (planes[0].width, planes[0].height, planes[0].stride);
     let tensor = |at: usize| {
         planes.iter().fold([0.0; 3], |[xx, xy, yy], plane| {
@@ -135,7 +146,10 @@ fn ridges<const C: usize>(planes: [&Plane; C], least: f32, on_outline: bool, all
         let gap = length([xx - yy, 2.0 * xy]);
         let axis = if xx > yy { [xx - yy + gap, 2.0 * xy] } else { [2.0 * xy, yy - xx + gap] };
         let (at, normal) = ([x as f32, y as f32], axis.map(|a| a / length(axis).max(1e-12)));
-        if gap > 0.0 && here > along(&strength, at, normal, 1.0) && here >= along(&strength, at, normal, -1.0) {
+        if gap > 0.0
+            && here > along(&strength, at, normal, 1.0)
+            && here >= along(&strength, at, normal, -1.0)
+        {
             edges.push(Edge { at, normal, strength: here, on_outline });
         }
     }
@@ -147,7 +161,10 @@ fn along(plane: &Plane, at: Point, normal: Point, distance: f32) -> f32 {
     let x = (at[0] + distance * normal[0]).clamp(0.0, plane.width as f32 - 1.001);
     let y = (at[1] + distance * normal[1]).clamp(0.0, plane.height as f32 - 1.001);
     let (column, row) = (x as usize, y as usize);
-    let line = |row| plane[(column, row)] + (x - column as f32) * (plane[(column + 1, row)] - plane[(column, row)]);
+    let line = |row| {
+        plane[(column, row)]
+            + (x - column as f32) * (plane[(column + 1, row)] - plane[(column, row)])
+    };
     line(row) + (y - row as f32) * (line(row + 1) - line(row))
 }
 
@@ -156,10 +173,13 @@ fn along(plane: &Plane, at: Point, normal: Point, distance: f32) -> f32 {
 fn settle<const C: usize>(planes: [&Plane; C], mut at: Point, normal: Point) -> (Point, [f32; C]) {
     let mut step = [0.0; C];
     for _ in 0..2 {
-        let samples = planes.map(|plane| [-1.5, -0.5, 0.5, 1.5].map(|distance| along(plane, at, normal, distance)));
+        let samples = planes
+            .map(|plane| [-1.5, -0.5, 0.5, 1.5].map(|distance| along(plane, at, normal, distance)));
         step = samples.map(|s| s[2] - s[1]);
-        let [before, here, after] = [0, 1, 2].map(|i| (0..C).map(|c| (samples[c][i + 1] - samples[c][i]) * step[c]).sum::<f32>());
-        let shift = (0.5 * (after - before) / (2.0 * here - before - after).max(1e-9)).clamp(-0.6, 0.6);
+        let [before, here, after] = [0, 1, 2]
+            .map(|i| (0..C).map(|c| (samples[c][i + 1] - samples[c][i]) * step[c]).sum::<f32>());
+        let shift =
+            (0.5 * (after - before) / (2.0 * here - before - after).max(1e-9)).clamp(-0.6, 0.6);
         at = [at[0] + shift * normal[0], at[1] + shift * normal[1]];
     }
     let size = step.iter().map(|change| change * change).sum::<f32>().sqrt().max(1e-9);
@@ -168,7 +188,8 @@ fn settle<const C: usize>(planes: [&Plane; C], mut at: Point, normal: Point) -> 
 
 /// Up to `count` of the points, each the one whose weighted distance to the earlier is greatest.
 pub(super) fn spread(points: impl Iterator<Item = (Point, f32)>, count: usize) -> Vec<usize> {
-    let (xs, (ys, weights)): (Vec<f32>, (Vec<f32>, Vec<f32>)) = points.map(|([x, y], w)| (x, (y, w))).unzip();
+    let (xs, (ys, weights)): (Vec<f32>, (Vec<f32>, Vec<f32>)) =
+        points.map(|([x, y], w)| (x, (y, w))).unzip();
     // Positive floats order as their bits do, and the maximum of integers vectorises.
     let mut merits: Vec<u32> = weights.iter().map(|weight| (weight * 1e9).to_bits()).collect();
     let mut chosen = Vec::new();

@@ -67,7 +67,8 @@ impl Gallery {
         for (view, row) in views.iter().zip(0..) {
             rows[view.object as usize].push(row);
         }
-        let signatures = views.iter().map(|view| (view.object, view.look.shape.signature)).collect();
+        let signatures =
+            views.iter().map(|view| (view.object, view.look.shape.signature)).collect();
         Self { names, views, rows, signatures }
     }
 
@@ -79,7 +80,8 @@ impl Gallery {
     /// A copy with new rows at the end.
     pub fn with(&self, given: &[Given], looks: Vec<Appearance>) -> Self {
         let (mut names, mut views) = (self.names.clone(), self.views.clone());
-        let mut objects: HashMap<&str, u32> = self.names.iter().map(String::as_str).zip(0..).collect();
+        let mut objects: HashMap<&str, u32> =
+            self.names.iter().map(String::as_str).zip(0..).collect();
         for (view, look) in given.iter().zip(looks) {
             let object = *objects.entry(view.name).or_insert_with(|| {
                 names.push(view.name.into());
@@ -96,7 +98,10 @@ impl Gallery {
         names.remove(object as usize);
         let moved = self.views.iter().map(|view| {
             (view.object != object).then(|| {
-                views.push(View { object: view.object - u32::from(view.object > object), ..view.clone() });
+                views.push(View {
+                    object: view.object - u32::from(view.object > object),
+                    ..view.clone()
+                });
                 views.len() as u32 - 1
             })
         });
@@ -106,18 +111,28 @@ impl Gallery {
 
     pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
         writer.text("names", serde_json::json!(self.names).to_string());
-        let stored = self.views.iter().map(|view| StoredView { object: view.object, viewpoint: view.viewpoint });
+        let stored = self
+            .views
+            .iter()
+            .map(|view| StoredView { object: view.object, viewpoint: view.viewpoint });
         writer.copied("views", &stored.collect::<Vec<_>>());
         Appearance::write(&self.views.iter().map(|view| &*view.look).collect::<Vec<_>>(), writer);
     }
 
     pub fn read(reader: &Reader) -> Result<Self> {
-        let names: Vec<String> = serde_json::from_str(reader.text("names")?).map_err(|_| damaged("names"))?;
+        let names: Vec<String> =
+            serde_json::from_str(reader.text("names")?).map_err(|_| damaged("names"))?;
         let (stored, looks) = (reader.tensor::<StoredView>("views")?, Appearance::read(reader)?);
-        let is_sound = |view: &StoredView| (view.object as usize) < names.len() && !view.viewpoint.iter().any(|a| a.is_infinite());
+        let is_sound = |view: &StoredView| {
+            (view.object as usize) < names.len() && !view.viewpoint.iter().any(|a| a.is_infinite())
+        };
         check_stored(stored.len() == looks.len() && stored.iter().all(is_sound), "views")?;
         let views = stored.iter().zip(looks);
-        let views = views.map(|(view, look)| View { object: view.object, viewpoint: view.viewpoint, look: Arc::new(look) });
+        let views = views.map(|(view, look)| View {
+            object: view.object,
+            viewpoint: view.viewpoint,
+            look: Arc::new(look),
+        });
         let gallery = Self::new(names, views.collect());
         check_stored(gallery.rows.iter().all(|rows| !rows.is_empty()), "names")?;
         Ok(gallery)

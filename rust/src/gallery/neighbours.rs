@@ -3,7 +3,6 @@
 use super::Gallery;
 use crate::geometry::{Transform, turn_between};
 
-
 /// Views further apart than this many degrees have too little in common to stand in for each other.
 const WIDEST_GAP: f32 = 61.0;
 
@@ -15,7 +14,8 @@ impl Gallery {
         let mut nearest = [[None; 2]; 2];
         let mut costs = [[WIDEST_GAP; 2]; 2];
         for &other in &self.rows[here.object as usize] {
-            let gaps = [0, 1].map(|axis| turn_between(here.viewpoint[axis], self.view(other).viewpoint[axis]));
+            let gaps = [0, 1]
+                .map(|axis| turn_between(here.viewpoint[axis], self.view(other).viewpoint[axis]));
             for axis in 0..2 {
                 let (gap, aside) = (gaps[axis], gaps[1 - axis].abs().max(0.0));
                 let (side, cost) = (usize::from(gap > 0.0), gap.abs() + 2.0 * aside);
@@ -31,8 +31,19 @@ impl Gallery {
     pub fn siblings(&self, row: u32) -> Vec<u32> {
         let view = self.view(row);
         if view.viewpoint.iter().all(|angle| angle.is_nan()) {
-            let others = self.rows[view.object as usize].iter().copied().filter(|&other| other != row);
-            let mut others: Vec<_> = others.map(|other| (unlikeness(&view.look.shape.signature, &self.view(other).look.shape.signature), other)).collect();
+            let others =
+                self.rows[view.object as usize].iter().copied().filter(|&other| other != row);
+            let mut others: Vec<_> = others
+                .map(|other| {
+                    (
+                        unlikeness(
+                            &view.look.shape.signature,
+                            &self.view(other).look.shape.signature,
+                        ),
+                        other,
+                    )
+                })
+                .collect();
             others.sort_unstable();
             return others.iter().take(4).map(|&(_, other)| other).collect();
         }
@@ -51,7 +62,12 @@ impl Gallery {
         if nearest.len() > count {
             nearest.select_nth_unstable(count);
         }
-        nearest.iter().take(count).filter(|&&(unlike, _)| unlike < tune!("RIVAL", 4000.0) as i32).map(|&(_, other)| other).collect()
+        nearest
+            .iter()
+            .take(count)
+            .filter(|&&(unlike, _)| unlike < tune!("RIVAL", 4000.0) as i32)
+            .map(|&(_, other)| other)
+            .collect()
     }
 
     /// A guess at how the units of one view lie in another's: upright, centred, and between equal

@@ -6,7 +6,11 @@ use crate::geometry::{Point, distance};
 /// keeps the corners that lie more than `tolerance` from a straight line.
 pub(super) fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: f32) -> Vec<Point> {
     let [left, top, right, bottom] = bounds.map(|edge| edge as isize);
-    let inside = |x: isize, y: isize| (left..right).contains(&x) && (top..bottom).contains(&y) && mask[y as usize * width + x as usize];
+    let inside = |x: isize, y: isize| {
+        (left..right).contains(&x)
+            && (top..bottom).contains(&y)
+            && mask[y as usize * width + x as usize]
+    };
     let flag = |x: isize, y: isize| ((y - top) * (right - left) + x - left) as usize;
     let mut top_traced = vec![false; flag(left, bottom)];
     let (mut largest, mut largest_area) = (Vec::new(), 0);
@@ -24,8 +28,15 @@ pub(super) fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: 
             path.push([(2 * x + dx - 1) as f32 / 2.0, (2 * y + dy - 1) as f32 / 2.0]);
             area += x * dy;
             (x, y) = (x + dx, y + dy);
-            let ahead = |side: isize| inside(x + (dx - side * dy - 1) / 2, y + (dy + side * dx - 1) / 2);
-            (dx, dy) = if ahead(-1) { (dy, -dx) } else if ahead(1) { (dx, dy) } else { (-dy, dx) };
+            let ahead =
+                |side: isize| inside(x + (dx - side * dy - 1) / 2, y + (dy + side * dx - 1) / 2);
+            (dx, dy) = if ahead(-1) {
+                (dy, -dx)
+            } else if ahead(1) {
+                (dx, dy)
+            } else {
+                (-dy, dx)
+            };
         }
         if area > largest_area {
             (largest, largest_area) = (path, area);
@@ -37,13 +48,18 @@ pub(super) fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: 
 /// Douglas and Peucker's method, on a closed path cut in four so that it keeps an area.
 fn simplify(path: &[Point], tolerance: f32) -> Vec<Point> {
     let n = path.len();
-    let mut pending: Vec<_> = (0..4).rev().map(|quarter| (quarter * n / 4, (quarter + 1) * n / 4)).collect();
+    let mut pending: Vec<_> =
+        (0..4).rev().map(|quarter| (quarter * n / 4, (quarter + 1) * n / 4)).collect();
     let mut kept = Vec::new();
     while let Some((first, last)) = pending.pop().filter(|_| n > 0) {
         let (a, b) = (path[first], path[last % n]);
-        let off = |&i: &usize| ((b[0] - a[0]) * (path[i][1] - a[1]) - (b[1] - a[1]) * (path[i][0] - a[0])).abs();
+        let off = |&i: &usize| {
+            ((b[0] - a[0]) * (path[i][1] - a[1]) - (b[1] - a[1]) * (path[i][0] - a[0])).abs()
+        };
         match (first + 1..last).max_by(|i, j| off(i).total_cmp(&off(j))) {
-            Some(far) if off(&far) > tolerance * distance(a, b) => pending.extend([(far, last), (first, far)]),
+            Some(far) if off(&far) > tolerance * distance(a, b) => {
+                pending.extend([(far, last), (first, far)])
+            }
             _ => kept.push(a),
         }
     }

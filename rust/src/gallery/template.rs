@@ -46,17 +46,29 @@ impl Template {
         let grid = Grid { scale, width: width as u32, height: height as u32 };
         let mut pixels = Vec::with_capacity(grid.bytes());
         for y in MARGIN..MARGIN + height {
-            let luma = |x| if depth[(x, y)] > 0.0 { ((colours[0][(x, y)] + 0.5) as u8).max(1) } else { 0 };
+            let luma =
+                |x| if depth[(x, y)] > 0.0 { ((colours[0][(x, y)] + 0.5) as u8).max(1) } else { 0 };
             pixels.extend((MARGIN..MARGIN + width).map(luma));
         }
         for chroma in &colours[1..] {
             for y in (MARGIN..MARGIN + height).step_by(2) {
-                let sum = |x| chroma[(x, y)] + chroma[(x + 1, y)] + chroma[(x, y + 1)] + chroma[(x + 1, y + 1)];
-                pixels.extend((MARGIN..MARGIN + width).step_by(2).map(|x| (sum(x) / 4.0 + 128.5) as u8));
+                let sum = |x| {
+                    chroma[(x, y)]
+                        + chroma[(x + 1, y)]
+                        + chroma[(x, y + 1)]
+                        + chroma[(x + 1, y + 1)]
+                };
+                pixels.extend(
+                    (MARGIN..MARGIN + width).step_by(2).map(|x| (sum(x) / 4.0 + 128.5) as u8),
+                );
             }
         }
         pixels.resize(grid.bytes(), 0);
-        Self { grid, pixels: pixels.into(), edgels: edgels::choose(rendition, scale, has_outline).into() }
+        Self {
+            grid,
+            pixels: pixels.into(),
+            edgels: edgels::choose(rendition, scale, has_outline).into(),
+        }
     }
 
     pub fn size(&self) -> [usize; 2] {
@@ -64,7 +76,10 @@ impl Template {
     }
 
     pub fn grid_from_units(&self) -> Transform {
-        Transform::scale_then_shift(self.grid.scale, self.size().map(|side| (side - 1) as f32 / 2.0))
+        Transform::scale_then_shift(
+            self.grid.scale,
+            self.size().map(|side| (side - 1) as f32 / 2.0),
+        )
     }
 
     /// The luma from the start of row `y` on. A vector can be read from any pixel.
@@ -100,7 +115,10 @@ impl Template {
         let [width, height] = self.size().map(|side| side + 2 * margin);
         let mut planes = [(); 3].map(|()| Plane::new(width, height));
         self.colours().for_each(|(x, y, colour)| {
-            planes.iter_mut().zip(colour).for_each(|(plane, value)| plane[(x + margin, y + margin)] = value);
+            planes
+                .iter_mut()
+                .zip(colour)
+                .for_each(|(plane, value)| plane[(x + margin, y + margin)] = value);
         });
         planes
     }

@@ -33,7 +33,13 @@ pub struct Budget {
 impl<T> Tree<T> {
     /// Appends the nearest points found for each query, in the queries' order and nearest first.
     #[simd]
-    pub fn search<S: Simd>(&self, simd: S, queries: &[Descriptor], budget: Budget, found: &mut Vec<Match>) {
+    pub fn search<S: Simd>(
+        &self,
+        simd: S,
+        queries: &[Descriptor],
+        budget: Budget,
+        found: &mut Vec<Match>,
+    ) {
         let mut leaves = Vec::with_capacity(queries.len() * budget.leaves);
         let (mut queue, mut ends) = (Vec::new(), Vec::with_capacity(queries.len()));
         for query in queries {
@@ -55,7 +61,8 @@ impl<T> Tree<T> {
                 }
             }
             next = end;
-            for &(distance, item) in nearest.iter().take_while(|(distance, _)| *distance < i32::MAX) {
+            for &(distance, item) in nearest.iter().take_while(|(distance, _)| *distance < i32::MAX)
+            {
                 prefetch(&self.items[item as usize..=item as usize]);
                 found.push(Match { query: index as u32, item, distance });
             }
@@ -64,12 +71,20 @@ impl<T> Tree<T> {
 
     /// Appends up to `count` leaves, by the sum of squared distances to the cuts crossed.
     #[inline(always)]
-    fn nearest_leaves(&self, query: &Descriptor, count: usize, queue: &mut Vec<u64>, leaves: &mut Vec<Range<usize>>) {
+    fn nearest_leaves(
+        &self,
+        query: &Descriptor,
+        count: usize,
+        queue: &mut Vec<u64>,
+        leaves: &mut Vec<Range<usize>>,
+    ) {
         // A queue entry is a cost's bits, which order as the cost does, above a node's index.
         queue.clear();
         queue.push(0);
         for _ in 0..count {
-            let Some(&entry) = queue.iter().min().filter(|&&entry| entry != u64::MAX) else { return };
+            let Some(&entry) = queue.iter().min().filter(|&&entry| entry != u64::MAX) else {
+                return;
+            };
             for other in queue.iter_mut() {
                 *other = if *other == entry { u64::MAX } else { *other };
             }
@@ -80,7 +95,8 @@ impl<T> Tree<T> {
                         let beyond = f32::from(query[axis % AXES]) - cut;
                         let near = std::hint::select_unpredictable(beyond > 0.0, upper, 1);
                         let far = at + upper + 1 - near;
-                        queue.push(u64::from((cost + beyond * beyond).to_bits()) << 32 | far as u64);
+                        queue
+                            .push(u64::from((cost + beyond * beyond).to_bits()) << 32 | far as u64);
                         at += near;
                     }
                     Kind::Leaf(range) => break leaves.push(range),
@@ -103,7 +119,12 @@ fn distances<S: Simd>(simd: S, block: &Block, pairs: &[i32; AXES / 2]) -> i32x16
 
 /// Merges the first `count` lanes, which are the points from `start` on, into a sorted list.
 #[inline(always)]
-fn keep_nearest<S: Simd>(distances: i32x16<S>, start: usize, count: usize, nearest: &mut [(i32, u32)]) {
+fn keep_nearest<S: Simd>(
+    distances: i32x16<S>,
+    start: usize,
+    count: usize,
+    nearest: &mut [(i32, u32)],
+) {
     let (simd, last) = (distances.token(), nearest.len() - 1);
     let lanes = i32x16::from_fn(simd, |lane| lane as i32);
     let none = i32x16::splat(simd, i32::MAX);
@@ -116,7 +137,11 @@ fn keep_nearest<S: Simd>(distances: i32x16<S>, start: usize, count: usize, neare
         }
         let mut rising = (key >> 4, (start + (key & 15) as usize) as u32);
         for slot in nearest.iter_mut() {
-            (*slot, rising) = std::hint::select_unpredictable(rising.0 < slot.0, (rising, *slot), (*slot, rising));
+            (*slot, rising) = std::hint::select_unpredictable(
+                rising.0 < slot.0,
+                (rising, *slot),
+                (*slot, rising),
+            );
         }
         keys = keys.simd_eq(key).select(none, keys);
     }

@@ -63,28 +63,47 @@ impl<T: Pod + Send + Sync> Tree<T> {
 
     fn point(&self, at: usize) -> (Descriptor, T) {
         let block = &self.blocks[at / LANES];
-        (bytemuck::cast(std::array::from_fn::<_, { AXES / 2 }, _>(|pair| block[pair][at % LANES])), self.items[at])
+        (
+            bytemuck::cast(std::array::from_fn::<_, { AXES / 2 }, _>(|pair| {
+                block[pair][at % LANES]
+            })),
+            self.items[at],
+        )
     }
 
     /// The points that `keep` returns an item for, with that item.
     pub fn points(&self, keep: impl Fn(T) -> Option<T>) -> impl Iterator<Item = (Descriptor, T)> {
-        self.leaves().flatten().filter_map(move |at| keep(self.items[at]).map(|item| (self.point(at).0, item)))
+        self.leaves()
+            .flatten()
+            .filter_map(move |at| keep(self.items[at]).map(|item| (self.point(at).0, item)))
     }
 
     /// A copy in which `keep` has changed or dropped each item, and `added` have joined the leaves
     /// that they fall in. Leaves that outgrow their size are split; the branches stay.
-    pub fn edited(&self, keep: &(impl Fn(T) -> Option<T> + Sync), mut added: Vec<(Descriptor, T)>) -> Self {
+    pub fn edited(
+        &self,
+        keep: &(impl Fn(T) -> Option<T> + Sync),
+        mut added: Vec<(Descriptor, T)>,
+    ) -> Self {
         let mut parts = Parts::with_capacity(self.items.len() + LANES * added.len());
         self.copy_node(0, keep, &mut added, &mut parts);
         parts.into()
     }
 
-    fn copy_node(&self, at: usize, keep: &impl Fn(T) -> Option<T>, added: &mut [(Descriptor, T)], into: &mut Parts<T>) {
+    fn copy_node(
+        &self,
+        at: usize,
+        keep: &impl Fn(T) -> Option<T>,
+        added: &mut [(Descriptor, T)],
+        into: &mut Parts<T>,
+    ) {
         match self.nodes[at].kind() {
             Kind::Branch { axis, cut, upper } => {
                 added.sort_by_key(|(descriptor, _)| f32::from(descriptor[axis]) > cut);
-                let below = added.partition_point(|(descriptor, _)| f32::from(descriptor[axis]) <= cut);
-                let (here, (lower_added, upper_added)) = (into.nodes.len(), added.split_at_mut(below));
+                let below =
+                    added.partition_point(|(descriptor, _)| f32::from(descriptor[axis]) <= cut);
+                let (here, (lower_added, upper_added)) =
+                    (into.nodes.len(), added.split_at_mut(below));
                 into.nodes.push(Node::zeroed());
                 self.copy_node(at + 1, keep, lower_added, into);
                 into.nodes[here] = Node::branch(axis, cut, into.nodes.len() - here);
@@ -95,7 +114,9 @@ impl<T: Pod + Send + Sync> Tree<T> {
                 into.items.extend(self.items[range.clone()].iter().filter_map(|&item| keep(item)));
                 if added.is_empty() && into.items.len() - start == range.len() {
                     into.nodes.push(Node::leaf(start..into.items.len()));
-                    into.blocks.extend_from_slice(&self.blocks[range.start / LANES..range.end.div_ceil(LANES)]);
+                    into.blocks.extend_from_slice(
+                        &self.blocks[range.start / LANES..range.end.div_ceil(LANES)],
+                    );
                     into.items.resize(into.blocks.len() * LANES, T::zeroed());
                 } else {
                     into.items.truncate(start);
@@ -113,7 +134,11 @@ impl<T: Pod + Send + Sync> Tree<T> {
         writer.tensor(&format!("{name}.items"), &self.items);
     }
 
-    pub fn read(name: &str, reader: &Reader, is_sound: impl Fn(&T) -> bool + Sync + Send) -> Result<Self> {
+    pub fn read(
+        name: &str,
+        reader: &Reader,
+        is_sound: impl Fn(&T) -> bool + Sync + Send,
+    ) -> Result<Self> {
         let tree = Self {
             nodes: reader.tensor(&format!("{name}.nodes"))?,
             blocks: reader.tensor(&format!("{name}.blocks"))?,
@@ -131,7 +156,11 @@ impl<T: Pod + Send + Sync> Tree<T> {
 impl<T: Pod + Send + Sync> Parts<T> {
     fn with_capacity(points: usize) -> Self {
         let blocks = points.div_ceil(LANES);
-        Self { nodes: Vec::new(), blocks: Vec::with_capacity(blocks), items: Vec::with_capacity(blocks * LANES) }
+        Self {
+            nodes: Vec::new(),
+            blocks: Vec::with_capacity(blocks),
+            items: Vec::with_capacity(blocks * LANES),
+        }
     }
 
     /// Adds a subtree over `points`.
@@ -171,7 +200,8 @@ fn median_split<T>(points: &mut [(Descriptor, T)], (): ()) -> Option<(Split, [()
     }
     let axis = (0..AXES).max_by_key(|&axis| squares[axis] * count - sums[axis].pow(2))?;
     let lower = (points.len() + LANES) / (2 * LANES) * LANES;
-    let (below, first_above, _) = points.select_nth_unstable_by_key(lower, |(descriptor, _)| descriptor[axis]);
+    let (below, first_above, _) =
+        points.select_nth_unstable_by_key(lower, |(descriptor, _)| descriptor[axis]);
     let last_below = below.iter().map(|(descriptor, _)| descriptor[axis]).max()?;
     let cut = (f32::from(last_below) + f32::from(first_above.0[axis])) / 2.0;
     Some((Split { axis, cut, lower }, [(), ()]))

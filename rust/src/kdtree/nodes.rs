@@ -20,7 +20,11 @@ const LEAF: u32 = 63;
 #[derive(Debug)]
 pub enum Kind {
     /// Points at or below the cut are in the lower child, and those at or above it in the upper.
-    Branch { axis: usize, cut: f32, upper: usize },
+    Branch {
+        axis: usize,
+        cut: f32,
+        upper: usize,
+    },
     Leaf(Range<usize>),
 }
 
@@ -76,14 +80,18 @@ pub fn build<P: Send, Cell: Send>(
 pub fn are_sound(nodes: &[Node], axes: usize, points: usize, max_depth: usize) -> bool {
     let (mut pending, mut next_point) = (vec![(0, 1)], 0);
     for (at, node) in nodes.iter().enumerate() {
-        let Some((_, depth)) = pending.pop().filter(|&(expected, depth)| expected == at && depth <= max_depth) else {
+        let Some((_, depth)) =
+            pending.pop().filter(|&(expected, depth)| expected == at && depth <= max_depth)
+        else {
             return false;
         };
         match node.kind() {
             Kind::Branch { axis, cut, upper } if axis < axes && cut.is_finite() => {
                 pending.extend([(at + upper, depth + 1), (at + 1, depth + 1)]);
             }
-            Kind::Leaf(range) if range.start >= next_point && range.end <= points => next_point = range.end,
+            Kind::Leaf(range) if range.start >= next_point && range.end <= points => {
+                next_point = range.end
+            }
             _ => return false,
         }
     }

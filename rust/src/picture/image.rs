@@ -31,7 +31,10 @@ impl Image {
     pub fn new(width: usize, height: usize) -> Self {
         let stride = width.next_multiple_of(LANES);
         let count = stride * (height + 1) + LANES;
-        assert!(width > 0 && height > 0 && count < i32::MAX as usize, "pictures are checked on entry");
+        assert!(
+            width > 0 && height > 0 && count < i32::MAX as usize,
+            "pictures are checked on entry"
+        );
         Self { width, height, stride, pixels: vec![0; count] }
     }
 
@@ -80,7 +83,8 @@ impl Image {
         let mut sample = Sample { colour: [x; 3], slope: [x; 2] };
         for channel in 0..3 {
             let (left_top, left_bottom) = (field(a, channel), field(c, channel));
-            let (top_step, bottom_step) = (field(b, channel) - left_top, field(d, channel) - left_bottom);
+            let (top_step, bottom_step) =
+                (field(b, channel) - left_top, field(d, channel) - left_bottom);
             let top = top_step.mul_add(across, left_top);
             let fall = bottom_step.mul_add(across, left_bottom) - top;
             sample.colour[channel] = fall.mul_add(down, top);
@@ -101,18 +105,29 @@ impl Image {
         let index = index.cast_unsigned().min((self.stride * self.height - 1) as u32).cast_signed();
         // SAFETY: the spare row and vector hold the neighbours of the last pixel.
         let ((a, b), (c, d)) = unsafe {
-            (gather_pairs(simd, &self.pixels, index), gather_pairs(simd, &self.pixels[self.stride..], index))
+            (
+                gather_pairs(simd, &self.pixels, index),
+                gather_pairs(simd, &self.pixels[self.stride..], index),
+            )
         };
         [a, b, c, d]
     }
 
     /// Resamples `rows` of a target grid `width` pixels wide into planes that hold just those rows.
     #[simd]
-    pub fn warp<S: Simd>(&self, simd: S, image_from_target: &Transform, width: usize, rows: Range<usize>, into: &mut Planes) {
+    pub fn warp<S: Simd>(
+        &self,
+        simd: S,
+        image_from_target: &Transform,
+        width: usize,
+        rows: Range<usize>,
+        into: &mut Planes,
+    ) {
         into.iter_mut().for_each(|plane: &mut Plane| plane.reshape(width, rows.len()));
         for (row, y) in rows.enumerate() {
             for x in (0..width).step_by(LANES) {
-                let (u, v) = image_from_target.apply_lanes(ramp(simd) + x as f32, splat(simd, y as f32));
+                let (u, v) =
+                    image_from_target.apply_lanes(ramp(simd) + x as f32, splat(simd, y as f32));
                 let colour = self.sample(u, v).colour;
                 for channel in 0..3 {
                     into[channel].store(x, row, colour[channel]);
@@ -127,7 +142,11 @@ impl Image {
 /// # Safety
 /// Every `index + 1` must lie inside `values`.
 #[inline(always)]
-unsafe fn gather_pairs<S: Simd>(simd: S, values: &[i32], index: i32x16<S>) -> (i32x16<S>, i32x16<S>) {
+unsafe fn gather_pairs<S: Simd>(
+    simd: S,
+    values: &[i32],
+    index: i32x16<S>,
+) -> (i32x16<S>, i32x16<S>) {
     let mut pairs = [0u64; LANES];
     #[cfg(target_arch = "x86_64")]
     if simd.level().as_avx512().is_some() {
@@ -135,7 +154,9 @@ unsafe fn gather_pairs<S: Simd>(simd: S, values: &[i32], index: i32x16<S>) -> (i
         let [low, high]: [__m256i; 2] = bytemuck::cast(index.to_array());
         let base = values.as_ptr().cast();
         // SAFETY: the token proves AVX-512, and the caller vouches for the indices.
-        pairs = bytemuck::cast(unsafe { [_mm512_i32gather_epi64::<4>(low, base), _mm512_i32gather_epi64::<4>(high, base)] });
+        pairs = bytemuck::cast(unsafe {
+            [_mm512_i32gather_epi64::<4>(low, base), _mm512_i32gather_epi64::<4>(high, base)]
+        });
         return split_pairs(simd, pairs);
     }
     for (pair, at) in pairs.iter_mut().zip(index.to_array()) {
@@ -170,9 +191,12 @@ pub(super) fn pack<S: Simd>(simd: S, planes: &Planes, rows: Range<usize>, pixels
     let [luma, red, yellow] = planes;
     for (y, line) in rows.zip(pixels.chunks_exact_mut(luma.stride)) {
         for x in (0..luma.width).step_by(LANES) {
-            let l: i32x16<S> = luma.load(simd, x, y).mul_add(16.0, 0.5).max(0.0).min(4095.0).to_int();
-            let r: i32x16<S> = red.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
-            let w: i32x16<S> = yellow.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
+            let l: i32x16<S> =
+                luma.load(simd, x, y).mul_add(16.0, 0.5).max(0.0).min(4095.0).to_int();
+            let r: i32x16<S> =
+                red.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
+            let w: i32x16<S> =
+                yellow.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
             (l | (r << 12) | ((w - 512) << 22)).store_slice(&mut line[x..x + LANES]);
         }
     }

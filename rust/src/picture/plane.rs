@@ -23,7 +23,11 @@ impl Plane {
         plane
     }
 
-    pub fn from_fn(width: usize, height: usize, mut value: impl FnMut(usize, usize) -> f32) -> Self {
+    pub fn from_fn(
+        width: usize,
+        height: usize,
+        mut value: impl FnMut(usize, usize) -> f32,
+    ) -> Self {
         let mut plane = Self::new(width, height);
         for y in 0..height {
             for x in 0..width {
@@ -65,7 +69,8 @@ impl Plane {
                 let mut sum = self.load(simd, x, y) * taps[0];
                 for (k, &tap) in taps.iter().enumerate().skip(1) {
                     let above = self.load(simd, x, y.saturating_sub(k));
-                    sum = (above + self.load(simd, x, (y + k).min(self.height - 1))).mul_add(tap, sum);
+                    sum = (above + self.load(simd, x, (y + k).min(self.height - 1)))
+                        .mul_add(tap, sum);
                 }
                 store(sum, &mut line, LANES + x);
             }
@@ -74,7 +79,8 @@ impl Plane {
             for x in (0..self.width).step_by(LANES) {
                 let mut sum = load(simd, &line, LANES + x) * taps[0];
                 for (k, &tap) in taps.iter().enumerate().skip(1) {
-                    sum = (load(simd, &line, LANES + x - k) + load(simd, &line, LANES + x + k)).mul_add(tap, sum);
+                    sum = (load(simd, &line, LANES + x - k) + load(simd, &line, LANES + x + k))
+                        .mul_add(tap, sum);
                 }
                 into.store(x, y, sum);
             }

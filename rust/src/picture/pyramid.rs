@@ -46,7 +46,12 @@ impl Pyramid {
         Self::above(first, 1.0, shrinks, &Control::default()).expect("nobody can stop it")
     }
 
-    fn above(first: Image, shrink: f32, coarser: impl Iterator<Item = f32>, control: &Control) -> Result<Self> {
+    fn above(
+        first: Image,
+        shrink: f32,
+        coarser: impl Iterator<Item = f32>,
+        control: &Control,
+    ) -> Result<Self> {
         let extent = [first.width() as f32 * shrink, first.height() as f32 * shrink];
         let (mut levels, mut shrinks) = (vec![first], vec![shrink]);
         for (below, shrink) in coarser.enumerate() {
@@ -72,7 +77,12 @@ impl Pyramid {
     }
 
     /// Resamples the picture onto a grid, from the level that suits the grid's spacing.
-    pub fn render(&self, picture_from_grid: &Transform, [width, height]: [usize; 2], into: &mut Planes) {
+    pub fn render(
+        &self,
+        picture_from_grid: &Transform,
+        [width, height]: [usize; 2],
+        into: &mut Planes,
+    ) {
         let level = self.level_for(picture_from_grid.scale());
         let level_from_grid = self.level_from_picture(level) * *picture_from_grid;
         vectorised!(simd => self.levels[level].warp(simd, &level_from_grid, width, 0..height, into));
@@ -108,7 +118,14 @@ fn build(
 
 /// Reads `rows` of the picture as it is after averaging squares of `block` pixels.
 #[simd]
-fn read_blocks<S: Simd>(simd: S, pixels: &Pixels, block: usize, gain: f32, rows: Range<usize>, into: &mut Planes) {
+fn read_blocks<S: Simd>(
+    simd: S,
+    pixels: &Pixels,
+    block: usize,
+    gain: f32,
+    rows: Range<usize>,
+    into: &mut Planes,
+) {
     into.iter_mut().for_each(|plane| plane.reshape(pixels.width / block, rows.len()));
     if block == 1 {
         for (row, y) in rows.enumerate() {
@@ -129,7 +146,9 @@ fn read_blocks<S: Simd>(simd: S, pixels: &Pixels, block: usize, gain: f32, rows:
             }
         }
         for (line, plane) in lines.iter().zip(into.iter_mut()) {
-            for (mean, run) in plane.row_mut(row).iter_mut().zip(line.values[..pixels.width].chunks_exact(block)) {
+            for (mean, run) in
+                plane.row_mut(row).iter_mut().zip(line.values[..pixels.width].chunks_exact(block))
+            {
                 *mean = run.iter().sum();
             }
         }

@@ -48,7 +48,9 @@ impl<'a> Pixels<'a> {
             Values::F32(values) => values.len(),
         };
         if count == 0 || count != width * height * channels || ![1, 3, 4].contains(&channels) {
-            return Err(Error::Input(format!("a picture cannot have the shape ({height}, {width}, {channels})")));
+            return Err(Error::Input(format!(
+                "a picture cannot have the shape ({height}, {width}, {channels})"
+            )));
         }
         Ok(Self { values, width, height, channels })
     }
@@ -70,7 +72,8 @@ impl<'a> Pixels<'a> {
     #[simd]
     pub fn read_row<S: Simd>(&self, _: S, y: usize, gain: f32, rows: [&mut [f32]; 3]) {
         let [luma, red, yellow] = rows;
-        let (luma, red, yellow) = (&mut luma[..self.width], &mut red[..self.width], &mut yellow[..self.width]);
+        let (luma, red, yellow) =
+            (&mut luma[..self.width], &mut red[..self.width], &mut yellow[..self.width]);
         for_layout!(self, items => {
             let row = &items[y * self.width..][..self.width];
             for x in 0..self.width {
@@ -87,7 +90,10 @@ fn colour<T: Copy + Into<f32>, const C: usize>(pixel: &[T; C]) -> [f32; 3] {
 }
 
 #[simd]
-fn peak<S: Simd, T: Copy + Default + PartialOrd + Into<f32>, const C: usize>(_: S, pixels: &[[T; C]]) -> f32 {
+fn peak<S: Simd, T: Copy + Default + PartialOrd + Into<f32>, const C: usize>(
+    _: S,
+    pixels: &[[T; C]],
+) -> f32 {
     // Whole pixels of any layout fill this many lanes, so each lane keeps to one channel.
     const SPAN: usize = 192;
     let (runs, rest) = pixels.as_flattened().as_chunks::<SPAN>();

@@ -29,10 +29,14 @@ impl Query {
     #[inline]
     pub fn admits(&self, gallery: &Gallery, row: u32, pose: &Transform, slack: f32) -> bool {
         let scale_fits = |(least, most): (f32, f32)| {
-            (least / (1.0 + slack)..=most * (1.0 + slack)).contains(&(pose.scale() / gallery.view(row).look.shape.unit))
+            (least / (1.0 + slack)..=most * (1.0 + slack))
+                .contains(&(pose.scale() / gallery.view(row).look.shape.unit))
         };
         let angle_fits = |(from, to): (f32, f32)| {
-            let (span, slack) = (if to >= from { to - from } else { (to - from).rem_euclid(360.0) }, slack.to_degrees());
+            let (span, slack) = (
+                if to >= from { to - from } else { (to - from).rem_euclid(360.0) },
+                slack.to_degrees(),
+            );
             (pose.angle() - from + slack).rem_euclid(360.0) <= span + 2.0 * slack
         };
         self.scale.is_none_or(scale_fits) && self.angle.is_none_or(angle_fits)

@@ -40,7 +40,10 @@ fn has_colour<S: Simd>(simd: S, image: &Image) -> bool {
     for y in 0..image.height() {
         for x in (0..image.width()).step_by(LANES) {
             let [_, red, yellow] = image.load(simd, x, y);
-            if (red.abs().max(yellow.abs()).simd_gt(GREY) & (ramp(simd) + x as f32).simd_lt(image.width() as f32)).any_true() {
+            if (red.abs().max(yellow.abs()).simd_gt(GREY)
+                & (ramp(simd) + x as f32).simd_lt(image.width() as f32))
+            .any_true()
+            {
                 return true;
             }
         }
@@ -53,7 +56,11 @@ fn has_colour<S: Simd>(simd: S, image: &Image) -> bool {
 #[simd]
 fn noise<S: Simd>(simd: S, image: &Image) -> f32 {
     const RUNS: usize = 400;
-    let (Some(columns), Some(rows)) = (image.width().checked_sub(LANES + 1), image.height().checked_sub(2)) else { return 0.0 };
+    let (Some(columns), Some(rows)) =
+        (image.width().checked_sub(LANES + 1), image.height().checked_sub(2))
+    else {
+        return 0.0;
+    };
     let mut levels = [0.0; RUNS];
     for (run, level) in levels.iter_mut().enumerate() {
         let (x, y) = (run * 151 % RUNS * columns / RUNS, run * rows / RUNS);

@@ -49,20 +49,35 @@ impl<'a> Aligner<'a> {
     #[inline(always)]
     pub fn new(scene: &'a Scene, template: &'a Template, pose: &Transform) -> Self {
         let index = scene.pyramid.level_for(pose.scale() / template.grid.scale);
-        Self { template, level: &scene.pyramid.levels[index], level_from_scene: scene.pyramid.level_from_picture(index), noise: scene.noise(index) }
+        Self {
+            template,
+            level: &scene.pyramid.levels[index],
+            level_from_scene: scene.pyramid.level_from_picture(index),
+            noise: scene.noise(index),
+        }
     }
 
     /// Takes a step with `N` parameters for each tolerance, which is the offset in template pixels
     /// at which a point loses most of its weight.
     #[simd]
-    pub fn align<S: Simd, const N: usize>(&self, simd: S, mut pose: Transform, tolerances: &[f32]) -> Transform {
+    pub fn align<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        mut pose: Transform,
+        tolerances: &[f32],
+    ) -> Transform {
         for &tolerance in tolerances {
             let zero = splat(simd, 0.0);
             let (mut normal, mut pull) = ([[zero; N]; N], [zero; N]);
             for block in 0..self.template.edgels.len() {
                 let Found { edgels, offset, likeness, seen, .. } = self.find(simd, &pose, block);
                 let closeness = agreement(offset * offset, 1.5 * tolerance);
-                let weight = likeness * likeness * closeness * closeness * seen * edgels.outline.mul_add(0.7, edgels.inner);
+                let weight = likeness
+                    * likeness
+                    * closeness
+                    * closeness
+                    * seen
+                    * edgels.outline.mul_add(0.7, edgels.inner);
                 let motion = motion(&edgels);
                 for i in 0..N {
                     let weighted = motion[i] * weight;
@@ -72,7 +87,8 @@ impl<'a> Aligner<'a> {
                     }
                 }
             }
-            let (mut matrix, mut vector) = (SMatrix::<f32, N, N>::zeros(), SVector::<f32, N>::zeros());
+            let (mut matrix, mut vector) =
+                (SMatrix::<f32, N, N>::zeros(), SVector::<f32, N>::zeros());
             for i in 0..N {
                 vector[i] = pull[i].reduce_sum() / self.template.grid.scale;
                 for j in 0..=i {
@@ -92,11 +108,14 @@ impl<'a> Aligner<'a> {
     #[simd]
     pub fn find<S: Simd>(&self, simd: S, pose: &Transform, block: usize) -> Found<S> {
         let edgels = self.template.edgels[block].lanes(simd);
-        let (level_from_units, pixel) = (self.level_from_scene * *pose, self.template.grid.scale.recip());
+        let (level_from_units, pixel) =
+            (self.level_from_scene * *pose, self.template.grid.scale.recip());
         let [nx, ny] = edgels.normal;
         let (x, y) = level_from_units.apply_lanes(edgels.x, edgels.y);
-        let ahead = level_from_units.apply_lanes(nx.mul_add(pixel, edgels.x), ny.mul_add(pixel, edgels.y));
-        let aside = level_from_units.apply_lanes(ny.mul_add(-pixel, edgels.x), nx.mul_add(pixel, edgels.y));
+        let ahead =
+            level_from_units.apply_lanes(nx.mul_add(pixel, edgels.x), ny.mul_add(pixel, edgels.y));
+        let aside =
+            level_from_units.apply_lanes(ny.mul_add(-pixel, edgels.x), nx.mul_add(pixel, edgels.y));
         let (ahead, aside) = ((ahead.0 - x, ahead.1 - y), (aside.0 - x, aside.1 - y));
 
         let zero = splat(simd, 0.0);
@@ -117,18 +136,28 @@ impl<'a> Aligner<'a> {
                 let turned = (sideways + last_sideways) * 0.5;
                 response[k - 1] = on_outline.select(square.sqrt(), along.max(0.0));
                 // The squared cosine to the expected change, over colour and direction at once.
-                let total = (turned * turned).mul_add(tune!("TURNED", 3.0), square + self.noise * self.noise);
+                let total = (turned * turned)
+                    .mul_add(tune!("TURNED", 3.0), square + self.noise * self.noise);
                 likeness[k - 1] = response[k - 1] * response[k - 1] / total;
             }
             (last_colour, last_sideways) = (sample.colour, sideways);
         }
 
-        let mut found = Found { edgels, offset: zero, likeness: zero, strength: zero, seen: ones(self.level.contains(x, y)) };
+        let mut found = Found {
+            edgels,
+            offset: zero,
+            likeness: zero,
+            strength: zero,
+            seen: ones(self.level.contains(x, y)),
+        };
         let mut best = zero;
         for k in 0..PROFILE - 1 {
             let (centre, here) = (k as f32 - (PROFILE - 2) as f32 / 2.0, response[k]);
             // At either end, the edge may lie further still: go there, with less trust.
-            let (before, after) = (response[if k == 0 { 1 } else { k - 1 }], response[if k == PROFILE - 2 { k - 1 } else { k + 1 }]);
+            let (before, after) = (
+                response[if k == 0 { 1 } else { k - 1 }],
+                response[if k == PROFILE - 2 { k - 1 } else { k + 1 }],
+            );
             let trust = if k == 0 || k == PROFILE - 2 { 0.7 } else { 1.0 };
             let merit = here.sqrt() * likeness[k] * (trust / (1.0 + 0.15 * centre * centre));
             let better = here.simd_ge(before.max(after)) & merit.simd_gt(best);
@@ -154,10 +183,16 @@ fn motion<S: Simd>(edgels: &EdgelLanes<S>) -> [F<S>; HOMOGRAPHY] {
 /// Solves the normal equations, of which the lower half is given, and moves the pose. Priors, which
 /// count for more as the `variance` of a point rises, hold the pose to a similarity as far as the
 /// edges leave it free.
-fn step<const N: usize>(pose: &Transform, mut matrix: SMatrix<f32, N, N>, mut vector: SVector<f32, N>, variance: f32) -> Transform {
+fn step<const N: usize>(
+    pose: &Transform,
+    mut matrix: SMatrix<f32, N, N>,
+    mut vector: SVector<f32, N>,
+    variance: f32,
+) -> Transform {
     let ([stretch, shear], [tilt_x, tilt_y]) = (pose.strain(), pose.perspective());
     let bent = [stretch * LEVER, shear * LEVER, tilt_x * LEVER * LEVER, tilt_y * LEVER * LEVER];
-    let stiffness = [tune!("STIFF", 0.15), tune!("STIFF", 0.15), tune!("STIFFH", 3.0), tune!("STIFFH", 3.0)];
+    let stiffness =
+        [tune!("STIFF", 0.15), tune!("STIFF", 0.15), tune!("STIFFH", 3.0), tune!("STIFFH", 3.0)];
     for i in 0..N {
         matrix[(i, i)] += 0.1;
         if let Some(k) = i.checked_sub(SIMILARITY) {

@@ -21,7 +21,9 @@ pub struct Limits {
 
 /// The best hypotheses within the limits, best first, without near copies.
 pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits) -> Vec<Hypothesis> {
-    hypotheses.retain(|hypothesis| hypothesis.score >= limits.least_score && hypothesis.pose.scale() > 0.0);
+    hypotheses.retain(|hypothesis| {
+        hypothesis.score >= limits.least_score && hypothesis.pose.scale() > 0.0
+    });
     hypotheses.sort_by(|a, b| b.score.total_cmp(&a.score));
     let mut places: HashMap<[i32; 3], Vec<usize>> = HashMap::new();
     let mut kept: Vec<Hypothesis> = Vec::new();
@@ -31,11 +33,22 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits) -> Vec<Hypoth
             break;
         }
         let octave = hypothesis.pose.scale().log2().round();
-        let [x, y] = hypothesis.pose.centre().map(|at| (at / (0.5 * UNITS_ACROSS * octave.exp2())).floor() as i32);
+        let [x, y] = hypothesis
+            .pose
+            .centre()
+            .map(|at| (at / (0.5 * UNITS_ACROSS * octave.exp2())).floor() as i32);
         let place = places.entry([x, y, octave as i32]).or_default();
-        let same_object = || place.iter().map(|&index| &kept[index]).filter(|other| other.object == hypothesis.object);
+        let same_object = || {
+            place
+                .iter()
+                .map(|&index| &kept[index])
+                .filter(|other| other.object == hypothesis.object)
+        };
         let room = if over_budget { 1 } else { limits.per_place };
-        if place.len() < room && same_object().count() < limits.per_object && !same_object().any(|other| are_copies(other, &hypothesis)) {
+        if place.len() < room
+            && same_object().count() < limits.per_object
+            && !same_object().any(|other| are_copies(other, &hypothesis))
+        {
             place.push(kept.len());
             kept.push(hypothesis);
         }

@@ -32,10 +32,13 @@ impl Reader {
     }
 
     fn new(file: Buffer<u8>) -> Result<Self> {
-        let (header_bytes, header) = SafeTensors::read_metadata(&file).map_err(|cause| match cause {
-            SafeTensorError::MetadataIncompleteBuffer => damaged("the file is truncated, or has grown"),
-            _ => Error::ModelFile(format!("not a model, or a damaged one ({cause})")),
-        })?;
+        let (header_bytes, header) =
+            SafeTensors::read_metadata(&file).map_err(|cause| match cause {
+                SafeTensorError::MetadataIncompleteBuffer => {
+                    damaged("the file is truncated, or has grown")
+                }
+                _ => Error::ModelFile(format!("not a model, or a damaged one ({cause})")),
+            })?;
         let data = file.slice(size_of::<u64>() + header_bytes..file.len());
         let reader = Self { data: data.ok_or_else(|| damaged("header"))?, header };
         if reader.text("format").ok() != Some(FORMAT) {
@@ -60,7 +63,8 @@ impl Reader {
 
     pub fn tensor<T: Pod>(&self, name: &str) -> Result<Buffer<T>> {
         let span = self.header.info(name).map(|info| info.data_offsets);
-        span.and_then(|(start, end)| self.data.slice(start..end)?.cast()).ok_or_else(|| damaged(name))
+        span.and_then(|(start, end)| self.data.slice(start..end)?.cast())
+            .ok_or_else(|| damaged(name))
     }
 
     pub fn ragged<T: Pod>(&self, name: &str) -> Result<Vec<Buffer<T>>> {

@@ -95,7 +95,8 @@ impl<'a> Writer<'a> {
         self.text("format", FORMAT.into());
         self.text("version", VERSION.to_string());
         self.tensor(CHECKSUM, &[0u8; CHECKSUM_BYTES]);
-        let mut bytes = safetensors::serialize(self.tensors, Some(self.texts)).map_err(std::io::Error::other)?;
+        let mut bytes = safetensors::serialize(self.tensors, Some(self.texts))
+            .map_err(std::io::Error::other)?;
         let end = bytes.len() - CHECKSUM_BYTES;
         let sum = checksum(&bytes[..end]);
         bytes[end..].copy_from_slice(&sum);

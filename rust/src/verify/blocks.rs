@@ -38,11 +38,18 @@ pub struct Overlay {
 
 impl Overlay {
     #[simd]
-    pub fn blocks<S: Simd>(&mut self, simd: S, template: &Template, level: &Image, level_from_grid: &Transform) -> Vec<Blocks<S>> {
+    pub fn blocks<S: Simd>(
+        &mut self,
+        simd: S,
+        template: &Template,
+        level: &Image,
+        level_from_grid: &Transform,
+    ) -> Vec<Blocks<S>> {
         let [width, height] = template.size();
         self.fill(simd, template, level, level_from_grid);
         let zero = splat(simd, 0.0);
-        let (mut strips, mut count, mut blocks) = ([[zero; SUMS]; SIDE], 0, Vec::with_capacity(width * height / 200 + 2));
+        let (mut strips, mut count, mut blocks) =
+            ([[zero; SUMS]; SIDE], 0, Vec::with_capacity(width * height / 200 + 2));
         for top in (0..height).step_by(SIDE) {
             for left in (0..width).step_by(LANES) {
                 strips[count] = self.strip(simd, template, left, top);
@@ -61,7 +68,13 @@ impl Overlay {
     }
 
     #[inline(always)]
-    fn fill<S: Simd>(&mut self, simd: S, template: &Template, level: &Image, level_from_grid: &Transform) {
+    fn fill<S: Simd>(
+        &mut self,
+        simd: S,
+        template: &Template,
+        level: &Image,
+        level_from_grid: &Transform,
+    ) {
         let [width, height] = template.size();
         let [red, yellow, luma] = &mut self.scene;
         for plane in [&mut self.luma, &mut self.seen, red, yellow, luma] {
@@ -71,7 +84,8 @@ impl Overlay {
         for y in 0..height {
             for x in (0..width).step_by(LANES) {
                 let columns = ramp(simd) + x as f32;
-                let luma = widen(simd, &template.luma(y)[x..]) * ones(columns.simd_lt(width as f32));
+                let luma =
+                    widen(simd, &template.luma(y)[x..]) * ones(columns.simd_lt(width as f32));
                 if luma.simd_gt(0.0).any_true() {
                     let (u, v) = level_from_grid.apply_lanes(columns, splat(simd, y as f32));
                     let colour = level.sample(u, v).colour;
@@ -88,7 +102,13 @@ impl Overlay {
     /// The sums down four rows of sixteen columns. What the planes hold outside the mask is stale,
     /// and is only ever selected away.
     #[inline(always)]
-    fn strip<S: Simd>(&self, simd: S, template: &Template, left: usize, top: usize) -> [F<S>; SUMS] {
+    fn strip<S: Simd>(
+        &self,
+        simd: S,
+        template: &Template,
+        left: usize,
+        top: usize,
+    ) -> [F<S>; SUMS] {
         let zero = splat(simd, 0.0);
         let (mut sums, ours, theirs) = ([zero; SUMS], &self.luma, &self.scene[0]);
         for row in top..(top + SIDE).min(template.size()[1]) {
@@ -100,13 +120,19 @@ impl Overlay {
             if !inside.any_true() {
                 continue;
             }
-            let beyond = ours.load(simd, x - 2, y).min(ours.load(simd, x + 2, y)).min(ours.load(simd, x, y - 2).min(ours.load(simd, x, y + 2)));
+            let beyond = ours
+                .load(simd, x - 2, y)
+                .min(ours.load(simd, x + 2, y))
+                .min(ours.load(simd, x, y - 2).min(ours.load(simd, x, y + 2)));
             let seen = inside & self.seen.load(simd, x, y).simd_gt(0.0);
             let core = seen & beyond.simd_gt(0.0);
             let (ax, ay) = (east - west, south - north);
             let bx = theirs.load(simd, x + 1, y) - theirs.load(simd, x - 1, y);
             let by = theirs.load(simd, x, y + 1) - theirs.load(simd, x, y - 1);
-            let (red, yellow) = (widen(simd, &template.chroma(0, row)[left / 2..]), widen(simd, &template.chroma(1, row)[left / 2..]));
+            let (red, yellow) = (
+                widen(simd, &template.chroma(0, row)[left / 2..]),
+                widen(simd, &template.chroma(1, row)[left / 2..]),
+            );
             let one = splat(simd, 1.0);
             let terms = [
                 (inside, one),
@@ -137,11 +163,15 @@ impl<S: Simd> Blocks<S> {
     fn new(strips: &[[F<S>; SUMS]; SIDE]) -> Self {
         let mut sums = strips[0];
         for (k, sum) in sums.iter_mut().enumerate() {
-            *sum = pair_sums(pair_sums(strips[0][k], strips[1][k]), pair_sums(strips[2][k], strips[3][k]));
+            *sum = pair_sums(
+                pair_sums(strips[0][k], strips[1][k]),
+                pair_sums(strips[2][k], strips[3][k]),
+            );
         }
         let [area, seen, core, x, y, a0, a1, a2, b0, b1, b2, aa, ab, bb] = sums;
         // Central differences span two pixels.
-        let (per_area, per_seen, per_core) = (area.max(1.0).recip(), seen.max(1.0).recip(), core.max(1.0).recip() * 0.25);
+        let (per_area, per_seen, per_core) =
+            (area.max(1.0).recip(), seen.max(1.0).recip(), core.max(1.0).recip() * 0.25);
         let share = 1.0 / (SIDE * SIDE) as f32;
         Self {
             centre: [x * per_area, y * per_area],

@@ -90,7 +90,9 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn names() -> impl Iterator<Item = String> {
-        let halves = ["best", "rest"].into_iter().flat_map(|half| Half::NAMES.iter().map(move |name| format!("{half}_{name}")));
+        let halves = ["best", "rest"]
+            .into_iter()
+            .flat_map(|half| Half::NAMES.iter().map(move |name| format!("{half}_{name}")));
         halves.chain(Whole::NAMES.iter().map(|&name| name.into()))
     }
 
@@ -100,7 +102,15 @@ impl Comparison {
 
     /// A smooth measure of the fit, from 0 to 1, for choosing among the views of one object.
     pub fn fit(&self) -> f32 {
-        let half = |h: &Half| 2.0 * h.similarity + h.structure + h.fine_structure + h.shade + h.hue + h.inner + h.outline;
+        let half = |h: &Half| {
+            2.0 * h.similarity
+                + h.structure
+                + h.fine_structure
+                + h.shade
+                + h.hue
+                + h.inner
+                + h.outline
+        };
         (half(&self.best) + half(&self.rest)) / 16.0
     }
 }
@@ -137,7 +147,15 @@ struct Light {
 }
 
 #[simd]
-pub fn compare<S: Simd>(simd: S, overlay: &mut Overlay, scene: &Scene, look: &Appearance, template: &Template, pose: &Transform, mut support: Option<&mut Support>) -> Comparison {
+pub fn compare<S: Simd>(
+    simd: S,
+    overlay: &mut Overlay,
+    scene: &Scene,
+    look: &Appearance,
+    template: &Template,
+    pose: &Transform,
+    mut support: Option<&mut Support>,
+) -> Comparison {
     let (extent, in_colour) = (look.shape.extent(), scene.in_colour && !look.shape.is_grey());
     let units_from_grid = template.grid_from_units().inverse();
     let step = pose.scale() / template.grid.scale;
@@ -149,7 +167,13 @@ pub fn compare<S: Simd>(simd: S, overlay: &mut Overlay, scene: &Scene, look: &Ap
     for blocks in &blocks {
         rated.push(Rated::new(blocks, &units_from_grid, extent, in_colour, noise));
     }
-    let tallies = edges::tally(simd, &Aligner::new(scene, template, pose), pose, extent, support.as_deref_mut().map(|s| &mut s.edges));
+    let tallies = edges::tally(
+        simd,
+        &Aligner::new(scene, template, pose),
+        pose,
+        extent,
+        support.as_deref_mut().map(|s| &mut s.edges),
+    );
     let (best_bits, qualities, in_frame) = rank(simd, &rated, &tallies);
     let light = fit_light(simd, &rated, best_bits);
 
@@ -157,8 +181,15 @@ pub fn compare<S: Simd>(simd: S, overlay: &mut Overlay, scene: &Scene, look: &Ap
     let (mut evidence, mut slopes) = (0.0, [0.0; 2]);
     for (half, bits) in [(&mut comparison.rest, !best_bits), (&mut comparison.best, best_bits)] {
         let sums = sum_half(simd, &rated, bits, &light, noise);
-        let edges = Tally::sum(tallies.iter().enumerate().filter(|(index, _)| bits >> index & 1 == 1).map(|(_, tally)| tally));
-        (*half, [comparison.whole.variation, comparison.whole.hue_variation]) = sums.measure(&edges);
+        let edges = Tally::sum(
+            tallies
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| bits >> index & 1 == 1)
+                .map(|(_, tally)| tally),
+        );
+        (*half, [comparison.whole.variation, comparison.whole.hue_variation]) =
+            sums.measure(&edges);
         evidence += sums.fine_structure;
         slopes = [sums.our_slope / (sums.core + 1e-3), sums.their_slope / (sums.core + 1e-3)];
     }
@@ -196,11 +227,20 @@ pub fn compare<S: Simd>(simd: S, overlay: &mut Overlay, scene: &Scene, look: &Ap
 
 impl<S: Simd> Rated<S> {
     #[inline(always)]
-    fn new(blocks: &Blocks<S>, units_from_grid: &Transform, extent: [f32; 2], in_colour: bool, noise: f32) -> Self {
+    fn new(
+        blocks: &Blocks<S>,
+        units_from_grid: &Transform,
+        extent: [f32; 2],
+        in_colour: bool,
+        noise: f32,
+    ) -> Self {
         let (x, y) = units_from_grid.apply_lanes(blocks.centre[0], blocks.centre[1]);
         let ([aa, ab, bb], zero) = (blocks.products, splat(x.token(), 0.0));
         let (bright, hues) = if in_colour {
-            ([brightness(blocks.ours), brightness(blocks.theirs)], [chromaticity(blocks.ours, 8.0), chromaticity(blocks.theirs, 4.0)])
+            (
+                [brightness(blocks.ours), brightness(blocks.theirs)],
+                [chromaticity(blocks.ours, 8.0), chromaticity(blocks.theirs, 4.0)],
+            )
         } else {
             ([blocks.ours[0], blocks.theirs[0]], [[zero; 2]; 2])
         };
@@ -241,24 +281,39 @@ impl<S: Simd> Rated<S> {
 #[inline(always)]
 fn hue_agreement<S: Simd>([ours, theirs]: [[F<S>; 2]; 2], tint: [f32; 2], width: f32) -> F<S> {
     let (red, yellow) = (theirs[0] - ours[0] - tint[0], theirs[1] - ours[1] - tint[1]);
-    agreement(red.mul_add(red, yellow * yellow) / ours[0].mul_add(ours[0], ours[1] * ours[1]).mul_add(8.0, 1.0), width)
+    agreement(
+        red.mul_add(red, yellow * yellow)
+            / ours[0].mul_add(ours[0], ours[1] * ours[1]).mul_add(8.0, 1.0),
+        width,
+    )
 }
 
 /// The bits of the better half of the wedges, the wedges' qualities from the best down, and the
 /// share of the object that lies in the picture.
 #[inline(always)]
-fn rank<S: Simd>(simd: S, rated: &[Rated<S>], tallies: &[Tally; SECTORS]) -> (u8, [f32; SECTORS], f32) {
+fn rank<S: Simd>(
+    simd: S,
+    rated: &[Rated<S>],
+    tallies: &[Tally; SECTORS],
+) -> (u8, [f32; SECTORS], f32) {
     let mut sums = [[splat(simd, 0.0); 5]; SECTORS];
     for r in rated {
         let matched = r.correlation.max(0.0) * r.correlation * r.texture;
-        sectors::add(&mut sums, r.sector, [r.blocks.area, r.blocks.seen, r.rough_hue * r.blocks.seen, r.texture, matched]);
+        sectors::add(
+            &mut sums,
+            r.sector,
+            [r.blocks.area, r.blocks.seen, r.rough_hue * r.blocks.seen, r.texture, matched],
+        );
     }
     let (mut ranked, mut whole, mut in_frame) = ([(0.0, 0.0, 0); SECTORS], 1e-3, 0.0);
     for index in 0..SECTORS {
         let [area, seen, hue, texture, matched] = sectors::totals(&sums[index]);
-        let quality = 0.25 * (hue + 0.1) / (seen + 0.2) + 0.4 * (matched + 0.06) / (texture + 0.2) + 0.35 * tallies[index].met();
+        let quality = 0.25 * (hue + 0.1) / (seen + 0.2)
+            + 0.4 * (matched + 0.06) / (texture + 0.2)
+            + 0.35 * tallies[index].met();
         ranked[index] = (quality * ((seen + 0.01) / (area + 0.01)).sqrt(), area + 0.1, index);
-        (whole, in_frame) = (whole + area + 0.1, in_frame + seen + 0.1 * (seen + 0.01) / (area + 0.01));
+        (whole, in_frame) =
+            (whole + area + 0.1, in_frame + seen + 0.1 * (seen + 0.01) / (area + 0.01));
     }
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
     let (mut bits, mut taken) = (0, 0.0);
@@ -293,7 +348,8 @@ fn fit_light<S: Simd>(simd: S, rated: &[Rated<S>], bits: u8) -> Light {
             sums[k] += terms[k];
         }
     }
-    let [weight, ours, theirs, red, yellow, their_red, their_yellow, our_slope, their_slope] = sectors::totals(&sums);
+    let [weight, ours, theirs, red, yellow, their_red, their_yellow, our_slope, their_slope] =
+        sectors::totals(&sums);
     let weight = weight + 1e-6;
     let gain = (theirs / weight + 3.0) / (ours / weight + 3.0);
     Light {
@@ -320,11 +376,13 @@ fn sum_half<S: Simd>(simd: S, rated: &[Rated<S>], bits: u8, light: &Light, noise
     let mut sums = [splat(simd, 0.0); Sums::NAMES.len()];
     for r in rated {
         let chosen = sectors::among(r.sector, bits);
-        let (seen, core, texture) = (r.blocks.seen * chosen, r.blocks.core * chosen, r.texture * chosen);
+        let (seen, core, texture) =
+            (r.blocks.seen * chosen, r.blocks.core * chosen, r.texture * chosen);
         let [similarity, shade, hue] = r.under(light, noise);
         let ([aa, _, bb], [a, b], [ours, theirs]) = (r.blocks.products, r.bright, r.hues);
         let (square, flat) = (r.correlation.max(0.0) * r.correlation, core - texture);
-        let clutter = bb / (aa.mul_add(light.contrast * light.contrast, r.floor(light, noise)).mul_add(3.0, bb));
+        let clutter = bb
+            / (aa.mul_add(light.contrast * light.contrast, r.floor(light, noise)).mul_add(3.0, bb));
         #[rustfmt::skip]
         let terms = [
             seen, core, texture,
@@ -347,8 +405,11 @@ impl Sums {
     /// Also gives how much the template's brightness and hue vary.
     fn measure(&self, edges: &Tally) -> (Half, [f32; 2]) {
         let per_block = 1.0 / (self.seen + 1e-3);
-        let [a, b, red_a, yellow_a, red_b, yellow_b] = [self.a, self.b, self.red_a, self.yellow_a, self.red_b, self.yellow_b].map(|sum| sum * per_block);
-        let (aa, bb) = ((self.aa * per_block - a * a).max(0.0), (self.bb * per_block - b * b).max(0.0));
+        let [a, b, red_a, yellow_a, red_b, yellow_b] =
+            [self.a, self.b, self.red_a, self.yellow_a, self.red_b, self.yellow_b]
+                .map(|sum| sum * per_block);
+        let (aa, bb) =
+            ((self.aa * per_block - a * a).max(0.0), (self.bb * per_block - b * b).max(0.0));
         let hue_aa = (self.hue_aa * per_block - red_a * red_a - yellow_a * yellow_a).max(0.0);
         let hue_bb = (self.hue_bb * per_block - red_b * red_b - yellow_b * yellow_b).max(0.0);
         let hue_ab = self.hue_ab * per_block - red_a * red_b - yellow_a * yellow_b;
@@ -379,11 +440,18 @@ fn confirm<S: Simd>(simd: S, rated: &[Rated<S>], light: &Light, noise: f32, supp
     let (mut confirmed, mut whole) = (splat(simd, 0.0), splat(simd, 1e-6));
     for r in rated {
         let [similarity, shade, hue] = r.under(light, noise);
-        let structure = r.blocks.core.simd_gt(0.2).select(similarity.max(r.correlation * r.texture), shade);
-        let agrees = (structure.mul_add(2.0, shade) + hue.max(r.rough_hue)).simd_gt(1.9) & r.blocks.seen.simd_gt(0.0);
-        (confirmed, whole) = (ones(agrees).mul_add(r.blocks.seen, confirmed), whole + r.blocks.area);
+        let structure =
+            r.blocks.core.simd_gt(0.2).select(similarity.max(r.correlation * r.texture), shade);
+        let agrees = (structure.mul_add(2.0, shade) + hue.max(r.rough_hue)).simd_gt(1.9)
+            & r.blocks.seen.simd_gt(0.0);
+        (confirmed, whole) =
+            (ones(agrees).mul_add(r.blocks.seen, confirmed), whole + r.blocks.area);
         let bits = agrees.to_bitmask();
-        support.blocks.extend((0..LANES).filter(|lane| bits >> lane & 1 == 1).map(|lane| [r.at[0][lane], r.at[1][lane]]));
+        support.blocks.extend(
+            (0..LANES)
+                .filter(|lane| bits >> lane & 1 == 1)
+                .map(|lane| [r.at[0][lane], r.at[1][lane]]),
+        );
     }
     support.visible = confirmed.reduce_sum() / whole.reduce_sum();
 }

@@ -36,7 +36,12 @@ impl Tally {
     /// Shares are drawn toward what chance gives, the more the fewer the edges.
     pub fn shares(&self) -> [f32; 4] {
         let share = |met: f32, count: f32| (met + 0.3) / (count + 1.5);
-        [share(self.inner_met, self.inner), share(self.inner_near, self.inner), share(self.outline_met, self.outline), share(self.outline_near, self.outline)]
+        [
+            share(self.inner_met, self.inner),
+            share(self.inner_near, self.inner),
+            share(self.outline_met, self.outline),
+            share(self.outline_near, self.outline),
+        ]
     }
 
     pub fn met(&self) -> f32 {
@@ -46,7 +51,13 @@ impl Tally {
 
 /// Also appends to `met` the edge points, in units, that were clearly met.
 #[simd]
-pub fn tally<S: Simd>(simd: S, aligner: &Aligner, pose: &Transform, extent: [f32; 2], mut met: Option<&mut Vec<Point>>) -> [Tally; SECTORS] {
+pub fn tally<S: Simd>(
+    simd: S,
+    aligner: &Aligner,
+    pose: &Transform,
+    extent: [f32; 2],
+    mut met: Option<&mut Vec<Point>>,
+) -> [Tally; SECTORS] {
     let mut sums = [[splat(simd, 0.0); 7]; SECTORS];
     for block in 0..aligner.blocks() {
         let found = aligner.find(simd, pose, block);
@@ -54,17 +65,38 @@ pub fn tally<S: Simd>(simd: S, aligner: &Aligner, pose: &Transform, extent: [f32
         let like = found.likeness * found.likeness;
         let (exact, near) = (like * agreement(square, 0.5), like * agreement(square, 2.0));
         let (inner, outline) = (edgels.inner * found.seen, edgels.outline * found.seen);
-        let values = [inner, inner * exact, inner * near, outline, outline * exact, outline * near, outline * near * found.strength];
+        let values = [
+            inner,
+            inner * exact,
+            inner * near,
+            outline,
+            outline * exact,
+            outline * near,
+            outline * near * found.strength,
+        ];
         sectors::add(&mut sums, sectors::sector(edgels.x, edgels.y, extent), values);
         if let Some(met) = met.as_deref_mut() {
             let clear = ((inner + outline) * near).to_array();
-            met.extend((0..LANES).filter(|&lane| clear[lane] > 0.4).map(|lane| [edgels.x[lane], edgels.y[lane]]));
+            met.extend(
+                (0..LANES)
+                    .filter(|&lane| clear[lane] > 0.4)
+                    .map(|lane| [edgels.x[lane], edgels.y[lane]]),
+            );
         }
     }
     let mut tallies = [Tally::default(); SECTORS];
     for (tally, sums) in tallies.iter_mut().zip(&sums) {
-        let [inner, inner_met, inner_near, outline, outline_met, outline_near, outline_strength] = sectors::totals(sums);
-        *tally = Tally { inner, inner_met, inner_near, outline, outline_met, outline_near, outline_strength };
+        let [inner, inner_met, inner_near, outline, outline_met, outline_near, outline_strength] =
+            sectors::totals(sums);
+        *tally = Tally {
+            inner,
+            inner_met,
+            inner_near,
+            outline,
+            outline_met,
+            outline_near,
+            outline_strength,
+        };
     }
     tallies
 }
@@ -89,7 +121,8 @@ measures! {
 impl Outlined {
     pub fn new(mut tallies: [Tally; SECTORS], pose: &Transform, votes: u32) -> Self {
         tallies.sort_unstable_by(|a, b| b.met().total_cmp(&a.met()));
-        let (all, best) = (Tally::sum(tallies.iter()), Tally::sum(tallies[..SECTORS / 2].iter()).shares());
+        let (all, best) =
+            (Tally::sum(tallies.iter()), Tally::sum(tallies[..SECTORS / 2].iter()).shares());
         let [inner, inner_near, outline, outline_near] = all.shares();
         Self {
             inner,

@@ -14,7 +14,9 @@ const EDGE_REACH: f32 = 2.5;
 pub fn claimed(owner: (&Transform, &Support), claimant: (&Transform, &Support)) -> f32 {
     let owner_from_claimant = owner.0.inverse() * *claimant.0;
     let within = |places: &[Point], at: Point, reach: f32| {
-        places.iter().fold(false, |any, place| any | ((place[0] - at[0]).powi(2) + (place[1] - at[1]).powi(2) < reach * reach))
+        places.iter().fold(false, |any, place| {
+            any | ((place[0] - at[0]).powi(2) + (place[1] - at[1]).powi(2) < reach * reach)
+        })
     };
     let is_claimed = |point: &&Point| {
         let at = owner_from_claimant.apply(**point);

@@ -14,7 +14,11 @@ pub fn sector<S: Simd>(x: F<S>, y: F<S>, [width, height]: [f32; 2]) -> i32x16<S>
 
 /// Adds each lane's values to the sums of its wedge.
 #[inline(always)]
-pub fn add<S: Simd, const N: usize>(sums: &mut [[F<S>; N]; SECTORS], sectors: i32x16<S>, values: [F<S>; N]) {
+pub fn add<S: Simd, const N: usize>(
+    sums: &mut [[F<S>; N]; SECTORS],
+    sectors: i32x16<S>,
+    values: [F<S>; N],
+) {
     for (index, sums) in sums.iter_mut().enumerate() {
         let here = sectors.simd_eq(index as i32);
         for k in 0..N {

@@ -38,26 +38,44 @@ pub struct Selector {
 impl Selector {
     /// Appends the best window of each square of `cell` pixels, at most 16, within `rows`.
     #[simd]
-    pub fn select<S: Simd>(&mut self, simd: S, image: &Image, rows: Range<usize>, cell: usize, least_slope: f32, windows: &mut Vec<Window>) {
+    pub fn select<S: Simd>(
+        &mut self,
+        simd: S,
+        image: &Image,
+        rows: Range<usize>,
+        cell: usize,
+        least_slope: f32,
+        windows: &mut Vec<Window>,
+    ) {
         let (width, height) = (image.width(), image.height());
         if width.min(height) <= 2 * BORDER + 1 {
             return;
         }
         let top = rows.start.saturating_sub(HALO);
         self.measure(simd, image, top..(rows.end + HALO).min(height));
-        let (smooth, energy, stride) = (&self.smooth.values, &self.energy.values, self.smooth.stride);
+        let (smooth, energy, stride) =
+            (&self.smooth.values, &self.energy.values, self.smooth.stride);
         self.best.resize(stride, 0);
         for first in rows.clone().step_by(cell) {
             self.best.fill(0);
             for y in first.max(BORDER)..(first + cell).min(rows.end).min(height - BORDER) {
                 for x in (0..width).step_by(LANES) {
                     let at = (y - top) * stride + x;
-                    let ([gx, gy], here) = (differences(simd, smooth, at, stride), load(simd, energy, at));
+                    let ([gx, gy], here) =
+                        (differences(simd, smooth, at, stride), load(simd, energy, at));
                     let rising = (gx * gy).simd_gt(0.0);
-                    let diagonal = rising.select(sides(simd, energy, at, stride + 1), sides(simd, energy, at, stride - 1));
-                    let upright = (gy.abs() * TAN_EIGHTH).simd_gt(gx.abs()).select(sides(simd, energy, at, stride), diagonal);
-                    let across = (gx.abs() * TAN_EIGHTH).simd_gt(gy.abs()).select(sides(simd, energy, at, 1), upright);
-                    let on_ridge = here.simd_ge(across) & here.simd_gt(4.0 * least_slope * least_slope);
+                    let diagonal = rising.select(
+                        sides(simd, energy, at, stride + 1),
+                        sides(simd, energy, at, stride - 1),
+                    );
+                    let upright = (gy.abs() * TAN_EIGHTH)
+                        .simd_gt(gx.abs())
+                        .select(sides(simd, energy, at, stride), diagonal);
+                    let across = (gx.abs() * TAN_EIGHTH)
+                        .simd_gt(gy.abs())
+                        .select(sides(simd, energy, at, 1), upright);
+                    let on_ridge =
+                        here.simd_ge(across) & here.simd_gt(4.0 * least_slope * least_slope);
                     // The row within the cell rides in the low bits of the energy.
                     let key = (here.bitcast::<i32x16<S>>() & !15) | (y - first) as i32;
                     let best = &mut self.best[x..x + LANES];
@@ -68,9 +86,15 @@ impl Selector {
             self.best[..BORDER].fill(0);
             self.best[width - BORDER..].fill(0);
             for (column, keys) in self.best[..width].chunks(cell).enumerate() {
-                let best = keys.iter().zip(0..).map(|(&key, x)| i64::from(key) << 8 | x).max().unwrap_or(0);
+                let best = keys
+                    .iter()
+                    .zip(0..)
+                    .map(|(&key, x)| i64::from(key) << 8 | x)
+                    .max()
+                    .unwrap_or(0);
                 if best >> 8 > 0 {
-                    let (x, y) = (column * cell + (best & 255) as usize, first + (best >> 8 & 15) as usize);
+                    let (x, y) =
+                        (column * cell + (best & 255) as usize, first + (best >> 8 & 15) as usize);
                     windows.push(self.window(x, y - top, top));
                 }
             }
@@ -98,11 +122,15 @@ impl Selector {
     #[inline(always)]
     fn window(&self, x: usize, row: usize, top: usize) -> Window {
         let (smooth, energy) = (&self.smooth, &self.energy);
-        let gradient = [smooth[(x + 1, row)] - smooth[(x - 1, row)], smooth[(x, row + 1)] - smooth[(x, row - 1)]];
+        let gradient = [
+            smooth[(x + 1, row)] - smooth[(x - 1, row)],
+            smooth[(x, row + 1)] - smooth[(x, row - 1)],
+        ];
         let size = length(gradient).max(1e-9);
         let direction = [gradient[0] / size, gradient[1] / size];
         let axis = usize::from(direction[1].abs() > direction[0].abs());
-        let (before, after) = (energy[(x + axis - 1, row - axis)], energy[(x + 1 - axis, row + axis)]);
+        let (before, after) =
+            (energy[(x + axis - 1, row - axis)], energy[(x + 1 - axis, row + axis)]);
         let crest = 0.5 * (after - before) / (2.0 * energy[(x, row)] - before - after).max(1e-9);
         let shift = crest.clamp(-0.8, 0.8) * direction[axis];
         let at = [x as f32 + shift * direction[0], (row + top) as f32 + shift * direction[1]];
@@ -115,7 +143,10 @@ const TAN_EIGHTH: f32 = std::f32::consts::SQRT_2 - 1.0;
 
 #[inline(always)]
 fn differences<S: Simd>(simd: S, values: &[f32], at: usize, stride: usize) -> [F<S>; 2] {
-    [load(simd, values, at + 1) - load(simd, values, at - 1), load(simd, values, at + stride) - load(simd, values, at - stride)]
+    [
+        load(simd, values, at + 1) - load(simd, values, at - 1),
+        load(simd, values, at + stride) - load(simd, values, at - stride),
+    ]
 }
 
 #[inline(always)]

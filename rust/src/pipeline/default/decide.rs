@@ -38,9 +38,10 @@ struct Winner {
 impl Search<'_> {
     pub(super) fn decide(&self, verified: Vec<Verified>) -> Result<Vec<Detection>> {
         let winners = self.explain_away(verified)?;
-        let mut detections = self.each(&winners, |overlay, winner| self.identify(overlay, winner))?;
+        let mut detections =
+            self.each(&winners, |overlay, winner| self.identify(overlay, winner))?;
         detections.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
-        self.trace.record("detections", detections.iter().map(|(hypothesis, _)| (hypothesis, [&[][..]; 0])), Vec::new);
+        self.trace.list("detections", detections.iter().map(|(hypothesis, _)| hypothesis));
         Ok(detections.into_iter().map(|(_, detection)| detection).collect())
     }
 
@@ -51,7 +52,8 @@ impl Search<'_> {
         let mut winners: Vec<Winner> = Vec::new();
         for claimant in verified {
             self.control.check()?;
-            let shares: Vec<f32> = winners.iter().map(|owner| self.claim(&owner.best, &claimant)).collect();
+            let shares: Vec<f32> =
+                winners.iter().map(|owner| self.claim(&owner.best, &claimant)).collect();
             let share = shares.iter().sum::<f32>();
             let cost = tune!("CLAIM_COST", CLAIM_COST) * share * share;
             if share < SAME && passes(claimant.hypothesis.score - cost) {
@@ -65,7 +67,8 @@ impl Search<'_> {
                     share < SAME && passes(small.best.hypothesis.score - small.cost)
                 });
                 winners.push(Winner { best: claimant, cost, beaten: Vec::new() });
-            } else if let Some((owner, _)) = winners.iter_mut().zip(shares).find(|&(_, share)| share > 0.5)
+            } else if let Some((owner, _)) =
+                winners.iter_mut().zip(shares).find(|&(_, share)| share > 0.5)
                 && coincide(&owner.best.hypothesis, &claimant.hypothesis)
             {
                 owner.beaten.push(claimant);
@@ -76,7 +79,10 @@ impl Search<'_> {
 
     fn claim(&self, owner: &Verified, claimant: &Verified) -> f32 {
         let (a, b) = (&owner.hypothesis, &claimant.hypothesis);
-        if !may_touch((&a.pose, self.look(a).shape.length()), (&b.pose, self.look(b).shape.length())) {
+        if !may_touch(
+            (&a.pose, self.look(a).shape.length()),
+            (&b.pose, self.look(b).shape.length()),
+        ) {
             return 0.0;
         }
         let share = claimed((&a.pose, &owner.support), (&b.pose, &claimant.support));
@@ -88,22 +94,32 @@ impl Search<'_> {
         let first = &winner.best.hypothesis;
         let floor = (first.score - WITHIN_REACH).min(0.0).max(-2.0);
         let rivals = self.gallery.rivals(first.view, RIVALS).into_iter().filter_map(|row| {
-            let (rival, _) = self.as_view(overlay, first, row).filter(|(rival, _)| rival.score > floor - 1.0)?;
+            let (rival, _) =
+                self.as_view(overlay, first, row).filter(|(rival, _)| rival.score > floor - 1.0)?;
             let [ours, theirs] = [first.view, row].map(|row| self.gallery.view(row).viewpoint);
-            let between = |axis: usize| Some(winner.best.viewpoint[axis] - ours[axis]).filter(|gap| gap.is_finite()).unwrap_or(0.0);
+            let between = |axis: usize| {
+                Some(winner.best.viewpoint[axis] - ours[axis])
+                    .filter(|gap| gap.is_finite())
+                    .unwrap_or(0.0)
+            };
             let viewpoint = [(theirs[0] + between(0)).rem_euclid(360.0), theirs[1] + between(1)];
             vectorised!(simd => self.finish(simd, overlay, &rival, viewpoint))
         });
         let rivals: Vec<Verified> = rivals.collect();
         let (mut best, mut alike, mut tried) = (&winner.best, Vec::new(), vec![first.object]);
-        for rival in rivals.iter().chain(&winner.beaten).filter(|rival| rival.hypothesis.score > floor) {
+        for rival in
+            rivals.iter().chain(&winner.beaten).filter(|rival| rival.hypothesis.score > floor)
+        {
             let (ours, theirs) = (&best.hypothesis, &rival.hypothesis);
             if tried.contains(&theirs.object) || theirs.score < ours.score - WITHIN_REACH {
                 continue;
             }
             tried.push(theirs.object);
             let lead = ours.score - theirs.score;
-            match duel(self.scene, [(self.look(ours), &ours.pose), (self.look(theirs), &theirs.pose)]) {
+            match duel(
+                self.scene,
+                [(self.look(ours), &ours.pose), (self.look(theirs), &theirs.pose)],
+            ) {
                 Verdict::First if lead > -WITHIN_REACH => {}
                 Verdict::Alike if lead.abs() < WITHIN_REACH => alike.push(rival),
                 Verdict::Unclear if lead.abs() < tune!("LEVEL", LEVEL) && lead >= 0.0 => {}
@@ -113,11 +129,16 @@ impl Search<'_> {
         }
         // Of equals, report one that was asked for.
         if !self.query.wants(best.hypothesis.object) {
-            let wanted = alike.iter().position(|rival| self.query.wants(rival.hypothesis.object))?;
+            let wanted =
+                alike.iter().position(|rival| self.query.wants(rival.hypothesis.object))?;
             std::mem::swap(&mut best, &mut alike[wanted]);
         }
         let pose = vectorised!(simd => self.polish(simd, &best.hypothesis));
-        let hypothesis = Hypothesis { pose, score: best.hypothesis.score.max(first.score) - winner.cost, ..best.hypothesis };
+        let hypothesis = Hypothesis {
+            pose,
+            score: best.hypothesis.score.max(first.score) - winner.cost,
+            ..best.hypothesis
+        };
         let detection = Detection {
             view: hypothesis.view,
             score: probability(hypothesis.score),
@@ -126,12 +147,16 @@ impl Search<'_> {
             viewpoint: best.viewpoint,
             look_alikes: alike.iter().map(|rival| rival.hypothesis.view).collect(),
         };
-        self.query.admits(self.gallery, hypothesis.view, &pose, SLACK).then_some((hypothesis, detection))
+        self.query
+            .admits(self.gallery, hypothesis.view, &pose, SLACK)
+            .then_some((hypothesis, detection))
     }
 }
 
 /// Whether two objects are in one place, at one size.
 fn coincide(a: &Hypothesis, b: &Hypothesis) -> bool {
     let ratio = a.pose.scale() / b.pose.scale();
-    a.object != b.object && (0.8..1.25).contains(&ratio) && distance(a.pose.centre(), b.pose.centre()) < 8.0 * a.pose.scale()
+    a.object != b.object
+        && (0.8..1.25).contains(&ratio)
+        && distance(a.pose.centre(), b.pose.centre()) < 8.0 * a.pose.scale()
 }

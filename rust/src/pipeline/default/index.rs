@@ -73,20 +73,32 @@ fn recipe() -> String {
 impl Default for Index {
     fn default() -> Self {
         let trees = [(); 2].map(|()| Tree::new(Vec::new()));
-        Self { counts: Vec::new(), state: State::settled(Ready::new(&Gallery::default(), trees, [0; 2])).into() }
+        Self {
+            counts: Vec::new(),
+            state: State::settled(Ready::new(&Gallery::default(), trees, [0; 2])).into(),
+        }
     }
 }
 
 impl State {
     fn settled(ready: Ready) -> Self {
-        Self { moved: (0..ready.probes.len() as u32).map(Some).collect(), base: Arc::new(ready), fresh: Vec::new(), changed: false }
+        Self {
+            moved: (0..ready.probes.len() as u32).map(Some).collect(),
+            base: Arc::new(ready),
+            fresh: Vec::new(),
+            changed: false,
+        }
     }
 
     fn renumbered(&self, new_row: impl Fn(u32) -> Option<u32>) -> Self {
         Self {
             base: self.base.clone(),
             moved: self.moved.iter().map(|row| new_row((*row)?)).collect(),
-            fresh: self.fresh.iter().filter_map(|(row, windows)| Some((new_row(*row)?, windows.clone()))).collect(),
+            fresh: self
+                .fresh
+                .iter()
+                .filter_map(|(row, windows)| Some((new_row(*row)?, windows.clone())))
+                .collect(),
             changed: true,
         }
     }
@@ -100,8 +112,12 @@ impl Index {
 
     /// The index of `after`, which is `before` and some new rows.
     pub fn with(&self, before: &Gallery, after: &Gallery, control: &Control) -> Result<Self> {
-        let grown = |object: u32| before.rows[object as usize].len() != after.rows[object as usize].len();
-        let is_due = |row: u32| row as usize >= before.views.len() || (grown(after.view(row).object) && plan(before, row) != plan(after, row));
+        let grown =
+            |object: u32| before.rows[object as usize].len() != after.rows[object as usize].len();
+        let is_due = |row: u32| {
+            row as usize >= before.views.len()
+                || (grown(after.view(row).object) && plan(before, row) != plan(after, row))
+        };
         let due: Vec<u32> = (0..after.views.len() as u32).filter(|&row| is_due(row)).collect();
         let learned = due.par_iter().map(|&row| {
             control.check()?;
@@ -123,7 +139,13 @@ impl Index {
 
     /// The index once each row has moved as stated, or gone.
     pub fn without(&self, moved: &[Option<u32>]) -> Self {
-        let counts = self.counts.iter().zip(moved).filter(|(_, row)| row.is_some()).map(|(&count, _)| count).collect();
+        let counts = self
+            .counts
+            .iter()
+            .zip(moved)
+            .filter(|(_, row)| row.is_some())
+            .map(|(&count, _)| count)
+            .collect();
         let state = lock(&self.state).clone();
         Self { counts, state: state.renumbered(|row| moved[row as usize]).into() }
     }
@@ -141,11 +163,18 @@ impl Index {
         let keep = |origin: Origin| Some(origin.of(state.moved[origin.view as usize]?));
         let mut wear = state.base.wear;
         let trees = [0, 1].map(|kind| {
-            let (old, is_ours) = (&state.base.trees[kind], |row: u32| usize::from(gallery.view(row).look.shape.is_grey()) == kind);
-            let total: usize = (0..).zip(&self.counts).filter(|&(row, _)| is_ours(row)).map(|(_, &count)| count as usize).sum();
+            let (old, is_ours) = (&state.base.trees[kind], |row: u32| {
+                usize::from(gallery.view(row).look.shape.is_grey()) == kind
+            });
+            let total: usize = (0..)
+                .zip(&self.counts)
+                .filter(|&(row, _)| is_ours(row))
+                .map(|(_, &count)| count as usize)
+                .sum();
             let fresh = || state.fresh.iter().filter(|&&(row, _)| is_ours(row));
             let added: usize = fresh().map(|(_, windows)| windows.len()).sum();
-            wear[kind] = wear[kind].saturating_add((added + old.len().abs_diff(total - added)) as u64);
+            wear[kind] =
+                wear[kind].saturating_add((added + old.len().abs_diff(total - added)) as u64);
             let rebuild = wear[kind] as f32 >= WORN * total as f32;
             let mut points = Vec::with_capacity(if rebuild { total } else { added });
             if rebuild {
@@ -153,7 +182,9 @@ impl Index {
                 wear[kind] = 0;
             }
             for &(view, ref windows) in fresh() {
-                points.extend(windows.iter().map(|&(descriptor, origin)| (descriptor, origin.of(view))));
+                points.extend(
+                    windows.iter().map(|&(descriptor, origin)| (descriptor, origin.of(view))),
+                );
             }
             if rebuild { Tree::new(points) } else { old.edited(&keep, points) }
         });
@@ -169,11 +200,22 @@ impl Index {
         if reader.text("windows")? != recipe() {
             return Self::default().with(&Gallery::default(), gallery, control);
         }
-        let is_sound = |origin: &Origin| (origin.view as usize) < gallery.views.len() && usize::from(origin.slant) < SLANTS;
-        let trees = [Tree::read(TREES[0], reader, is_sound)?, Tree::read(TREES[1], reader, is_sound)?];
-        let (counts, wear) = (reader.tensor::<u32>("windows.counts")?.to_vec(), reader.tensor::<[u64; 2]>("windows.wear")?);
+        let is_sound = |origin: &Origin| {
+            (origin.view as usize) < gallery.views.len() && usize::from(origin.slant) < SLANTS
+        };
+        let trees =
+            [Tree::read(TREES[0], reader, is_sound)?, Tree::read(TREES[1], reader, is_sound)?];
+        let (counts, wear) = (
+            reader.tensor::<u32>("windows.counts")?.to_vec(),
+            reader.tensor::<[u64; 2]>("windows.wear")?,
+        );
         let total: usize = counts.iter().map(|&count| count as usize).sum();
-        check_stored(counts.len() == gallery.views.len() && total == trees[0].len() + trees[1].len() && wear.len() == 1, "windows")?;
+        check_stored(
+            counts.len() == gallery.views.len()
+                && total == trees[0].len() + trees[1].len()
+                && wear.len() == 1,
+            "windows",
+        )?;
         Ok(Self { counts, state: State::settled(Ready::new(gallery, trees, wear[0])).into() })
     }
 
@@ -188,7 +230,8 @@ impl Index {
 
 impl Ready {
     fn new(gallery: &Gallery, trees: [Tree<Origin>; 2], wear: [u64; 2]) -> Self {
-        let probes = gallery.views.iter().map(|view| Probes::new(view.object, &view.look)).collect();
+        let probes =
+            gallery.views.iter().map(|view| Probes::new(view.object, &view.look)).collect();
         Self { trees, wear, probes, special: Mutex::default() }
     }
 
@@ -196,7 +239,9 @@ impl Ready {
     pub fn trees(&self, gallery: &Gallery, in_colour: bool, objects: Option<&[u32]>) -> Arc<Trees> {
         const REMEMBERED: usize = 8;
         // A tree of their own pays only for a small share of the views.
-        let rows = |objects: &[u32]| objects.iter().map(|&object| gallery.rows[object as usize].len()).sum::<usize>();
+        let rows = |objects: &[u32]| {
+            objects.iter().map(|&object| gallery.rows[object as usize].len()).sum::<usize>()
+        };
         let objects = objects.filter(|objects| 4 * rows(objects) <= gallery.views.len());
         if objects.is_none() && (in_colour || self.trees[0].is_empty()) {
             return Arc::new(self.trees.to_vec());
@@ -205,12 +250,19 @@ impl Ready {
         if let Some((_, trees)) = lock(&self.special).iter().find(|(known, _)| *known == purpose) {
             return trees.clone();
         }
-        let wanted: Vec<bool> = gallery.views.iter().map(|view| objects.is_none_or(|objects| objects.contains(&view.object))).collect();
-        let points = |kind: usize| self.trees[kind].points(|origin| wanted[origin.view as usize].then_some(origin));
+        let wanted: Vec<bool> = gallery
+            .views
+            .iter()
+            .map(|view| objects.is_none_or(|objects| objects.contains(&view.object)))
+            .collect();
+        let points = |kind: usize| {
+            self.trees[kind].points(|origin| wanted[origin.view as usize].then_some(origin))
+        };
         let trees = Arc::new(if in_colour {
             vec![Tree::new(points(0).collect()), Tree::new(points(1).collect())]
         } else {
-            let stripped = points(0).map(|(descriptor, origin)| (without_colour(descriptor), origin));
+            let stripped =
+                points(0).map(|(descriptor, origin)| (without_colour(descriptor), origin));
             vec![Tree::new(Vec::new()), Tree::new(stripped.chain(points(1)).collect())]
         });
         let mut special = lock(&self.special);

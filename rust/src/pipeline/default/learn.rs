@@ -57,7 +57,9 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables {
         turn * Matrix2::new(1.0 / ratio.sqrt(), 0.0, 0.0, ratio.sqrt()) * turn.transpose()
     }),
     scales: std::array::from_fn(|code| ((code as f32 - 128.0) / SCALES_PER_OCTAVE).exp2()),
-    turns: std::array::from_fn(|code| [(code as f32 * TAU / 256.0).cos(), (code as f32 * TAU / 256.0).sin()]),
+    turns: std::array::from_fn(|code| {
+        [(code as f32 * TAU / 256.0).cos(), (code as f32 * TAU / 256.0).sin()]
+    }),
 });
 
 /// Where a learned window came from.
@@ -89,10 +91,18 @@ impl Origin {
     #[inline(always)]
     pub fn pose(&self, window: &Window) -> Transform {
         let tables = &*TABLES;
-        let ([c0, s0], [c1, s1], scale) = (tables.turns[usize::from(self.turn)], window.direction, tables.scales[usize::from(self.scale)]);
+        let ([c0, s0], [c1, s1], scale) = (
+            tables.turns[usize::from(self.turn)],
+            window.direction,
+            tables.scales[usize::from(self.scale)],
+        );
         let (cos, sin) = ((c1 * c0 + s1 * s0) * scale, (s1 * c0 - c1 * s0) * scale);
-        let (m, [x, y]) = (Matrix2::new(cos, -sin, sin, cos) * tables.slants[usize::from(self.slant)], self.at());
-        Transform::affine(m, [window.at[0] - m.m11 * x - m.m12 * y, window.at[1] - m.m21 * x - m.m22 * y])
+        let (m, [x, y]) =
+            (Matrix2::new(cos, -sin, sin, cos) * tables.slants[usize::from(self.slant)], self.at());
+        Transform::affine(
+            m,
+            [window.at[0] - m.m11 * x - m.m12 * y, window.at[1] - m.m21 * x - m.m22 * y],
+        )
     }
 }
 
@@ -109,30 +119,47 @@ impl Plan {
     pub fn new(look: &Appearance, views: usize) -> Self {
         let finest = look.finest().grid.scale;
         let least = tune!("VIEW_WINDOWS", VIEW_WINDOWS) * (finest / 2.0).clamp(1.0, 2.5).powi(2);
-        let windows = (tune!("OBJECT_WINDOWS", OBJECT_WINDOWS) / views.next_power_of_two() as f32).max(least);
+        let windows =
+            (tune!("OBJECT_WINDOWS", OBJECT_WINDOWS) / views.next_power_of_two() as f32).max(least);
         let plenty = windows / tune!("VIEW_WINDOWS", VIEW_WINDOWS);
-        let smallest = (tune!("SMALLEST", SMALLEST) * plenty.powf(-0.15).max(0.75) / look.shape.length()).min(0.78 * finest);
-        let greatest = (tune!("GREATEST", 1.2) * plenty.sqrt()).min(2.8).max(1.3 * smallest).min(1.03 * finest);
+        let smallest = (tune!("SMALLEST", SMALLEST) * plenty.powf(-0.15).max(0.75)
+            / look.shape.length())
+        .min(0.78 * finest);
+        let greatest = (tune!("GREATEST", 1.2) * plenty.sqrt())
+            .min(2.8)
+            .max(1.3 * smallest)
+            .min(1.03 * finest);
         Self { windows, scales: [smallest, greatest] }
     }
 
     /// Each drawing's scale code, slant and number of windows.
     fn drawings(&self) -> Vec<(u8, u8, usize)> {
-        let [first, last] = self.scales.map(|scale| (scale.log2() * SCALES_PER_OCTAVE + 128.0).round() as u8);
+        let [first, last] =
+            self.scales.map(|scale| (scale.log2() * SCALES_PER_OCTAVE + 128.0).round() as u8);
         let ladder = (first..=last).step_by((SCALES_PER_OCTAVE / SIZES_PER_OCTAVE) as usize);
-        let slants = if self.windows >= 6000.0 { SLANTS } else if self.windows >= tune!("SLANT_FROM", 1400.0) { 5 } else { 1 };
+        let slants = if self.windows >= 6000.0 {
+            SLANTS
+        } else if self.windows >= tune!("SLANT_FROM", 1400.0) {
+            5
+        } else {
+            1
+        };
         let mut drawings = Vec::new();
         for code in ladder {
             let scale = TABLES.scales[usize::from(code)];
             drawings.push((code, 0, scale));
             // Two neighbouring sizes cover every scale of a scene. Slants take one or two such pairs.
-            let rungs_down = ((self.scales[1].min(1.9) / scale).log2() * SIZES_PER_OCTAVE).floor() as i32;
+            let rungs_down =
+                ((self.scales[1].min(1.9) / scale).log2() * SIZES_PER_OCTAVE).floor() as i32;
             if [4, 5].contains(&rungs_down) || (slants == SLANTS && [0, 1].contains(&rungs_down)) {
                 drawings.extend((1..slants as u8).map(|slant| (code, slant, 0.7 * scale)));
             }
         }
         let total: f32 = drawings.iter().map(|&(_, _, weight)| weight).sum();
-        drawings.into_iter().map(|(code, slant, weight)| (code, slant, (self.windows * weight / total) as usize)).collect()
+        drawings
+            .into_iter()
+            .map(|(code, slant, weight)| (code, slant, (self.windows * weight / total) as usize))
+            .collect()
     }
 }
 
@@ -142,17 +169,29 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
     let cutout = Cutout::from_template(source.unwrap_or(look.finest()), &look.shape);
     let (mut selector, mut learned) = (Selector::default(), Vec::new());
     for (scale, slant, count) in plan.drawings() {
-        let rendition = cutout.render(TABLES.slants[usize::from(slant)] * TABLES.scales[usize::from(scale)]);
-        let mut learn = |colours: &Planes, count: usize, on_outline: bool, merit: &dyn Fn(f32) -> f32| {
+        let rendition =
+            cutout.render(TABLES.slants[usize::from(slant)] * TABLES.scales[usize::from(scale)]);
+        let mut learn = |colours: &Planes,
+                         count: usize,
+                         on_outline: bool,
+                         merit: &dyn Fn(f32) -> f32| {
             let image = Image::from_planes(colours);
             let chosen = choose(&mut selector, &image, &rendition.depth, count, merit);
             let mut descriptors = Vec::new();
             vectorised!(simd => describe(simd, &image, &chosen, &mut descriptors));
             learned.extend(descriptors.into_iter().zip(&chosen).map(|(descriptor, window)| {
-                let position = rendition.units_from_grid.apply(window.at).map(|at| (at * STEPS_PER_UNIT).round() as i16);
-                let turn = (window.direction[1].atan2(window.direction[0]) * 256.0 / TAU).round() as i32 as u8;
-                let descriptor = if look.shape.is_grey() { without_colour(descriptor) } else { descriptor };
-                (descriptor, Origin { view: 0, position, turn, scale, slant, on_outline: on_outline.into() })
+                let position = rendition
+                    .units_from_grid
+                    .apply(window.at)
+                    .map(|at| (at * STEPS_PER_UNIT).round() as i16);
+                let turn = (window.direction[1].atan2(window.direction[0]) * 256.0 / TAU).round()
+                    as i32 as u8;
+                let descriptor =
+                    if look.shape.is_grey() { without_colour(descriptor) } else { descriptor };
+                (
+                    descriptor,
+                    Origin { view: 0, position, turn, scale, slant, on_outline: on_outline.into() },
+                )
             }));
             chosen.len()
         };
@@ -161,9 +200,16 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
             continue;
         }
         let inside = tune!("INSIDE", INSIDE);
-        let inner = learn(&rendition.colours, (count as f32 * tune!("INNER_SHARE", 0.8)) as usize, false, &|depth| f32::from(depth >= inside));
+        let inner = learn(
+            &rendition.colours,
+            (count as f32 * tune!("INNER_SHARE", 0.8)) as usize,
+            false,
+            &|depth| f32::from(depth >= inside),
+        );
         for bright in [false, true] {
-            learn(&on_background(&rendition, bright), (count - inner) / 2, true, &|depth| f32::from(depth < inside));
+            learn(&on_background(&rendition, bright), (count - inner) / 2, true, &|depth| {
+                f32::from(depth < inside)
+            });
         }
     }
     learned
@@ -171,7 +217,13 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
 
 /// The `count` windows that a search is likeliest to take: those that stand out among the others
 /// nearby, weighted by the `merit` of their depth in the mask.
-fn choose(selector: &mut Selector, image: &Image, depth: &Plane, count: usize, merit: &dyn Fn(f32) -> f32) -> Vec<Window> {
+fn choose(
+    selector: &mut Selector,
+    image: &Image,
+    depth: &Plane,
+    count: usize,
+    merit: &dyn Fn(f32) -> f32,
+) -> Vec<Window> {
     let mut windows = Vec::new();
     vectorised!(simd => selector.select(simd, image, 0..image.height(), CELL, LEAST_SLOPE, &mut windows));
     let pixel = |window: &Window| ((window.at[0] + 0.5) as usize, (window.at[1] + 0.5) as usize);
@@ -183,12 +235,17 @@ fn choose(selector: &mut Selector, image: &Image, depth: &Plane, count: usize, m
     }
     let rate = |window: &Window| {
         let (x, y) = pixel(window);
-        let around = (0..25).map(|k| slopes[(x / CELL + k % 5, y / CELL + k / 5)]).fold(0.0, f32::max);
+        let around =
+            (0..25).map(|k| slopes[(x / CELL + k % 5, y / CELL + k / 5)]).fold(0.0, f32::max);
         // A fixed jitter spreads the choice along an edge of even strength.
         let jitter = 1.0 - 0.2 * ((x * 7 + y * 13) % 11) as f32 / 11.0;
         merit(depth[(x, y)]) * jitter * window.slope / (around + tune!("SLOPE_FLOOR", 1.5))
     };
-    let mut rated: Vec<_> = windows.iter().map(|window| (rate(window), *window)).filter(|&(rating, _)| rating > 0.0).collect();
+    let mut rated: Vec<_> = windows
+        .iter()
+        .map(|window| (rate(window), *window))
+        .filter(|&(rating, _)| rating > 0.0)
+        .collect();
     rated.sort_by(|a, b| b.0.total_cmp(&a.0));
     rated.into_iter().take(count).map(|(_, window)| window).collect()
 }
@@ -197,9 +254,11 @@ fn choose(selector: &mut Selector, image: &Image, depth: &Plane, count: usize, m
 fn on_background(rendition: &Rendition, bright: bool) -> Planes {
     let (luma, coverage) = (&rendition.colours[0], &rendition.coverage);
     let inside = (0..luma.height).flat_map(|y| (0..luma.width).map(move |x| (x, y)));
-    let (sum, area) = inside.fold((0.0, 1e-6), |(sum, area), at| (sum + luma[at] * coverage[at], area + coverage[at]));
+    let (sum, area) = inside
+        .fold((0.0, 1e-6), |(sum, area), at| (sum + luma[at] * coverage[at], area + coverage[at]));
     // Halving the object leaves room for a background twice as bright. Descriptors ignore the gain.
-    let (gain, background) = if bright { (0.5, (sum / area).max(20.0)) } else { (1.0, 0.4 * sum / area) };
+    let (gain, background) =
+        if bright { (0.5, (sum / area).max(20.0)) } else { (1.0, 0.4 * sum / area) };
     let mut colours = rendition.colours.clone();
     for (plane, background) in colours.iter_mut().zip([background, 0.0, 0.0]) {
         for (value, share) in plane.values.iter_mut().zip(&coverage.values) {

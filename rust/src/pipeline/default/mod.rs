@@ -40,10 +40,31 @@ struct Search<'a> {
     trace: Trace<'a>,
 }
 
-pub fn detect(gallery: &Gallery, index: &Index, effort: f32, pixels: &Pixels, query: &Query, control: &Control) -> Result<Outcome> {
-    let mut t = std::time::Instant::now(); let mut lap = |n: &str, c: usize| if tune!("LAP", 0.0) > 0.0 { eprint!("{n} {:.2} ({c})  ", t.elapsed().as_secs_f32() * 1e3); t = std::time::Instant::now(); }; //TUNE
+pub fn detect(
+    gallery: &Gallery,
+    index: &Index,
+    effort: f32,
+    pixels: &Pixels,
+    query: &Query,
+    control: &Control,
+) -> Result<Outcome> {
+    let mut t = std::time::Instant::now();
+    let mut lap = |n: &str, c: usize| {
+        if tune!("LAP", 0.0) > 0.0 {
+            eprint!("{n} {:.2} ({c})  ", t.elapsed().as_secs_f32() * 1e3);
+            t = std::time::Instant::now();
+        }
+    }; //TUNE
     let (index, scene) = (&*index.ready(gallery), &Scene::new(pixels, &query.levels, control)?);
-    let search = Search { gallery, index, scene, query, effort, control, trace: Trace::new(gallery, query.trace) };
+    let search = Search {
+        gallery,
+        index,
+        scene,
+        query,
+        effort,
+        control,
+        trace: Trace::new(gallery, query.trace),
+    };
     lap("scene", 0); //TUNE
     let (mut votes, windows) = search.propose()?;
     lap("propose", windows); //TUNE
@@ -53,23 +74,46 @@ pub fn detect(gallery: &Gallery, index: &Index, effort: f32, pixels: &Pixels, qu
         hypothesis.score += tune!("DOUBLING", ODDS_PER_DOUBLING) * (hypothesis.votes as f32).log2();
     }
     let room = effort * (windows as f32 / USUAL_WINDOWS).max(1.0);
-    let keep = |hypotheses: Vec<Hypothesis>, least_score: f32, per_place: f32, per_object: usize, total: f32| {
+    let keep = |hypotheses: Vec<Hypothesis>,
+                least_score: f32,
+                per_place: f32,
+                per_object: usize,
+                total: f32| {
         let (per_place, total) = ((per_place * effort).ceil() as usize, (total * room) as usize);
-        shortlist(hypotheses, &Limits { least_score: least_score - effort.ln(), per_place, per_object, total })
+        shortlist(
+            hypotheses,
+            &Limits { least_score: least_score - effort.ln(), per_place, per_object, total },
+        )
     };
-    let clusters = keep(hypotheses, -20.0, tune!("P1", 12.0), tune!("O1", 5.0) as usize, tune!("N1", 1200.0));
-    search.trace.record("clusters", clusters.iter().map(|cluster| (cluster, [&[][..]; 0])), Vec::new);
+    let clusters =
+        keep(hypotheses, -20.0, tune!("P1", 12.0), tune!("O1", 5.0) as usize, tune!("N1", 1200.0));
+    search.trace.list("clusters", &clusters);
     lap("cluster", votes.len()); //TUNE
     let n = clusters.len(); //TUNE
-    let aligned = keep(search.align_coarsely(clusters)?, tune!("T2", -6.0), tune!("P2", 5.0), 3, tune!("N2", 200.0));
+    let aligned = keep(
+        search.align_coarsely(clusters)?,
+        tune!("T2", -6.0),
+        tune!("P2", 5.0),
+        3,
+        tune!("N2", 200.0),
+    );
     lap("coarse", n); //TUNE
     let n = aligned.len(); //TUNE
-    let compared = keep(search.compare(aligned)?, tune!("T3", -5.0), tune!("P3", 3.0), tune!("O3", 2.0) as usize, tune!("N3", 50.0));
+    let compared = keep(
+        search.compare(aligned)?,
+        tune!("T3", -5.0),
+        tune!("P3", 3.0),
+        tune!("O3", 2.0) as usize,
+        tune!("N3", 50.0),
+    );
     lap("compare", n); //TUNE
     let n = compared.len(); //TUNE
     let verified = search.verify(compared)?;
     lap("verify", n); //TUNE
     let detections = search.decide(verified)?;
-    lap("decide", detections.len()); if tune!("LAP", 0.0) > 0.0 { eprintln!(); } //TUNE
+    lap("decide", detections.len());
+    if tune!("LAP", 0.0) > 0.0 {
+        eprintln!();
+    } //TUNE
     Ok(Outcome { detections, stages: search.trace.finish() })
 }

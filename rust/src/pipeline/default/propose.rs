@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::Search;
 use super::index::Trees;
 use super::learn::Origin;
 use super::trace::named;
-use super::Search;
 use crate::coherency::probes::Probed;
 use crate::descriptor::joint::{describe, without_colour};
 use crate::error::Result;
@@ -30,6 +30,10 @@ const SLACK: f32 = 0.2;
 /// The log odds given to a pose from another cue.
 const PROPOSAL_ODDS: f32 = -1.0;
 
+/// What the judge of a match reads beside the probes' measures.
+const OF_WINDOW: [&str; 3] = ["on_outline", "slant", "rank"];
+const MEASURES: usize = Probed::NAMES.len() + OF_WINDOW.len();
+
 #[derive(Default)]
 struct Scratch {
     selector: Selector,
@@ -42,8 +46,8 @@ struct Scratch {
 struct Yield {
     votes: Vec<Hypothesis>,
     windows: usize,
-    /// For a trace: the measures of each vote, and a row for each window.
-    measures: Vec<(Probed, [f32; 3])>,
+    /// For a trace: every match with its measures, and a row for each window.
+    matches: Vec<(Hypothesis, [f32; MEASURES])>,
     window_rows: Vec<f32>,
 }
 
@@ -51,103 +55,194 @@ impl Search<'_> {
     /// The votes, and the number of windows that they came from.
     pub(super) fn propose(&self) -> Result<(Vec<Hypothesis>, usize)> {
         let mut bands = Vec::new();
-        for (level, image) in self.scene.pyramid.levels.iter().enumerate().filter(|&(level, _)| self.query.levels[level].1) {
+        for (level, image) in self
+            .scene
+            .pyramid
+            .levels
+            .iter()
+            .enumerate()
+            .filter(|&(level, _)| self.query.levels[level].1)
+        {
             let rows = self.cell(level) * CELLS_PER_BAND;
-            bands.extend((0..image.height()).step_by(rows).map(|top| (level, top..(top + rows).min(image.height()))));
+            bands.extend(
+                (0..image.height())
+                    .step_by(rows)
+                    .map(|top| (level, top..(top + rows).min(image.height()))),
+            );
         }
         if bands.is_empty() {
             return Ok((Vec::new(), 0));
         }
-        let trees = self.index.trees(self.gallery, self.scene.in_colour, self.query.objects.as_deref());
-        let yields = bands.into_par_iter().with_max_len(2).map_init(Scratch::default, |scratch, (level, rows)| {
-            self.control.check()?;
-            Ok(vectorised!(simd => self.band(simd, scratch, &trees, level, rows)))
-        });
+        let trees =
+            self.index.trees(self.gallery, self.scene.in_colour, self.query.objects.as_deref());
+        let yields = bands.into_par_iter().with_max_len(2).map_init(
+            Scratch::default,
+            |scratch, (level, rows)| {
+                self.control.check()?;
+                Ok(vectorised!(simd => self.band(simd, scratch, &trees, level, rows)))
+            },
+        );
         let yields = yields.collect::<Result<Vec<Yield>>>()?;
         let window_rows = yields.iter().flat_map(|band| &band.window_rows).copied().collect();
         self.trace.table("windows", named(&["x", "y", "angle", "size", "score"]), window_rows);
-        let rows = yields.iter().flat_map(|band| band.votes.iter().zip(&band.measures));
-        let rows = rows.map(|(vote, (probed, window))| (vote, [probed.row(), window]));
-        self.trace.record("votes", rows, || named(&[Probed::NAMES, &["on_outline", "slant", "rank"]].concat()));
-        Ok((yields.iter().flat_map(|band| &band.votes).copied().collect(), yields.iter().map(|band| band.windows).sum()))
+        let rows = yields
+            .iter()
+            .flat_map(|band| &band.matches)
+            .map(|(vote, measures)| (vote, [&measures[..]]));
+        self.trace.record("matches", rows, || named(&[Probed::NAMES, &OF_WINDOW].concat()));
+        let votes: Vec<_> = yields.iter().flat_map(|band| &band.votes).copied().collect();
+        self.trace.list("votes", &votes);
+        Ok((votes, yields.iter().map(|band| band.windows).sum()))
     }
 
     pub(super) fn outside_proposals(&self) -> impl Iterator<Item = Hypothesis> {
         let hypotheses = self.query.proposals.iter().map(|&(row, scene_from_view)| {
             let view = self.gallery.view(row);
             let pose = scene_from_view * view.look.shape.view_from_units();
-            Hypothesis { view: row, object: view.object, pose: Transform(pose.0 / pose.0.m33), score: PROPOSAL_ODDS, votes: 1 }
+            Hypothesis {
+                view: row,
+                object: view.object,
+                pose: Transform(pose.0 / pose.0.m33),
+                score: PROPOSAL_ODDS,
+                votes: 1,
+            }
         });
-        let is_sane = |pose: &Transform| (1e-2..1e4).contains(&pose.scale()) && crate::geometry::length(pose.centre()) < 1e7;
-        hypotheses.filter(move |h| is_sane(&h.pose) && self.query.wants(h.object) && self.query.admits(self.gallery, h.view, &h.pose, SLACK))
+        let is_sane = |pose: &Transform| {
+            (1e-2..1e4).contains(&pose.scale()) && crate::geometry::length(pose.centre()) < 1e7
+        };
+        hypotheses.filter(move |h| {
+            is_sane(&h.pose)
+                && self.query.wants(h.object)
+                && self.query.admits(self.gallery, h.view, &h.pose, SLACK)
+        })
     }
 
     /// The side of the squares that each give one window. Small levels can afford more windows.
     fn cell(&self, level: usize) -> usize {
         let image = &self.scene.pyramid.levels[level];
-        let side = tune!("CELL", 7.0) * ((image.width() * image.height()) as f32 / 300_000.0).powf(tune!("CELL_POWER", 0.12)).min(1.0);
+        let side = tune!("CELL", 7.0)
+            * ((image.width() * image.height()) as f32 / 300_000.0)
+                .powf(tune!("CELL_POWER", 0.12))
+                .min(1.0);
         ((side / self.effort.sqrt()).round() as usize).clamp(3, 16)
     }
 
     #[simd]
-    fn band<S: Simd>(&self, simd: S, scratch: &mut Scratch, trees: &Trees, level: usize, rows: Range<usize>) -> Yield {
+    fn band<S: Simd>(
+        &self,
+        simd: S,
+        scratch: &mut Scratch,
+        trees: &Trees,
+        level: usize,
+        rows: Range<usize>,
+    ) -> Yield {
         let Scratch { selector, windows, descriptors, matches } = scratch;
         let (pyramid, mut result) = (&self.scene.pyramid, Yield::default());
         let scene_from_level = Transform::resize(pyramid.shrinks[level]);
         windows.clear();
         descriptors.clear();
-        selector.select(simd, &pyramid.levels[level], rows, self.cell(level), tune!("ABOVE_NOISE", ABOVE_NOISE) * self.scene.noise(level), windows);
+        selector.select(
+            simd,
+            &pyramid.levels[level],
+            rows,
+            self.cell(level),
+            tune!("ABOVE_NOISE", ABOVE_NOISE) * self.scene.noise(level),
+            windows,
+        );
         describe(simd, &pyramid.levels[level], windows, descriptors);
         result.windows = windows.len();
         for window in windows.iter().filter(|_| self.trace.is_on()) {
             let ([x, y], [cos, sin]) = (scene_from_level.apply(window.at), window.direction);
-            result.window_rows.extend([x, y, -sin.atan2(cos).to_degrees(), 10.0 * pyramid.shrinks[level], window.slope]);
+            result.window_rows.extend([
+                x,
+                y,
+                -sin.atan2(cos).to_degrees(),
+                10.0 * pyramid.shrinks[level],
+                window.slope,
+            ]);
         }
-        let budget = Budget { leaves: (tune!("LEAVES", 3.0) * self.effort).ceil() as usize, neighbours: tune!("K", 3.0) as usize };
+        let budget = Budget {
+            leaves: (tune!("LEAVES", 3.0) * self.effort).ceil() as usize,
+            neighbours: tune!("K", 3.0) as usize,
+        };
         for (kind, tree) in trees.iter().enumerate().filter(|(_, tree)| !tree.is_empty()) {
             if kind == 1 {
-                descriptors.iter_mut().for_each(|descriptor| *descriptor = without_colour(*descriptor));
+                descriptors
+                    .iter_mut()
+                    .for_each(|descriptor| *descriptor = without_colour(*descriptor));
             }
             matches.clear();
             tree.search(simd, descriptors, budget, matches);
             let mut rank = 0;
             for (at, found) in matches.iter().enumerate() {
                 if let Some(ahead) = matches.get(at + 4) {
-                    prefetch(std::slice::from_ref(&self.index.probes[tree.items[ahead.item as usize].view as usize]));
+                    prefetch(std::slice::from_ref(
+                        &self.index.probes[tree.items[ahead.item as usize].view as usize],
+                    ));
                 }
                 rank = if at > 0 && matches[at - 1].query == found.query { rank + 1 } else { 0 };
                 let origin = &tree.items[found.item as usize];
                 let pose = scene_from_level * origin.pose(&windows[found.query as usize]);
-                self.vote(simd, origin, pose, (found.distance as f32).sqrt() / 50.0, rank, &mut result);
+                self.vote(
+                    simd,
+                    origin,
+                    pose,
+                    (found.distance as f32).sqrt() / 50.0,
+                    rank,
+                    &mut result,
+                );
             }
         }
         result
     }
 
     #[inline(always)]
-    fn vote<S: Simd>(&self, simd: S, origin: &Origin, pose: Transform, distance: f32, rank: u8, result: &mut Yield) {
+    fn vote<S: Simd>(
+        &self,
+        simd: S,
+        origin: &Origin,
+        pose: Transform,
+        distance: f32,
+        rank: u8,
+        result: &mut Yield,
+    ) {
         let probes = &self.index.probes[origin.view as usize];
-        if !self.query.wants(probes.object) || !self.query.admits(self.gallery, origin.view, &pose, SLACK) {
+        if !self.query.wants(probes.object)
+            || !self.query.admits(self.gallery, origin.view, &pose, SLACK)
+        {
             return;
         }
         let probed = Probed { distance, ..self.probe(simd, origin.view, &pose, origin.at()) };
         let window = [origin.on_outline.min(1), origin.slant.min(1), rank.min(2)].map(f32::from);
-        let mut row = [0.0; Probed::NAMES.len() + 3];
+        let mut row = [0.0; MEASURES];
         row[..Probed::NAMES.len()].copy_from_slice(probed.row());
         row[Probed::NAMES.len()..].copy_from_slice(&window);
         let score = JUDGES.probed.log_odds(simd, &row);
+        let vote = Hypothesis { view: origin.view, object: probes.object, pose, score, votes: 1 };
         if score >= tune!("T1", -6.0) - self.effort.ln() {
-            result.votes.push(Hypothesis { view: origin.view, object: probes.object, pose, score, votes: 1 });
-            if self.trace.is_on() {
-                result.measures.push((probed, window));
-            }
+            result.votes.push(vote);
+        }
+        if self.trace.is_on() {
+            result.matches.push((vote, row));
         }
     }
 
     #[inline(always)]
-    pub(super) fn probe<S: Simd>(&self, simd: S, row: u32, pose: &Transform, window: [f32; 2]) -> Probed {
+    pub(super) fn probe<S: Simd>(
+        &self,
+        simd: S,
+        row: u32,
+        pose: &Transform,
+        window: [f32; 2],
+    ) -> Probed {
         let (probes, pyramid) = (&self.index.probes[row as usize], &self.scene.pyramid);
         let level = pyramid.level_for(tune!("PROBE_BLUR", 1.15) * pose.scale() / probes.scale);
-        probes.test(simd, &pyramid.levels[level], &(pyramid.level_from_picture(level) * *pose), window, self.scene.in_colour)
+        probes.test(
+            simd,
+            &pyramid.levels[level],
+            &(pyramid.level_from_picture(level) * *pose),
+            window,
+            self.scene.in_colour,
+        )
     }
 }

@@ -39,16 +39,29 @@ impl Search<'_> {
     }
 
     /// Runs `work` on each hypothesis in parallel, and keeps the order.
-    pub(super) fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&mut Overlay, &T) -> Option<R> + Sync) -> Result<Vec<R>> {
-        let results = items.par_iter().with_max_len(1 + items.len() / 24).map_init(Overlay::default, |overlay, item| {
-            self.control.check()?;
-            Ok(work(overlay, item))
-        });
+    pub(super) fn each<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        work: impl Fn(&mut Overlay, &T) -> Option<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let results = items.par_iter().with_max_len(1 + items.len() / 24).map_init(
+            Overlay::default,
+            |overlay, item| {
+                self.control.check()?;
+                Ok(work(overlay, item))
+            },
+        );
         Ok(results.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     #[inline(always)]
-    fn align<S: Simd, const N: usize>(&self, simd: S, template: &Template, pose: Transform, tolerances: &[f32]) -> Transform {
+    fn align<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        template: &Template,
+        pose: Transform,
+        tolerances: &[f32],
+    ) -> Transform {
         Aligner::new(self.scene, template, &pose).align::<S, N>(simd, pose, tolerances)
     }
 
@@ -59,26 +72,51 @@ impl Search<'_> {
     }
 
     pub(super) fn align_coarsely(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Hypothesis>> {
-        let results = self.each(&hypotheses, |_, hypothesis| vectorised!(simd => self.coarse(simd, hypothesis)))?;
-        let rows = results.iter().map(|(hypothesis, probed, outlined)| (hypothesis, [probed.row(), outlined.row()]));
-        self.trace.record("aligned", rows, || named(&[&["vote_odds"], &Probed::NAMES[1..], Outlined::NAMES].concat()));
+        let results = self.each(
+            &hypotheses,
+            |_, hypothesis| vectorised!(simd => self.coarse(simd, hypothesis)),
+        )?;
+        let rows = results
+            .iter()
+            .map(|(hypothesis, probed, outlined)| (hypothesis, [probed.row(), outlined.row()]));
+        self.trace.record("aligned", rows, || {
+            named(&[&["vote_odds"], &Probed::NAMES[1..], Outlined::NAMES].concat())
+        });
         Ok(results.into_iter().map(|(hypothesis, ..)| hypothesis).collect())
     }
 
     #[simd]
-    fn coarse<S: Simd>(&self, simd: S, hypothesis: &Hypothesis) -> Option<(Hypothesis, Probed, Outlined)> {
+    fn coarse<S: Simd>(
+        &self,
+        simd: S,
+        hypothesis: &Hypothesis,
+    ) -> Option<(Hypothesis, Probed, Outlined)> {
         let look = self.look(hypothesis);
         let pose = self.align::<S, SIMILARITY>(simd, &look.templates[0], hypothesis.pose, &[1.5]);
         let pose = self.align::<S, AFFINE>(simd, &look.templates[0], pose, &[1.0]);
         let aligner = Aligner::new(self.scene, &look.templates[0], &pose);
-        let outlined = Outlined::new(edges::tally(simd, &aligner, &pose, look.shape.extent(), None), &pose, hypothesis.votes);
-        let probed = Probed { distance: hypothesis.score.clamp(-8.0, 4.0), ..self.probe(simd, hypothesis.view, &pose, [0.0; 2]) };
+        let outlined = Outlined::new(
+            edges::tally(simd, &aligner, &pose, look.shape.extent(), None),
+            &pose,
+            hypothesis.votes,
+        );
+        let probed = Probed {
+            distance: hypothesis.score.clamp(-8.0, 4.0),
+            ..self.probe(simd, hypothesis.view, &pose, [0.0; 2])
+        };
         let score = JUDGES.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());
-        self.is_plausible(look, &pose).then_some((Hypothesis { pose, score, ..*hypothesis }, probed, outlined))
+        self.is_plausible(look, &pose).then_some((
+            Hypothesis { pose, score, ..*hypothesis },
+            probed,
+            outlined,
+        ))
     }
 
     pub(super) fn compare(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Hypothesis>> {
-        let results = self.each(&hypotheses, |overlay, hypothesis| vectorised!(simd => self.base(simd, overlay, hypothesis, &[0.7])))?;
+        let results = self.each(
+            &hypotheses,
+            |overlay, hypothesis| vectorised!(simd => self.base(simd, overlay, hypothesis, &[0.7])),
+        )?;
         let rows = results.iter().map(|(hypothesis, comparison)| (hypothesis, [comparison.row()]));
         self.trace.record("compared", rows, || Comparison::names().collect());
         Ok(results.into_iter().map(|(hypothesis, _)| hypothesis).collect())
@@ -86,7 +124,13 @@ impl Search<'_> {
 
     /// Aligns the coarsest template with these tolerances, then aligns and compares the base one.
     #[simd]
-    fn base<S: Simd>(&self, simd: S, overlay: &mut Overlay, hypothesis: &Hypothesis, tolerances: &[f32]) -> Option<(Hypothesis, Comparison)> {
+    fn base<S: Simd>(
+        &self,
+        simd: S,
+        overlay: &mut Overlay,
+        hypothesis: &Hypothesis,
+        tolerances: &[f32],
+    ) -> Option<(Hypothesis, Comparison)> {
         let look = self.look(hypothesis);
         let pose = self.align::<S, AFFINE>(simd, &look.templates[0], hypothesis.pose, tolerances);
         let pose = self.align::<S, AFFINE>(simd, look.base(), pose, &[1.0, 0.6]);
@@ -94,13 +138,26 @@ impl Search<'_> {
             return None;
         }
         let comparison = compare(simd, overlay, self.scene, look, look.base(), &pose, None);
-        Some((Hypothesis { pose, score: JUDGES.compared.log_odds(simd, comparison.row()), ..*hypothesis }, comparison))
+        Some((
+            Hypothesis {
+                pose,
+                score: JUDGES.compared.log_odds(simd, comparison.row()),
+                ..*hypothesis
+            },
+            comparison,
+        ))
     }
 
     /// The same instance, taken for another view.
-    pub(super) fn as_view(&self, overlay: &mut Overlay, hypothesis: &Hypothesis, row: u32) -> Option<(Hypothesis, Comparison)> {
+    pub(super) fn as_view(
+        &self,
+        overlay: &mut Overlay,
+        hypothesis: &Hypothesis,
+        row: u32,
+    ) -> Option<(Hypothesis, Comparison)> {
         let pose = hypothesis.pose * self.gallery.units_from_other(hypothesis.view, row);
-        let guess = Hypothesis { view: row, object: self.gallery.view(row).object, pose, ..*hypothesis };
+        let guess =
+            Hypothesis { view: row, object: self.gallery.view(row).object, pose, ..*hypothesis };
         vectorised!(simd => self.base(simd, overlay, &guess, &[1.0]))
     }
 
@@ -109,8 +166,14 @@ impl Search<'_> {
             let (hypothesis, viewpoint) = self.climb(overlay, hypothesis)?;
             vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))
         })?;
-        let rows = results.iter().map(|verified| (&verified.hypothesis, verified.comparisons.each_ref().map(Comparison::row)));
-        self.trace.record("verified", rows, || Comparison::names().chain(Comparison::names().map(|name| format!("fine_{name}"))).collect());
+        let rows = results.iter().map(|verified| {
+            (&verified.hypothesis, verified.comparisons.each_ref().map(Comparison::row))
+        });
+        self.trace.record("verified", rows, || {
+            Comparison::names()
+                .chain(Comparison::names().map(|name| format!("fine_{name}")))
+                .collect()
+        });
         Ok(results)
     }
 
@@ -137,7 +200,9 @@ impl Search<'_> {
         }
         let mut viewpoint = self.gallery.view(best.view).viewpoint;
         for (angle, sides) in viewpoint.iter_mut().zip(self.gallery.around(best.view)) {
-            let fall = |(row, gap): (u32, f32)| Some((best_fit - fits.iter().find(|&&(tried, _)| tried == row)?.1, gap));
+            let fall = |(row, gap): (u32, f32)| {
+                Some((best_fit - fits.iter().find(|&&(tried, _)| tried == row)?.1, gap))
+            };
             if let [Some(below), Some(above)] = sides.map(|side| fall(side?)) {
                 *angle += apex(below, above);
             }
@@ -147,10 +212,21 @@ impl Search<'_> {
 
     /// Aligns and compares the template above the base, if the scene resolves it, and judges.
     #[simd]
-    pub(super) fn finish<S: Simd>(&self, simd: S, overlay: &mut Overlay, hypothesis: &Hypothesis, viewpoint: [f32; 2]) -> Option<Verified> {
+    pub(super) fn finish<S: Simd>(
+        &self,
+        simd: S,
+        overlay: &mut Overlay,
+        hypothesis: &Hypothesis,
+        viewpoint: [f32; 2],
+    ) -> Option<Verified> {
         let look = self.look(hypothesis);
         let fine = look.resolved(hypothesis.pose.scale()).next();
-        let pose = self.align::<S, HOMOGRAPHY>(simd, fine.unwrap_or(look.base()), hypothesis.pose, &[1.0, 0.6][usize::from(fine.is_none())..]);
+        let pose = self.align::<S, HOMOGRAPHY>(
+            simd,
+            fine.unwrap_or(look.base()),
+            hypothesis.pose,
+            &[1.0, 0.6][usize::from(fine.is_none())..],
+        );
         if !self.is_plausible(look, &pose) {
             return None;
         }
@@ -161,7 +237,12 @@ impl Search<'_> {
             None => [base; 2],
         };
         let score = JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
-        Some(Verified { hypothesis: Hypothesis { pose, score, ..*hypothesis }, support, viewpoint, comparisons })
+        Some(Verified {
+            hypothesis: Hypothesis { pose, score, ..*hypothesis },
+            support,
+            viewpoint,
+            comparisons,
+        })
     }
 
     /// The last alignment, at all the detail that both the view and the scene have.

@@ -8,7 +8,8 @@ use crate::pose::Hypothesis;
 
 /// The view's row; the centre, angle and length of its box in the scene; the stage's log odds; the
 /// votes; and the Jacobian there, per pixel of the view as it was given.
-const COLUMNS: [&str; 11] = ["view", "x", "y", "angle", "size", "score", "votes", "xx", "xy", "yx", "yy"];
+const COLUMNS: [&str; 11] =
+    ["view", "x", "y", "angle", "size", "score", "votes", "xx", "xy", "yx", "yy"];
 
 pub struct Trace<'a> {
     gallery: &'a Gallery,
@@ -26,8 +27,20 @@ impl<'a> Trace<'a> {
 
     pub fn table(&self, name: &'static str, columns: Vec<String>, values: Vec<f32>) {
         if let Some(stages) = &self.stages {
-            stages.lock().unwrap_or_else(PoisonError::into_inner).push(Stage { name, columns, values });
+            stages.lock().unwrap_or_else(PoisonError::into_inner).push(Stage {
+                name,
+                columns,
+                values,
+            });
         }
+    }
+
+    pub fn list<'r>(
+        &self,
+        name: &'static str,
+        hypotheses: impl IntoIterator<Item = &'r Hypothesis>,
+    ) {
+        self.record::<0>(name, hypotheses.into_iter().map(|hypothesis| (hypothesis, [])), Vec::new);
     }
 
     /// A row for each hypothesis, followed by its measures, which `names` names.
@@ -44,7 +57,19 @@ impl<'a> Trace<'a> {
         for (Hypothesis { view, pose, score, votes, .. }, measures) in rows {
             let (shape, [x, y]) = (&self.gallery.view(*view).look.shape, pose.centre());
             let m = pose.linear() / shape.unit;
-            let row = [*view as f32, x, y, pose.angle(), pose.scale() * shape.length(), *score, *votes as f32, m.m11, m.m12, m.m21, m.m22];
+            let row = [
+                *view as f32,
+                x,
+                y,
+                pose.angle(),
+                pose.scale() * shape.length(),
+                *score,
+                *votes as f32,
+                m.m11,
+                m.m12,
+                m.m21,
+                m.m22,
+            ];
             if row.iter().all(|value| value.is_finite()) {
                 values.extend(row.iter().chain(measures.into_iter().flatten()));
             }
@@ -53,7 +78,9 @@ impl<'a> Trace<'a> {
     }
 
     pub fn finish(self) -> Vec<Stage> {
-        self.stages.map_or_else(Vec::new, |stages| stages.into_inner().unwrap_or_else(PoisonError::into_inner))
+        self.stages.map_or_else(Vec::new, |stages| {
+            stages.into_inner().unwrap_or_else(PoisonError::into_inner)
+        })
     }
 }
 
