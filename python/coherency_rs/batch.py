@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +13,7 @@ from coherency_rs.folders import is_scene_file, list_files
 from coherency_rs.pictures import Picture, is_picture, path_of, read_pixels
 from coherency_rs.search import Query, Scene, search
 from coherency_rs.snapshot import Snapshot
-from coherency_rs.threads import map_ahead
+from coherency_rs.threads import map_ahead, prefetched
 from coherency_rs.video import Frame, is_video_file, read_video
 
 #: Pictures, folders and videos. An error among them passes through in its place.
@@ -103,21 +102,13 @@ def each_picture(inputs: Any) -> Iterator[Picture | CoherencyError]:
             if path is not None and Path(path).is_dir():
                 yield from each_picture(files_to_search(Path(path)))
             elif path is not None and is_video_file(Path(path)):
-                yield from _frames(path)
+                yield from prefetched(read_video(path))
             else:
                 yield given
         except CoherencyError as error:
             yield _bare(error)
         except OSError:  # Its name cannot even be looked up. Reading it will say why.
             yield given
-
-
-def _frames(video: str) -> Iterator[Frame]:
-    """A video's frames, decoded on another thread while the one before is searched."""
-    frames = read_video(video)
-    with closing(map_ahead(lambda _: next(frames, None), count(), workers=1, ahead=1)) as ahead:
-        while (frame := next(ahead)) is not None:
-            yield frame
 
 
 def files_to_search(folder: Path) -> list[Path]:

@@ -1,6 +1,6 @@
 """Feeding views to the core: decoded on threads, and in batches that bound the memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias
@@ -9,7 +9,7 @@ from coherency_rs import _core
 from coherency_rs.errors import InputError
 from coherency_rs.pictures import path_of, read_with_alpha
 from coherency_rs.snapshot import Snapshot, name_key
-from coherency_rs.threads import map_ahead
+from coherency_rs.threads import map_ahead, prefetched
 from coherency_rs.views import View, Views, as_views
 
 if TYPE_CHECKING:
@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 Objects: TypeAlias = Mapping[str, Views] | Iterable[tuple[str, Views]]
 #: Gets the number of views learned so far.
 Progress: TypeAlias = Callable[[int], object]
+#: A view, after its object's name and a label for errors.
+_NamedView: TypeAlias = tuple[str, str, View]
 
-#: Decoded pixels per call of the core: thousands of small views, or a few large photographs.
-_BATCH_BYTES = 256 * 2**20
+#: A call of the core gets enough views to keep its threads busy, and no more pixels than this.
+_BATCH_VIEWS, _BATCH_BYTES = 360, 192 * 2**20
 #: Boxes in one photograph come one after another; it is decoded once for them.
 _SHARED_PHOTOS = 2
 
@@ -34,9 +36,14 @@ def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None
             progress(done + count)
 
     workers = _core.threads()
-    named = _named_views(snapshot, objects)
-    with closing(map_ahead(_reader(), named, workers=workers, ahead=2 * workers)) as views:
-        for batch in _batches(views):
+    named: Iterable[_NamedView] = _named_views(snapshot, objects)
+    # The next batch is decoded while this one is learned, unless that would run the caller's own
+    # iterator on another thread.
+    if overlap := isinstance(objects, Mapping):
+        named = list(named)
+    views = map_ahead(_reader(), named, workers=workers, ahead=2 * workers, hold=_is_ready)
+    with closing(prefetched(_batches(views)) if overlap else _batches(views)) as batches:
+        for batch in batches:
             engine = engine.with_views(batch, report if progress else None)
             report(len(batch))
             done += len(batch)
@@ -44,8 +51,7 @@ def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None
     return Snapshot(engine)
 
 
-def _named_views(snapshot: Snapshot, objects: Objects) -> Iterator[tuple[str, str, View]]:
-    """Each view, after its object's name and a label for errors."""
+def _named_views(snapshot: Snapshot, objects: Objects) -> Iterator[_NamedView]:
     spellings = {name_key(name): name for name in snapshot.names}
     for name, given in objects.items() if isinstance(objects, Mapping) else objects:
         _check_name(name)
@@ -67,10 +73,15 @@ def _as_unicode(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _reader() -> Callable[[tuple[str, str, View]], "_View"]:
+def _is_ready(named: _NamedView) -> bool:
+    """Whether reading the view is less work than handing it to a thread."""
+    return path_of(named[2].image) is None and not named[2].cut_out
+
+
+def _reader() -> Callable[[_NamedView], "_View"]:
     read_shared = lru_cache(_SHARED_PHOTOS)(read_with_alpha)
 
-    def read(named: tuple[str, str, View]) -> "_View":
+    def read(named: _NamedView) -> "_View":
         name, label, view = named
         if view.box is not None and (path := path_of(view.image)) is not None:
             pixels, alpha = read_shared(path)
@@ -82,13 +93,13 @@ def _reader() -> Callable[[tuple[str, str, View]], "_View"]:
     return read
 
 
-def _batches(views: Iterable["_View"]) -> Iterator[list["_View"]]:
+def _batches(views: Iterable["_View"]) -> Generator[list["_View"], None, None]:
     batch: list[_View] = []
     size = 0
     for view in views:
         batch.append(view)
         size += view[2].nbytes
-        if size >= _BATCH_BYTES:
+        if size >= _BATCH_BYTES or len(batch) == _BATCH_VIEWS:
             yield batch
             batch, size = [], 0
     if batch:

@@ -5,7 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from itertools import islice, repeat
 from numbers import Integral
 from typing import TypeVar
 
@@ -61,6 +63,14 @@ def map_ahead(
             yield finish()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def prefetched(items: Iterator[_Item]) -> Generator[_Item, None, None]:
+    """`items`, with the next one made on another thread while this one is in use."""
+    steps = map_ahead(lambda _: list(islice(items, 1)), repeat(None), workers=1, ahead=1)
+    with closing(steps):
+        while step := next(steps):
+            yield step.pop()
 
 
 def started_ahead(

@@ -1,5 +1,6 @@
 """Scenes with known poses, and checks of detections against them."""
 
+import json
 import os
 import subprocess
 import sys
@@ -47,6 +48,18 @@ def assert_alike(found, expected, pixels=0.1, score=0.02):
     assert list(found.name) == list(expected.name)
     np.testing.assert_allclose(found.corners, expected.corners, atol=pixels)
     np.testing.assert_allclose(found.score, expected.score, atol=score)
+
+
+def split(data):
+    """A safetensors file's header, and the bytes after it."""
+    end = 8 + int.from_bytes(data[:8], "little")
+    return json.loads(data[8:end]), data[end:]
+
+
+def contents(model):
+    """All that a model holds. The checksum is left out: it covers the order of the header's keys."""
+    header, body = split(model.snapshot.engine.to_bytes())
+    return header, body[:-8]
 
 
 def save(pixels, path, **options):

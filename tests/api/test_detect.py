@@ -8,7 +8,7 @@ from coherency_rs.geometry import local_pose, project, translation
 from coherency_rs.suite import planar
 from coherency_rs.suite.backgrounds import clutter
 from PIL import Image
-from staging import THINGS, assert_alike, assert_finds, stage
+from staging import THINGS, assert_alike, assert_finds, contents, stage
 
 
 def grey(pixels):
@@ -103,6 +103,14 @@ def test_fields_follow_the_conventions():
     assert (found.view, found.azimuth, found.elevation, found.look_alikes) == (0, None, None, ())
 
 
+def test_the_box_spans_every_piece_of_a_mask():
+    tape = THINGS["tape"].copy()
+    tape[:, 115:130, 3] = 0
+    scene = stage(("tape", 200, 150, 0, 1), things={"tape": tape})
+    (found,) = learned(tape=tape).detect(scene.image)
+    assert found.bbox == pytest.approx(scene.instances[0].bbox, abs=1)
+
+
 def test_angle_and_scale_under_perspective_match_small_steps():
     transform = translation(40, 9) @ planar.lean(50, 20, 300) @ planar.turn(70, 1.3)
     point = np.array([30.0, -20.0])
@@ -187,6 +195,6 @@ def test_threads_change_nothing(model, scene, found, threads):
     try:
         again = learned(**THINGS)
         assert again.detect(scene.image) == found
-        assert again.snapshot.engine.to_bytes() == model.snapshot.engine.to_bytes()
+        assert contents(again) == contents(model)
     finally:
         co.set_threads(None)

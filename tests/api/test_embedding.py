@@ -119,10 +119,11 @@ def test_memory_is_flat_over_ten_thousand_calls_and_files(tmp_path):
 
         model, path = co.Model(), sys.argv[1]
         model.add("stamp", path)
-        files = model.detect_many(itertools.repeat(path, 10_000))
-        for count, found in enumerate(files):
-            assert len(found) == 1
-            if count % 100 == 0:
+        # Most files hold nothing, only because that is quicker to search.
+        paths = itertools.islice(itertools.cycle([path] + [sys.argv[2]] * 9), 10_000)
+        for count, found in enumerate(model.detect_many(paths, scale=(1, 1), angle=(0, 0))):
+            assert len(found) == (count % 10 == 0)
+            if count % 200 == 0:
                 model.add("other", path)
                 model.detect(path)
                 model.remove("other")
@@ -130,7 +131,8 @@ def test_memory_is_flat_over_ten_thousand_calls_and_files(tmp_path):
                 warm = resident()
         print(resident() - warm)
     """
-    assert int(run(script(code, save(small, tmp_path / "a.png")))) < 2 * 2**20
+    files = save(small, tmp_path / "a.png"), save(small // 255, tmp_path / "b.png")
+    assert int(run(script(code, *files))) < 2 * 2**20
 
 
 NOISE = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from coherency_rs import learning
 from PIL import Image
-from staging import THINGS, assert_alike, assert_finds, save
+from staging import THINGS, assert_alike, assert_finds, contents, save
 
 
 def test_an_empty_model_works(tmp_path, scene):
@@ -86,10 +86,12 @@ def test_names_are_any_text(tmp_path):
 def test_a_failed_add_names_its_cause_and_changes_nothing(model, monkeypatch, name, view, message):
     monkeypatch.setattr(learning, "_BATCH_BYTES", 1)
     model = copy.copy(model)
-    before = pickle.dumps(model)
+    before = contents(model)
     with pytest.raises(co.CoherencyError, match=message):
         model.add(name, [THINGS["key"], view])
-    assert pickle.dumps(model) == before
+    with pytest.raises(co.CoherencyError, match=message):
+        model.add_many({"fine": THINGS["key"], name: [THINGS["key"], view]})
+    assert contents(model) == before
 
 
 def test_a_file_too_small_to_learn_is_named(tmp_path):
@@ -105,7 +107,7 @@ def test_a_file_too_small_to_learn_is_named(tmp_path):
         (lambda: co.Model().remove("a"), ValueError, "no object named 'a'"),
         (lambda: co.Model("shop.safetensors"), ValueError, "Model.load"),
         (lambda: co.Model.load("absent.safetensors"), OSError, "absent.safetensors"),
-        (lambda: co.Model.load("."), OSError, "folder"),
+        (lambda: co.Model.load("."), OSError, "not a file"),
         (lambda: co.Model.from_folder("absent"), OSError, "absent"),
         (lambda: co.Model().save("absent/a.safetensors"), OSError, "absent/a.safetensors"),
         (lambda: co.set_threads(0), ValueError, "threads"),

@@ -9,7 +9,7 @@ import sys
 import coherency_rs as co
 import numpy as np
 import pytest
-from staging import THINGS, run, script
+from staging import THINGS, contents, run, script, split
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses limits on file size")
 
@@ -17,12 +17,6 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses limits on 
 @pytest.fixture
 def path(model_file, tmp_path):
     return shutil.copy(model_file, tmp_path / "model.safetensors")
-
-
-def split(data):
-    """A safetensors file's header, and the bytes after it."""
-    end = 8 + int.from_bytes(data[:8], "little")
-    return json.loads(data[8:end]), data[end:]
 
 
 def joined(header, body):
@@ -133,13 +127,13 @@ def test_a_damaged_file_is_refused_or_is_the_same_model(path):
     model = co.Model()
     model.add_many({name: THINGS[name][::2, ::2] for name in ("stamp", "key")})
     model.save(path)
-    data, whole = path.read_bytes(), model.snapshot.engine.to_bytes()
+    data, whole = path.read_bytes(), contents(model)
     rng, refused = np.random.default_rng(0), 0
     for _ in range(1500):
         path.unlink()
         path.write_bytes(damaged(data, rng))
         try:
-            assert co.Model.load(path).snapshot.engine.to_bytes() == whole
+            assert contents(co.Model.load(path)) == whole
         except co.ModelFileError as error:
             assert path.name in str(error)
             refused += 1

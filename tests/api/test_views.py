@@ -5,6 +5,7 @@ import json
 import coherency_rs as co
 import numpy as np
 import pytest
+from coherency_rs.geometry import project
 from coherency_rs.masks import polygon_mask, regions
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -174,7 +175,9 @@ def test_what_is_learned_from_a_photo_is_placed_from_that_photo():
         model.add("tea", co.View(photo.image, **marks))
         (found,) = model.detect(scene.image)
         assert (found.x, found.y, found.angle) == pytest.approx((250, 150, 70), abs=1)
-        assert (found.transform @ (120, 140, 1))[:2] == pytest.approx((250, 150), abs=1)
+        assert project(found.transform, np.array([(120, 140)]))[0] == pytest.approx(
+            (250, 150), abs=1
+        )
 
 
 def test_what_is_cut_out_is_found():
@@ -198,6 +201,7 @@ def coco_file(folder, *annotations, **image):
     return folder / "labels.json"
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_coco_masks_against_pycocotools(tmp_path):
     tools = pytest.importorskip("pycocotools.mask")
     polygons = [[5, 5, 30, 5, 30, 30, 5, 30], [40, 2, 55, 2, 55, 9, 40, 9]]
