@@ -69,12 +69,14 @@ class Engine:
         angle: tuple[float, float] | None = None,
         proposals: tuple[NDArray[np.uint32], NDArray[np.float64]] | None = None,
         trace: bool = False,
+        uncontested: bool = False,
     ) -> _Found:
         """Search one picture.
 
         `levels` come from `pyramid.plan`. `angle` runs counter-clockwise from its first value to
         its second. `proposals` are view rows and (n, 3, 3) transforms from other cues: they are
         clustered and verified with the windows' own, or alone if no level is to be searched.
+        An object outside `objects` may win a place and so empty it, unless `uncontested`.
         """
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -117,7 +117,7 @@ impl PyEngine {
         ))
     }
 
-    #[pyo3(signature = (image, levels, *, min_score, objects=None, scale=None, angle=None, proposals=None, trace=false))]
+    #[pyo3(signature = (image, levels, *, min_score, objects=None, scale=None, angle=None, proposals=None, trace=false, uncontested=false))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn detect<'py>(
         &self,
@@ -130,10 +130,19 @@ impl PyEngine {
         angle: Option<(f32, f32)>,
         proposals: Option<(PyReadonlyArray1<'py, u32>, PyReadonlyArray3<'py, f64>)>,
         trace: bool,
+        uncontested: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
         objects.iter_mut().for_each(|objects| objects.sort_unstable());
-        let mut query =
-            Query { levels, min_score, objects, scale, angle, proposals: Vec::new(), trace };
+        let mut query = Query {
+            levels,
+            min_score,
+            objects,
+            scale,
+            angle,
+            proposals: Vec::new(),
+            trace,
+            uncontested,
+        };
         if let Some((rows, transforms)) = &proposals {
             let (rows, transforms) = (rows.as_array(), transforms.as_array());
             if transforms.dim() != (rows.len(), 3, 3) {

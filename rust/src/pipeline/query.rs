@@ -17,6 +17,8 @@ pub struct Query {
     /// Rows, and transforms from the view as it was given to the scene, proposed by other cues.
     pub proposals: Vec<(u32, Transform)>,
     pub trace: bool,
+    /// Leave the unwanted objects out altogether, where otherwise one may win a place.
+    pub uncontested: bool,
 }
 
 impl Query {

@@ -94,6 +94,9 @@ impl Search<'_> {
         let first = &winner.best.hypothesis;
         let floor = (first.score - WITHIN_REACH).min(0.0).max(-2.0);
         let rivals = self.gallery.rivals(first.view, RIVALS).into_iter().filter_map(|row| {
+            if self.query.uncontested && !self.query.wants(self.gallery.view(row).object) {
+                return None;
+            }
             let (rival, _) =
                 self.as_view(overlay, first, row).filter(|(rival, _)| rival.score > floor - 1.0)?;
             let [ours, theirs] = [first.view, row].map(|row| self.gallery.view(row).viewpoint);
