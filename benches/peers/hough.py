@@ -54,7 +54,7 @@ class HoughPeer(Peer):
         with self.timed():
             grey, mask = (
                 cv2.resize(plane, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
-                for plane in (grey, view.mask.view(np.uint8))
+                for plane in (grey, view.mask.astype(np.uint8))
             )
         frames, descriptors = self.root_sift(self.sift, grey, mask > 0)
         frames[:, :2] -= planar.centre(grey.shape[::-1])
