@@ -59,8 +59,10 @@ class CocoFile:
         for number, entry in enumerate(self._annotations):
             with self.faults(where := f"annotation {number}"):
                 image = _look_up(self.images, entry, "image_id")
-                name = str(_look_up(self.categories, entry, "category_id")["name"])
-            yield where, entry, image, name
+                name = _look_up(self.categories, entry, "category_id").get("name")
+                if name in (None, ""):
+                    raise InputError(f"its category, {entry['category_id']}, has no name")
+            yield where, entry, image, str(name)
 
     def locate(self, image: dict[str, Any]) -> Path:
         """The file of an image's entry."""

@@ -5,6 +5,8 @@ from contextlib import closing
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias
 
+from PIL import Image
+
 from coherency_rs import _core
 from coherency_rs.errors import InputError
 from coherency_rs.pictures import path_of, read_with_alpha
@@ -74,8 +76,11 @@ def _as_unicode(text: str) -> str:
 
 
 def _is_ready(named: _NamedView) -> bool:
-    """Whether reading the view is less work than handing it to a thread."""
-    return path_of(named[2].image) is None and not named[2].cut_out
+    """Whether to read the view at once, rather than hand it to a thread."""
+    view = named[2]
+    # Views may share a Pillow image, which two threads must not load together.
+    shared = isinstance(view.image, Image.Image) or isinstance(view.mask, Image.Image)
+    return shared or (path_of(view.image) is None and not view.cut_out)
 
 
 def _reader() -> Callable[[_NamedView], "_View"]:

@@ -78,7 +78,7 @@ class Model:
         return list(self._snapshot.names)
 
     def add(self, name: str, views: Views) -> None:
-        """Learn an object from a picture, a `View`, or several. A known name gains the views."""
+        """Learn a picture, a `View`, several, or a folder of them. A known name gains the views."""
         self.add_many([(name, views)])
 
     def add_many(self, objects: Objects, *, progress: Progress | None = None) -> None:

@@ -1,5 +1,6 @@
 """A view is one picture of an object. A folder of objects holds their views."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
@@ -108,7 +109,9 @@ Views: TypeAlias = View | Picture | Iterable[View | Picture]
 
 
 def as_views(views: Views, name: str) -> list[View]:
-    """One view or picture, or several, as a list of views of the object `name`."""
+    """One view or picture, several, or a folder of them, as a list of views of `name`."""
+    if (path := path_of(views)) and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
+        return [view for found in read_folder(path).values() for view in found]
     several = isinstance(views, Iterable) and not is_picture(views) and not isinstance(views, bytes)
     given: list[View | Picture] = list(views) if several else [views]  # type: ignore[arg-type, list-item]
     if not given:

@@ -57,7 +57,7 @@ def split(data):
 
 
 def contents(model):
-    """All that a model holds. The checksum is left out: it covers the order of the header's keys."""
+    """All that a model holds, less the checksum, which covers the order of the header's keys."""
     header, body = split(model.snapshot.engine.to_bytes())
     return header, body[:-8]
 

@@ -163,11 +163,13 @@ def test_resume_retries_what_failed_and_knows_a_file_by_any_path(coherency, mode
     )
 
 
-@pytest.mark.parametrize("text", ["my notes", "my notes\n", '{"a": 1}\n', "[1]"])
+@pytest.mark.parametrize(
+    "text", ["my notes", "my notes\n", '{"a": 1}\n', "[1]", '{"image": "a"}\r' * 2]
+)
 def test_resume_leaves_a_foreign_file_alone(coherency, model_file, photos, text):
     Path("r.jsonl").write_text(text)
     done = coherency("detect", model_file, photos[0], "-o", "r.jsonl", "--resume", status=1)
-    assert "line 1" in done.err and Path("r.jsonl").read_text() == text
+    assert "line 1" in done.err and Path("r.jsonl").read_bytes() == text.encode()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses signals and a named pipe")

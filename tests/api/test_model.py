@@ -52,6 +52,14 @@ def test_a_folder_in_small_batches_teaches_the_same(tmp_path, monkeypatch, scene
     assert counts == sorted(counts) and counts[-1] == 5
 
 
+def test_a_folder_of_views_and_boxes_in_one_unloaded_pillow_image(scene_file):
+    model = co.Model()
+    model.add("scene", scene_file.parent)
+    with Image.open(scene_file) as photo:
+        model.add("boxes", [co.View(photo, box=(x, 50, x + 90, 200)) for x in range(0, 300, 50)])
+    assert len(model.snapshot.rows("scene")) == 1 and len(model.snapshot.rows("boxes")) == 6
+
+
 def test_a_model_keeps_no_hold_on_the_callers_array(scene):
     model, tea = co.Model(), THINGS["tea"].copy()
     model.add("tea", tea)

@@ -192,7 +192,7 @@ def coco_file(folder, *annotations, **image):
     save(GREY, folder / "images" / "sub" / "a.png")
     content = {
         "images": [{"id": 7, "file_name": "sub\\a.png", "width": 60, "height": 40} | image],
-        "categories": [{"id": 3, "name": "thé"}, {"id": 4, "name": "unused"}],
+        "categories": [{"id": 3, "name": "thé"}, {"id": 4, "name": None}],
         "annotations": [
             {"image_id": 7, "category_id": 3, "bbox": [0, 0, 60, 40]} | each for each in annotations
         ],
@@ -237,6 +237,7 @@ def test_coco_masks_against_pycocotools(tmp_path):
         ({"category_id": 9}, {}, "category_id 9 is not listed"),
         ({"segmentation": {"counts": [5]}}, {}, "runs do not fill"),
         ({"segmentation": [[1, 2, 3]]}, {}, "annotation 0"),
+        ({"category_id": 4}, {}, "category, 4, has no name"),
         ({"iscrowd": 1}, {}, "no annotation"),
         ({}, {"file_name": "b.png"}, "b.png: no such picture"),
         ({}, {"width": 120, "height": 80}, "120 x 80 pixels, but the picture's size is 60 x 40"),

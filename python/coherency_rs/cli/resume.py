@@ -18,6 +18,11 @@ def key_of(source: str | Path, frame: int | None = None) -> Key:
     return os.path.realpath(source), frame
 
 
+def _is_cut_short(line: bytes) -> bool:
+    """Whether this is the start of one of our lines, and no more."""
+    return line.splitlines() == [line] and _LINE_START.startswith(line[: len(_LINE_START)])
+
+
 def recover(results: Path) -> set[Key]:
     """The pictures that have their line. A last line that the interruption cut short is removed."""
     done: set[Key] = set()
@@ -32,7 +37,7 @@ def recover(results: Path) -> set[Key]:
                     record = json.loads(text.decode())
                     done.add(key_of(record["image"], record.get("frame")))
             except (ValueError, TypeError, KeyError, RecursionError):
-                if line.endswith(b"\n") or not _LINE_START.startswith(text[: len(_LINE_START)]):
+                if not _is_cut_short(text):
                     raise InputError(
                         f"{results}: cannot resume: line {number} is not a result as "
                         "`coherency detect --format jsonl` writes it, in UTF-8"
