@@ -53,7 +53,7 @@ def read_video(path: StrPath) -> Iterator[Frame]:
             stream = container.streams.video[0]
             stream.thread_type = "AUTO"
             converter = av.video.reformatter.VideoReformatter()
-            for frame in container.decode(stream):
+            for frame in _decode(container.demux(stream), source):
                 check_size(frame.width, frame.height, source)
                 first_time = frame.time if first_time is None else first_time
                 pixels = converter.reformat(frame, format="rgb24").to_ndarray()
@@ -66,3 +66,13 @@ def read_video(path: StrPath) -> Iterator[Frame]:
         raise FileError(f"{source}: cannot read the video{where}: {reason(error)}") from error
     if number == 0:
         raise FileError(f"{source}: the video has no frames")
+
+
+def _decode(packets: Iterator[Any], source: str) -> Iterator[Any]:
+    """All frames that can be had. Decoders on threads pass over damage, so it is reported last."""
+    damaged = False
+    for packet in packets:
+        damaged |= packet.is_corrupt
+        yield from packet.decode()
+    if damaged:
+        raise FileError(f"{source}: the video is damaged or cut short; frames are missing")

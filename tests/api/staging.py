@@ -72,7 +72,7 @@ def write_video(path, frames, rate=10, rotation=0):
     """Lossless, so that frames come back as they went in."""
     av = pytest.importorskip("av")
     height, width = frames[0].shape[:2]
-    with av.open(path, "w") as container:
+    with av.open(path, "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("png", rate, width=width, height=height, pix_fmt="rgb24")
         if rotation:
             stream.set_display_rotation(rotation)

@@ -101,6 +101,14 @@ def test_a_bad_video_is_one_error(model, photos, tmp_path):
     assert len(good) == 1
 
 
+def test_a_video_that_is_cut_short_says_so_after_its_frames(model, photos, tmp_path):
+    video = write_video(tmp_path / "a.mov", [read_pixels(photo) for photo in photos])
+    video.write_bytes(video.read_bytes()[:-5000])
+    *frames, error = model.detect_many(video)
+    assert frames and frames == list(model.detect_many(photos[: len(frames)]))
+    assert isinstance(error, co.FileError) and "a.mov" in str(error)
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(co.MissingExtraError, match="'video' extra"):
