@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 import coherency_rs as co
 import numpy as np
@@ -123,11 +124,16 @@ def damaged(data, rng):
     return joined(header, body)
 
 
-def test_a_damaged_file_is_refused_or_is_the_same_model(path):
+@pytest.fixture(scope="module")
+def small_model():
     model = co.Model()
-    model.add_many({name: THINGS[name][::2, ::2] for name in ("stamp", "key")})
-    model.save(path)
-    data, whole = path.read_bytes(), contents(model)
+    model.add_many({name: THINGS[name][::3, ::3] for name in ("stamp", "key")})
+    return model
+
+
+def test_a_damaged_file_is_refused_or_is_the_same_model(path, small_model):
+    small_model.save(path)
+    data, whole = path.read_bytes(), contents(small_model)
     rng, refused = np.random.default_rng(0), 0
     for _ in range(1500):
         path.unlink()
@@ -138,3 +144,31 @@ def test_a_damaged_file_is_refused_or_is_the_same_model(path):
             assert path.name in str(error)
             refused += 1
     assert refused > 1000
+
+
+def test_wrong_numbers_under_a_right_checksum_never_panic(path, small_model):
+    """As a faulty writer would leave them. This reaches the checks behind the checksum."""
+    xxh3 = pytest.importorskip("xxhash").xxh3_64_intdigest
+    header, body = split(small_model.snapshot.engine.to_bytes())
+    spans = {name: entry["data_offsets"] for name, entry in header.items() if "dtype" in entry}
+    names = sorted(name for name, (start, end) in spans.items() if end - start >= 4)
+    floats = np.array([np.nan, np.inf, -1, 1e-30, 1e30], "<f4").view("<u4").tolist()
+    words = [0, 1, 2, 255, 65535, 2**31 - 1, 2**32 - 1, *floats]
+    rng, outcomes = np.random.default_rng(0), Counter()
+    for _ in range(400):
+        start, end = spans[name := rng.choice(names)]
+        place, word = start + 4 * int(rng.integers((end - start) // 4)), int(rng.choice(words))
+        data = joined(header, body[:place] + word.to_bytes(4, "little") + body[place + 4 :])[:-8]
+        parts = (xxh3(data[at : at + 2**20]) for at in range(0, len(data), 2**20))
+        checksum = xxh3(b"".join(part.to_bytes(8, "little") for part in parts))
+        path.unlink()
+        path.write_bytes(data + checksum.to_bytes(8, "little"))
+        try:
+            co.Model.load(path).detect(THINGS["stamp"][::3, ::3])
+            outcomes["loaded"] += 1
+        except co.ModelFileError:
+            outcomes["refused"] += 1
+        except BaseException as error:
+            error.add_note(f"{word:#x} at byte {place - start} of {name}")
+            raise
+    assert outcomes["loaded"] and outcomes["refused"]

@@ -7,6 +7,7 @@ import io
 import os
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 from PIL import Image
@@ -27,8 +28,20 @@ _INTERRUPTED = 130
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("coherency", version("coherency-rs"))
+        raise typer.Exit
+
+
 @app.callback()
-def coherency() -> None:
+def coherency(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Learn objects from a few pictures, and find every instance, with its pose."""
 
 
