@@ -36,7 +36,9 @@ def pairs(path: Path, rng: np.random.Generator) -> Floats:
         pose = translation(100, 100) @ planar.turn(rng.uniform(0, 360), zoom) @ strain
         pose = pose @ translation(*np.negative(planar.centre(view.size)))
         camera = Camera(blur=rng.uniform(0, 0.6), noise=noise)
-        shot = render("", np.zeros((200, 200, 3), np.uint8), [Placement("", view, pose)], camera, rng)
+        shot = render(
+            "", np.zeros((200, 200, 3), np.uint8), [Placement("", view, pose)], camera, rng
+        )
         rows = _core.patches(shot.image, cell).astype(np.float64)
         places = project(np.linalg.inv(pose), rows[:, :2])
         inside = ((places * zoom > 8) & ((view.size - places) * zoom > 8)).all(1)

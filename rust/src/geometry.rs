@@ -102,9 +102,19 @@ impl Transform {
 impl Mul for Transform {
     type Output = Self;
 
-    #[inline]
+    #[inline(always)]
     fn mul(self, first: Self) -> Self {
-        Self(self.0 * first.0)
+        // nalgebra's general product is not inlined into a kernel, and this one runs for every match.
+        let ([a, b, c], mut columns) = (self.0.data.0, first.0.data.0);
+        for column in &mut columns {
+            let [x, y, z] = *column;
+            *column = [
+                a[0] * x + b[0] * y + c[0] * z,
+                a[1] * x + b[1] * y + c[1] * z,
+                a[2] * x + b[2] * y + c[2] * z,
+            ];
+        }
+        Self(columns.into())
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::u64x8;
+
 use super::{Plane, Planes};
 use crate::geometry::Transform;
 use crate::simd::*;
@@ -102,7 +104,9 @@ impl Image {
     fn corners<S: Simd>(&self, index: i32x16<S>) -> [i32x16<S>; 4] {
         let simd = index.token();
         // Whatever the coordinates were, NaN included, the index now names a pixel.
-        let index = index.cast_unsigned().min((self.stride * self.height - 1) as u32).cast_signed();
+        let index = index.cast_unsigned().min((self.stride * self.height - 1) as u32).to_array();
+        // Reading the indices back from memory is cheaper than extracting each from its register.
+        let index = std::hint::black_box(&index);
         // SAFETY: the spare row and vector hold the neighbours of the last pixel.
         let ((a, b), (c, d)) = unsafe {
             (
@@ -137,7 +141,8 @@ impl Image {
     }
 }
 
-/// The values at `index` and at `index + 1`, with one load for each pair.
+/// The values at `index` and at `index + 1`, with one load for each pair. Plain loads are three
+/// times as fast as gather instructions where microcode guards those against Downfall.
 ///
 /// # Safety
 /// Every `index + 1` must lie inside `values`.
@@ -145,31 +150,16 @@ impl Image {
 unsafe fn gather_pairs<S: Simd>(
     simd: S,
     values: &[i32],
-    index: i32x16<S>,
+    index: &[u32; LANES],
 ) -> (i32x16<S>, i32x16<S>) {
-    let mut pairs = [0u64; LANES];
-    #[cfg(target_arch = "x86_64")]
-    if simd.level().as_avx512().is_some() {
-        use std::arch::x86_64::{__m256i, _mm512_i32gather_epi64};
-        let [low, high]: [__m256i; 2] = bytemuck::cast(index.to_array());
-        let base = values.as_ptr().cast();
-        // SAFETY: the token proves AVX-512, and the caller vouches for the indices.
-        pairs = bytemuck::cast(unsafe {
-            [_mm512_i32gather_epi64::<4>(low, base), _mm512_i32gather_epi64::<4>(high, base)]
-        });
-        return split_pairs(simd, pairs);
-    }
-    for (pair, at) in pairs.iter_mut().zip(index.to_array()) {
+    let mut pairs = [[0u64; LANES / 2]; 2];
+    for lane in 0..LANES {
         // SAFETY: the caller vouches for the indices.
-        *pair = unsafe { values.as_ptr().add(at as u32 as usize).cast::<u64>().read_unaligned() };
+        pairs[lane / 8][lane % 8] =
+            unsafe { values.as_ptr().add(index[lane] as usize).cast::<u64>().read_unaligned() };
     }
-    split_pairs(simd, pairs)
-}
-
-#[inline(always)]
-fn split_pairs<S: Simd>(simd: S, pairs: [u64; LANES]) -> (i32x16<S>, i32x16<S>) {
-    let [low, high]: [[i32; LANES]; 2] = bytemuck::cast(pairs);
-    i32x16::load_array(simd, low).deinterleave(i32x16::load_array(simd, high))
+    let [low, high] = [u64x8::load_array(simd, pairs[0]), u64x8::load_array(simd, pairs[1])];
+    low.bitcast::<i32x16<S>>().deinterleave(high.bitcast::<i32x16<S>>())
 }
 
 #[inline(always)]

@@ -210,6 +210,6 @@ fn step<const N: usize>(
         shear + turn, LEVER + grow - stretch, dy * LEVER,
         tilt_x / LEVER, tilt_y / LEVER, LEVER,
     );
-    let moved = pose.0 * change;
+    let moved = (*pose * Transform(change)).0;
     Transform(moved / moved.m33)
 }
