@@ -17,12 +17,14 @@ from coherency_rs.errors import (
     ModelFileError,
 )
 from coherency_rs.explain import Explanation
+from coherency_rs.finding import Answer
 from coherency_rs.model import Model
 from coherency_rs.threads import set_threads
 from coherency_rs.video import Frame, read_video
 from coherency_rs.views import View, read_folder
 
 __all__ = [
+    "Answer",
     "CoherencyError",
     "Config",
     "Detection",

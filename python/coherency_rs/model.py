@@ -7,15 +7,18 @@ from typing import Any, Self, Unpack
 from coherency_rs._core import Engine
 from coherency_rs.batch import Inputs, search_many
 from coherency_rs.config import Config
+from coherency_rs.cues.pathways import Cues
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors
 from coherency_rs.explain import Explanation, explain
+from coherency_rs.finding import Answer, find
 from coherency_rs.geometry import Box
 from coherency_rs.learning import Objects, Progress, learn
-from coherency_rs.pictures import Picture, StrPath
+from coherency_rs.pictures import Picture, StrPath, read_pixels
 from coherency_rs.search import Options, Query, Scene, search
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.threads import ProcessLock
+from coherency_rs.view_graph import ViewGraph
 from coherency_rs.views import Views, read_folder
 
 
@@ -105,6 +108,7 @@ class Model:
         region: Box | None = None,
         min_score: float | None = None,
         max_count: int | None = None,
+        cues: Cues | None = None,
     ) -> Detections:
         """Find every instance once, best first. A narrower search is a faster one.
 
@@ -118,6 +122,8 @@ class Model:
                 centre is among them are reported, in the whole picture's coordinates.
             min_score: From 0 to 1, in place of the config's.
             max_count: Only the best so many.
+            cues: What proposes poses, such as ["windows", "colour-contours"]. By default windows,
+                and regions for plain views. See `coherency_rs.cues`.
         """
         snapshot = self._snapshot
         query = Query.of(
@@ -128,6 +134,7 @@ class Model:
             region=region,
             min_score=min_score,
             max_count=max_count,
+            cues=cues,
         )
         return search(snapshot, Scene.read(image, query.region), query).detections
 
@@ -148,6 +155,35 @@ class Model:
         """Search as `detect` does, and keep what each stage kept: to see why a miss happens."""
         snapshot = self._snapshot
         return explain(snapshot, image, Query.of(snapshot, **options))
+
+    def find(
+        self,
+        name: str | Iterable[str],
+        image: Picture,
+        *,
+        scale: tuple[float, float] | None = None,
+        angle: tuple[float, float] | None = None,
+        region: Box | None = None,
+        min_score: float | None = None,
+        cues: Cues | None = None,
+    ) -> Answer:
+        """Is this very object there? Several names mean any of them. Options are `detect`'s."""
+        snapshot = self._snapshot
+        query = Query.of(
+            snapshot,
+            names=name,
+            scale=scale,
+            angle=angle,
+            region=region,
+            min_score=min_score,
+            cues=cues,
+        )
+        return find(snapshot, read_pixels(image), query)
+
+    @property
+    def graph(self) -> ViewGraph:
+        """Which views are neighbours, and which are shared between objects."""
+        return ViewGraph(self._snapshot)
 
     def __contains__(self, name: object) -> bool:
         return name in self._snapshot

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coherency_rs import checks, pyramid
+from coherency_rs.cues.pathways import Cues, Selection
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import (
@@ -43,6 +44,7 @@ class Options(TypedDict, total=False):
     region: Box | None
     min_score: float | None
     max_count: int | None
+    cues: Cues | None
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Query:
     region: Box | None
     min_score: float
     max_count: int | None
+    cues: Selection
 
     @classmethod
     def of(cls, snapshot: Snapshot, **options: Unpack[Options]) -> "Query":
@@ -71,6 +74,7 @@ class Query:
             region=None if region is None else checks.box(region, "region"),
             min_score=checks.number(min_score, "min_score", 0, 1),
             max_count=_count(options.get("max_count")),
+            cues=Selection.of(options.get("cues"), snapshot.config),
         )
 
 
@@ -128,16 +132,18 @@ def search(
     query: Query,
     *,
     proposals: Proposals | None = None,
-    windows: bool = True,
     trace: bool = False,
+    uncontested: bool = False,
 ) -> Outcome:
-    """Search one scene. Without `windows`, only the `proposals` are verified."""
+    """Search one scene. `proposals` take the place of those that the query's cues would make."""
     scales = snapshot.views["scales"]
     if query.objects is not None:
         scales = scales[np.isin(snapshot.views["object"], query.objects)]
     height, width = scene.pixels.shape[:2]
     levels = pyramid.plan(snapshot.config, (height, width), scales, query.scale)
-    if not windows:
+    if proposals is None:
+        proposals = snapshot.pathways.votes(scene.pixels, query).proposals
+    if not query.cues.windows:
         levels = [(shrink, False) for shrink, _ in levels]
     found = snapshot.engine.detect(
         scene.pixels,
@@ -148,6 +154,7 @@ def search(
         angle=query.angle,
         proposals=proposals,
         trace=trace,
+        uncontested=uncontested,
     )
     rows, items = _records(snapshot, scene, found, query.max_count)
     detections = Detections(

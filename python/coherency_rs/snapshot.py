@@ -9,6 +9,7 @@ import numpy as np
 
 from coherency_rs._core import Engine
 from coherency_rs.config import Config
+from coherency_rs.cues.pathways import Pathways
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import Floats
 
@@ -36,6 +37,9 @@ class Snapshot:
         self._indices = {name_key(name): index for index, name in enumerate(self.names)}
         self._outlines: dict[int, Floats] = {}
         self._in_pieces: dict[int, bool] = {}
+        #: What the cues and the view graph have worked out so far. Both follow from the engine.
+        self.pathways = Pathways(engine, self.views["object"])
+        self.resemblances: dict[tuple[int, int], tuple[int, float]] = {}
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Snapshot"], tuple[bytes]]:
         return self.from_bytes, (self.engine.to_bytes(),)

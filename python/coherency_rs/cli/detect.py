@@ -19,6 +19,7 @@ from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
 from coherency_rs.cli.inputs import Inputs
 from coherency_rs.cli.resume import Key, key_of, recover
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error, text_width
+from coherency_rs.cues.pathways import CUE_NAMES
 from coherency_rs.errors import CoherencyError, FileError, InputError, file_errors
 from coherency_rs.extras import require
 from coherency_rs.folders import is_picture_file
@@ -66,6 +67,10 @@ def detect(
         float | None, _option(_SEARCH, "From 0 to 1, in place of the model's.")
     ] = None,
     max_count: Annotated[int | None, _option(_SEARCH, "The best so many in each picture.")] = None,
+    cues: Annotated[
+        list[str] | None,
+        _option(_SEARCH, f"Search by this cue: {', '.join(CUE_NAMES)}. May be repeated.", "--cue"),
+    ] = None,
     form: Annotated[
         Format | None, _option(_OUTPUT, "By default a table, or as --output ends.", "--format")
     ] = None,
@@ -100,6 +105,7 @@ def detect(
         region=region,
         min_score=min_score,
         max_count=max_count,
+        cues=cues,
     )
     ids = formats.CocoIds(coco_ids, names or snapshot.names) if coco_ids else None
     done = recover(output) if resume and output else set()

@@ -1,6 +1,7 @@
 """`coherency info`: what a model holds."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,9 +10,11 @@ import typer
 
 from coherency_rs import _core
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
-from coherency_rs.cli.terminal import counted, note, print_table
+from coherency_rs.cli.terminal import counted, note, print_table, progress_bar
 from coherency_rs.errors import InputError
+from coherency_rs.geometry import Floats
 from coherency_rs.snapshot import Snapshot
+from coherency_rs.view_graph import ViewGraph
 
 
 def info(
@@ -20,15 +23,23 @@ def info(
         Path | None, typer.Option(metavar="PICTURE", help="Draw what was learned to this file.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON, not a table.")] = False,
+    look_alikes: Annotated[
+        bool, typer.Option(help="Compare each view with the other objects, to list shared ones.")
+    ] = True,
     threads: ThreadsOption = None,
 ) -> None:
-    """Show a model's objects and options."""
+    """Show a model's objects, its options, and which objects look alike."""
     snapshot = open_model(model).snapshot
     objects = [_describe(snapshot, name) for name in snapshot.names]
+    if look_alikes:
+        with progress_bar("Comparing views", len(snapshot.view_numbers)) as progress:
+            shared = ViewGraph(snapshot).look_alikes(progress)
+        objects = [each | {"look_alikes": shared.get(each["name"], {})} for each in objects]
     if as_json:
         print(json.dumps({"config": json.loads(snapshot.config.to_json()), "objects": objects}))
     else:
         _print_summary(snapshot, objects)
+        _print_look_alikes(snapshot, objects)
     if draw is not None:
         from coherency_rs.drawing import draw_learned, save_picture
 
@@ -68,6 +79,29 @@ def _print_summary(snapshot: Snapshot, objects: list[dict[str, Any]]) -> None:
             for each in objects
         ],
     )
+
+
+def _print_look_alikes(snapshot: Snapshot, objects: list[dict[str, Any]]) -> None:
+    def telling(name: str, shared: list[int]) -> str:
+        azimuths = snapshot.views["viewpoint"][snapshot.rows(name), 0]
+        return _runs(azimuths, shared) or "none"
+
+    rows = [
+        [each["name"], other, telling(each["name"], views), f"{len(views)} of {each['views']}"]
+        for each in objects
+        for other, views in each.get("look_alikes", {}).items()
+    ]
+    if rows:
+        print()
+        print_table(["name", "look-alike", "azimuths that differ", "views shared"], rows, left=3)
+
+
+def _runs(azimuths: Floats, left_out: list[int]) -> str:
+    """`0-40, 350`: the runs of neighbouring views that have an azimuth and are not left out."""
+    views = [view for view in np.argsort(azimuths).tolist() if not np.isnan(azimuths[view])]
+    runs = (list(run) for out, run in groupby(views, left_out.__contains__) if not out)
+    ends = (dict.fromkeys(f"{azimuths[view]:g}" for view in (run[0], run[-1])) for run in runs)
+    return ", ".join("-".join(pair) for pair in ends)
 
 
 def _widest_gap(azimuths: list[float]) -> str:

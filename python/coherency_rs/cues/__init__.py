@@ -1,0 +1,24 @@
+"""Furesjö's cues: other ways than windows of proposing poses to the model's verification.
+
+model.detect(image, cues=["colour-contours"])
+model.detect(image, cues=["windows", LocalFeatures("harris", "jet")])
+"""
+
+from coherency_rs.cues.colour_check import ColourChecked
+from coherency_rs.cues.cue import Cue, Portrait, Proposal, Scene
+from coherency_rs.cues.histograms import Histograms
+from coherency_rs.cues.local_features import LocalFeatures
+from coherency_rs.cues.regions import Regions
+from coherency_rs.cues.shape_context import ShapeContext
+
+__all__ = [
+    "ColourChecked",
+    "Cue",
+    "Histograms",
+    "LocalFeatures",
+    "Portrait",
+    "Proposal",
+    "Regions",
+    "Scene",
+    "ShapeContext",
+]

@@ -1,0 +1,186 @@
+"""Which cues a search runs on which views, and what they have learned (Furesjö, chapter 6).
+
+Cues learn from the portraits that a model keeps, when a search first wants a view. A feature that
+several views have in common is kept once and knows its users, so it is also matched once.
+"""
+
+import hashlib
+import math
+import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coherency_rs import _core
+from coherency_rs.config import Config
+from coherency_rs.cues.colour_check import ColourChecked
+from coherency_rs.cues.cue import Cue, Portrait, Scene
+from coherency_rs.cues.histograms import Histograms
+from coherency_rs.cues.local_features import LocalFeatures
+from coherency_rs.cues.regions import Regions
+from coherency_rs.cues.shape_context import ShapeContext
+from coherency_rs.errors import InputError
+from coherency_rs.geometry import Floats
+from coherency_rs.pictures import Pixels
+
+if TYPE_CHECKING:
+    from coherency_rs.search import Query
+
+Cues: TypeAlias = str | Cue[Any] | Iterable[str | Cue[Any]]
+
+NAMED: dict[str, Cue[Any]] = {
+    "regions": Regions(),
+    "local-features": LocalFeatures(),
+    "colour-contours": ShapeContext(coloured=True),
+    "grey-contours": ShapeContext(coloured=False),
+    "colour-histogram": Histograms("colour"),
+    "receptive-fields": Histograms("receptive-fields"),
+}
+#: Furesjö's system: each view takes the first of these that suits it.
+_SUITED: tuple[Cue[Any], ...] = (
+    Regions(),
+    LocalFeatures(),
+    ColourChecked(ShapeContext(coloured=True)),
+    ShapeContext(coloured=False),
+)
+CUE_NAMES = ("windows", "suited", *NAMED)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The pathways that a search may run. The default needs no extra."""
+
+    windows: bool = True
+    #: The region cue, on the views that are too plain for windows.
+    plain: bool = True
+    #: Each view's most suitable cue.
+    suited: bool = False
+    #: These cues, on every view that they can learn.
+    cues: tuple[Cue[Any], ...] = ()
+
+    @classmethod
+    def of(cls, cues: Cues | None, config: Config) -> "Selection":
+        if cues is None:
+            return cls(plain=config.preset == "default")
+        if config.preset != "default":
+            raise InputError("cues need the default preset, which verifies what they propose")
+        asked = [cues] if isinstance(cues, str) or not isinstance(cues, Iterable) else list(cues)
+        for cue in asked or [""]:
+            if not (cue in CUE_NAMES if isinstance(cue, str) else _is_cue(cue)):
+                raise InputError(
+                    f"cues must be Cue objects or among {', '.join(CUE_NAMES)}; not {cue or cues!r}"
+                )
+        chosen = (NAMED.get(cue) if isinstance(cue, str) else cue for cue in asked)
+        distinct = dict.fromkeys(cue for cue in chosen if cue is not None)
+        return cls("windows" in asked, False, "suited" in asked, tuple(distinct))
+
+
+def _is_cue(thing: object) -> bool:
+    return isinstance(thing, Cue) and not isinstance(thing, type)
+
+
+class Vote(NamedTuple):
+    """A cue's proposal, for one of the views that use its feature."""
+
+    row: int
+    scene_from_view: Floats
+    strength: float
+
+
+class Votes(list[Vote]):
+    @property
+    def proposals(self) -> tuple[NDArray[np.uint32], Floats] | None:
+        """The form that the core takes."""
+        if not self:
+            return None
+        rows, transforms, _ = zip(*self, strict=True)
+        return np.array(rows, np.uint32), np.array(transforms)
+
+
+@dataclass(frozen=True)
+class _Learned:
+    """One view's pointer to a shared feature."""
+
+    key: bytes
+    portrait_from_view: Floats
+    size: float  # `Portrait.size`, in pixels of the view
+
+
+class Pathways:
+    """The cues' side of one engine. Threads that race to fill a cache store equal things."""
+
+    def __init__(self, engine: _core.Engine, owners: NDArray[np.uint32]) -> None:
+        self._engine = engine
+        self._owners = owners  # the object of each view
+        self._plain: NDArray[np.intp] | None = None
+        self._suited: dict[int, Cue[Any]] = {}
+        self._learned: dict[tuple[Cue[Any], int], _Learned | None] = {}
+        self._features: dict[bytes, Any] = {}
+
+    def suited(self, row: int) -> Cue[Any]:
+        """The cue that suits a view best."""
+        if row not in self._suited:
+            portrait = Portrait(self._engine.portrait(row)[0])
+            self._suited[row] = next(cue for cue in _SUITED if cue.suits(portrait))
+        return self._suited[row]
+
+    def users(self, cue: Cue[Any], rows: Iterable[int]) -> list[list[int]]:
+        """For each distinct feature that a cue learns from these views, the views that use it."""
+        users: dict[bytes, list[int]] = {}
+        for row in rows:
+            if learned := self._learn(cue, row):
+                users.setdefault(learned.key, []).append(row)
+        return list(users.values())
+
+    def plan(self, selection: Selection, objects: list[int] | None) -> dict[Cue[Any], list[int]]:
+        """The views of these objects, or of all, that each cue is to look for."""
+
+        def wanted(rows: NDArray[np.intp]) -> list[int]:
+            kept = rows if objects is None else rows[np.isin(self._owners[rows], objects)]
+            return [int(row) for row in kept]
+
+        plan: dict[Cue[Any], list[int]] = {}
+        if selection.plain:
+            if self._plain is None:
+                self._plain = np.array(_core.plain_views(self._engine), np.intp)
+            plan[Regions()] = wanted(self._plain)
+        if selection.suited:
+            for row in wanted(np.arange(len(self._owners))):
+                plan.setdefault(self.suited(row), []).append(row)
+        for cue in selection.cues:
+            plan[cue] = wanted(np.arange(len(self._owners)))
+        return {cue: rows for cue, rows in plan.items() if rows}
+
+    def votes(self, pixels: Pixels, query: "Query") -> Votes:
+        """Run the pathways that a query needs."""
+        scene, votes = Scene(pixels, angles=query.angle or Scene.angles), Votes()
+        for cue, rows in self.plan(query.cues, query.objects).items():
+            if not (users := self.users(cue, rows)):
+                continue
+            views = {row: view for row in rows if (view := self._learn(cue, row))}
+            if query.scale is not None:
+                sizes = [view.size for view in views.values()]
+                scene.sizes = (query.scale[0] * min(sizes), query.scale[1] * max(sizes))
+            features = [self._features[views[first].key] for first, *_ in users]
+            for proposal in cue.propose(features, scene):
+                matrix = proposal.matrix()
+                votes += (
+                    Vote(row, matrix @ views[row].portrait_from_view, proposal.strength)
+                    for row in users[proposal.feature]
+                )
+        return votes
+
+    def _learn(self, cue: Cue[Any], row: int) -> _Learned | None:
+        if (cue, row) not in self._learned:
+            rgba, portrait_from_view = self._engine.portrait(row)
+            portrait, learned = Portrait(rgba), None
+            if (feature := cue.learn(portrait)) is not None:
+                key = hashlib.blake2b(pickle.dumps(feature), digest_size=16).digest()
+                self._features.setdefault(key, feature)
+                size = portrait.size / math.sqrt(abs(np.linalg.det(portrait_from_view)))
+                learned = _Learned(key, portrait_from_view, size)
+            self._learned[cue, row] = learned
+        return self._learned[cue, row]

@@ -1,0 +1,97 @@
+"""Is this very object there? Found, absent or ambiguous (Furesjö, sections 6.2 and 6.3).
+
+The wanted objects are searched for alone, which runs only their pathways. Each place where one
+turns up is then searched for every object, and the best view wins. If the winner could equally be
+something that is not wanted, the view graph says where to look next.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from coherency_rs.detections import Detection
+from coherency_rs.errors import InputError
+from coherency_rs.geometry import Box
+from coherency_rs.pictures import Pixels
+from coherency_rs.search import Query, Scene, search
+from coherency_rs.snapshot import Snapshot
+from coherency_rs.view_graph import ViewGraph
+
+#: A place is searched again with this share of its size round it, for rivals a little larger.
+_SURROUND = 0.3
+#: Two detections claim one place if their boxes overlap by this much.
+_SAME_PLACE = 0.5
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What `Model.find` concludes."""
+
+    status: Literal["found", "ambiguous", "absent"]
+    #: The wanted object's pose, unless it is absent.
+    detection: Detection | None = None
+    #: The other objects that the detection could be.
+    look_alikes: tuple[str, ...] = ()
+    #: If ambiguous: the azimuth of a view that settles it, or None if no learned view does.
+    next_azimuth: float | None = None
+
+    def __bool__(self) -> bool:
+        """Only a certain answer is true."""
+        return self.status == "found"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field, as the plain values that JSON holds."""
+        return {
+            "status": self.status,
+            "detection": self.detection.to_dict() if self.detection else None,
+            "look_alikes": list(self.look_alikes),
+            "next_azimuth": self.next_azimuth,
+        }
+
+
+def find(snapshot: Snapshot, pixels: Pixels, query: Query) -> Answer:
+    """Answer for the query's objects. One certain instance outweighs any doubtful ones."""
+    if not query.objects:
+        raise InputError("find needs the name of an object, or a list of them")
+    wanted = {snapshot.names[index] for index in query.objects}
+    doubtful = None
+    for seen in search(snapshot, Scene.read(pixels, query.region), query).detections:
+        winner = (
+            seen if len(wanted) == len(snapshot.names) else _winner(snapshot, pixels, query, seen)
+        )
+        could_be = [winner.name, *winner.look_alikes]
+        if wanted.isdisjoint(could_be):
+            continue
+        detection = winner if winner.name in wanted else seen
+        others = _without(could_be, detection.name)
+        detection = replace(detection, look_alikes=others)
+        if wanted.issuperset(could_be):
+            return Answer("found", detection, others)
+        doubtful = doubtful or detection
+    if doubtful is None:
+        return Answer("absent")
+    rivals = [name for name in doubtful.look_alikes if name not in wanted]
+    azimuth = ViewGraph(snapshot).next_azimuth(doubtful.name, rivals)
+    return Answer("ambiguous", doubtful, doubtful.look_alikes, azimuth)
+
+
+def _winner(snapshot: Snapshot, pixels: Pixels, query: Query, seen: Detection) -> Detection:
+    """The best of all objects in the place of `seen`."""
+    x0, y0, x1, y1 = seen.bbox
+    margin = _SURROUND * max(x1 - x0, y1 - y0)
+    place = Scene.read(pixels, (x0 - margin, y0 - margin, x1 + margin, y1 + margin))
+    # A rival's views may have been taken at another size or angle.
+    everything = replace(query, objects=None, scale=None, angle=None)
+    rivals = search(snapshot, place, everything).detections
+    return next((rival for rival in rivals if _overlap(rival.bbox, seen.bbox) > _SAME_PLACE), seen)
+
+
+def _without(names: Iterable[str], name: str) -> tuple[str, ...]:
+    return tuple(other for other in dict.fromkeys(names) if other != name)
+
+
+def _overlap(first: Box, second: Box) -> float:
+    width = max(0.0, min(first[2], second[2]) - max(first[0], second[0]))
+    height = max(0.0, min(first[3], second[3]) - max(first[1], second[1]))
+    areas = sum((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in (first, second))
+    return width * height / (areas - width * height)

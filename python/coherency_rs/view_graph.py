@@ -1,0 +1,234 @@
+"""The view graph: which views are neighbours, which are shared, and which tell objects apart.
+
+Views are nodes (Furesjö, section 6.1). Within an object they are linked by viewpoint. Between
+objects they are linked when they look the same: the model searches a view's own portrait for the
+other objects, and what it finds there is compared with the portrait pixel by pixel. That is done
+when a view is first asked about, and remembered.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageFilter
+
+from coherency_rs.cues.cue import Portrait
+from coherency_rs.errors import InputError
+from coherency_rs.geometry import Floats, translation
+from coherency_rs.search import Query, Scene, search
+from coherency_rs.snapshot import Snapshot
+
+#: Portraits are searched with this much plain ground round them, in pixels.
+_MARGIN = 12
+#: Views are compared under a blur of this share of their size.
+_BLUR = 0.02
+#: Two photographs of one surface differ by up to this many counts, after a blur and a gain.
+_NOISE = 24
+#: Views differ if the excess over that comes to a full-contrast mark of this share of their area.
+_LEAST_DIFFERENCE = 2e-4
+
+
+@dataclass(frozen=True)
+class Node:
+    """One view of an object."""
+
+    name: str
+    view: int
+    azimuth: float | None
+    elevation: float | None
+    #: The object's views that lie next to this one.
+    neighbours: tuple[int, ...]
+    #: The other objects that have this very view. If there are none, the view discriminates.
+    shared_with: tuple[str, ...]
+
+
+class ViewGraph:
+    """The graph of a model as it was at one moment."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def nodes(self, name: str) -> list[Node]:
+        """An object's views, in the order added."""
+        rows = self._snapshot.rows(name)
+        viewpoints = self._snapshot.views["viewpoint"][rows]
+        name, links = self._snapshot.name_of(rows[0]), link_viewpoints(viewpoints)
+        return [
+            Node(name, view, _known(azimuth), _known(elevation), links[view], self._sharers(row))
+            for view, (row, (azimuth, elevation)) in enumerate(zip(rows, viewpoints, strict=True))
+        ]
+
+    def shared_with(self, name: str, view: int) -> tuple[str, ...]:
+        """The other objects that one view could equally show."""
+        rows = self._snapshot.rows(name)
+        if not 0 <= view < len(rows):
+            raise InputError(f"{name!r} has views 0 to {len(rows) - 1}, not {view}")
+        return self._sharers(rows[view])
+
+    def look_alikes(
+        self, progress: Callable[[int], object] | None = None
+    ) -> dict[str, dict[str, list[int]]]:
+        """For each object that has look-alikes: each of those, and the views shared with it.
+
+        This searches every view's portrait. `progress` gets the number done so far.
+        """
+        snapshot = self._snapshot
+        shared: dict[str, dict[str, list[int]]] = {}
+        for row, view in enumerate(snapshot.view_numbers.tolist()):
+            for other in self._sharers(row):
+                shared.setdefault(snapshot.name_of(row), {}).setdefault(other, []).append(view)
+            if progress:
+                progress(row + 1)
+        return shared
+
+    def next_azimuth(self, name: str, rivals: Iterable[str]) -> float | None:
+        """The azimuth from which an object differs most from its rivals.
+
+        None if no view with an azimuth tells them apart. An object that is the same all round has
+        no such view of its own, and then it is the azimuth at which a rival shows its difference.
+        """
+        wanted = self._snapshot.index(name)
+        others = [self._snapshot.index(rival) for rival in rivals]
+        azimuths = self._snapshot.views["viewpoint"][:, 0]
+        for owners, against in ([wanted], others), (others, [wanted]):
+            rows = np.isin(self._snapshot.views["object"], owners) & ~np.isnan(azimuths)
+            merits = {row: self._merit(row, against) for row in np.flatnonzero(rows).tolist()}
+            if merits and (best := max(merits.values()))[0] > 0:
+                # Where many views tell equally well, the one amid them leaves most room for error.
+                ties = [row for row, merit in merits.items() if merit == best]
+                turns = np.exp(1j * np.radians(azimuths[ties]))
+                return float(azimuths[ties[np.argmax((turns * turns.sum().conj()).real)]])
+        return None
+
+    def _merit(self, row: int, rivals: Sequence[int]) -> tuple[int, float]:
+        """From how many rivals a view differs, and the least of those differences."""
+        differences = [self._nearest(row, (rival,))[1] for rival in rivals]
+        telling = [difference for difference in differences if difference >= _LEAST_DIFFERENCE]
+        return len(telling), min(telling, default=0.0)
+
+    def _sharers(self, row: int) -> tuple[str, ...]:
+        names = self._snapshot.names
+        others = set(range(len(names))) - {int(self._snapshot.views["object"][row])}
+        sharers: list[int] = []
+        # A search reports one object in a place, so ask again until the best differs.
+        while others:
+            nearest, difference = self._nearest(row, tuple(sorted(others)))
+            if difference >= _LEAST_DIFFERENCE:
+                break
+            sharers.append(nearest)
+            others.remove(nearest)
+        return tuple(names[index] for index in sorted(sharers))
+
+    def _nearest(self, row: int, objects: tuple[int, ...]) -> tuple[int, float]:
+        """Which of the objects is most like a view, and how much the two differ."""
+        known, key = self._snapshot.resemblances, (row, hash(objects))
+        if key not in known:
+            known[key] = self._compare(row, objects)
+        return known[key]
+
+    def _compare(self, row: int, objects: tuple[int, ...]) -> tuple[int, float]:
+        snapshot = self._snapshot
+        rgba, portrait_from_view = snapshot.engine.portrait(row)
+        rgba = np.pad(rgba, ((_MARGIN,) * 2, (_MARGIN,) * 2, (0, 0)))
+        picture_from_view = translation(_MARGIN, _MARGIN) @ portrait_from_view
+
+        def difference(other: int, picture_from_other: Floats) -> float:
+            portrait, portrait_from_other = snapshot.engine.portrait(other)
+            laid = _warp(
+                portrait, portrait_from_other @ np.linalg.inv(picture_from_other), rgba.shape
+            )
+            return _difference(rgba, laid)
+
+        def counterpart(owner: int) -> float:
+            """Twins are mostly photographed alike, and then need no search to be laid together."""
+            other = self._same_viewpoint(row, owner)
+            boxes = snapshot.views["box"]
+            return difference(other, picture_from_view @ _box_onto(boxes[other], boxes[row]))
+
+        if len(objects) == 1 and (least := counterpart(objects[0])) < _LEAST_DIFFERENCE:
+            return objects[0], least
+        query = Query.of(snapshot, names=[snapshot.names[index] for index in objects], max_count=1)
+        outcome = search(snapshot, Scene.read(_on_plain_ground(rgba)), query, uncontested=True)
+        if not outcome.rows:
+            return objects[0], counterpart(objects[0]) if len(objects) == 1 else 1.0
+        owner = int(snapshot.views["object"][outcome.rows[0]])
+        found = difference(outcome.rows[0], outcome.detections[0].transform)
+        return owner, min(found, counterpart(owner))
+
+    def _same_viewpoint(self, row: int, owner: int) -> int:
+        """An object's view that is nearest in viewpoint to a row, or else in its place in order."""
+        views, numbers = self._snapshot.views, self._snapshot.view_numbers
+        rows = np.flatnonzero(views["object"] == owner)
+        nearness = np.nan_to_num(_rays(views["viewpoint"][rows]) @ _rays(views["viewpoint"][row]))
+        return int(rows[np.lexsort([np.abs(numbers[rows] - numbers[row]), -nearness])[0]])
+
+
+def link_viewpoints(viewpoints: Floats) -> list[tuple[int, ...]]:
+    """The neighbours of each (azimuth, elevation): those with no third view nearer to both.
+
+    That links a turntable's views in a ring, and several rings in a grid. A view with no azimuth
+    has no neighbours.
+    """
+    rays = _rays(viewpoints)
+    apart = np.nan_to_num(1 - rays @ rays.T, nan=math.inf)
+    links = []
+    for view, distances in enumerate(apart):
+        bypassed = (np.maximum(distances[:, None], apart) < distances - 1e-9).any(axis=0)
+        linked = np.flatnonzero(~bypassed & np.isfinite(distances)).tolist()
+        links.append(tuple(other for other in linked if other != view))
+    return links
+
+
+def _rays(viewpoints: Floats) -> Floats:
+    """Unit vectors from (..., 2) azimuths and elevations; NaN where there is no azimuth."""
+    azimuth, elevation = np.radians([viewpoints[..., 0], np.nan_to_num(viewpoints[..., 1])])
+    across = np.cos(elevation)
+    return np.stack([across * np.cos(azimuth), across * np.sin(azimuth), np.sin(elevation)], -1)
+
+
+def _box_onto(source: Floats, target: Floats) -> Floats:
+    """The shift and scale that lay one box on another."""
+    scale = math.dist(target[:2], target[2:]) / math.dist(source[:2], source[2:])
+    x, y = (target[:2] + target[2:] - scale * (source[:2] + source[2:])) / 2
+    return translation(x, y) @ np.diag([scale, scale, 1.0])
+
+
+def _on_plain_ground(rgba: np.ndarray) -> np.ndarray:
+    """On a ground that contrasts with the object, and so shows its outline."""
+    mask = rgba[..., 3:] >= 128
+    return np.where(
+        mask, rgba[..., :3], np.uint8(255 if rgba[mask[..., 0], :3].mean() < 100 else 0)
+    )
+
+
+def _known(angle: float) -> float | None:
+    return None if math.isnan(angle) else float(angle)
+
+
+def _warp(rgba: np.ndarray, source_from_target: Floats, shape: tuple[int, ...]) -> np.ndarray:
+    # Pillow puts the first pixel's centre at (0.5, 0.5).
+    matrix = translation(0.5, 0.5) @ source_from_target @ translation(-0.5, -0.5)
+    coefficients = (matrix / matrix[2, 2]).ravel()[:8].tolist()
+    warped = Image.fromarray(rgba).transform(
+        (shape[1], shape[0]), Image.Transform.PERSPECTIVE, coefficients, Image.Resampling.BILINEAR
+    )
+    return np.asarray(warped)
+
+
+def _difference(first: np.ndarray, second: np.ndarray) -> float:
+    """How far two aligned RGBA pictures differ in colour or shape: 0 is alike, 1 is opposite."""
+    both = (first[..., 3] >= 128) & (second[..., 3] >= 128)
+    if not both.any():
+        return 1.0
+    gain = (float(np.median(first[both, :3])) + 8) / (float(np.median(second[both, :3])) + 8)
+    gap = first.astype(np.float32) - second * np.array([gain] * 3 + [1], np.float32)
+    gap[..., :3] *= both[..., None]
+    # Outlines never agree to the pixel, so shape counts for half.
+    gap[..., 3] /= 2
+    # A slight misalignment leaves gaps of opposite sign side by side, which a blur cancels.
+    size = Portrait(first).size
+    signed = Image.fromarray(np.clip(gap / 2 + 128, 0, 255).astype(np.uint8), "CMYK")
+    blurred = np.asarray(signed.filter(ImageFilter.GaussianBlur(_BLUR * size)), np.float32)
+    excess = np.maximum(2 * np.abs(blurred - 128).max(axis=2) - _NOISE, 0)
+    return float(excess.sum() / 255 / size**2)
