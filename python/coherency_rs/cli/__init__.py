@@ -15,8 +15,10 @@ from PIL import Image
 from coherency_rs.cli.demo import demo
 from coherency_rs.cli.detect import detect
 from coherency_rs.cli.evaluate import evaluate
+from coherency_rs.cli.find import find
 from coherency_rs.cli.info import info
 from coherency_rs.cli.learn import learn
+from coherency_rs.cli.study import study
 from coherency_rs.cli.synth import synth
 from coherency_rs.cli.terminal import note, report_error
 from coherency_rs.cli.tune import tune
@@ -48,10 +50,12 @@ def coherency(
 app.command()(demo)
 app.command()(learn)
 app.command()(detect)
+app.command()(find)
 app.command()(info)
 app.command()(synth)
 app.command()(evaluate)
 app.command()(tune)
+app.command()(study)
 
 
 def main() -> None:

@@ -1,0 +1,41 @@
+"""`coherency find`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
+from coherency_rs.cli.terminal import printable
+from coherency_rs.finding import Answer
+
+
+def find(
+    model: ModelArgument,
+    names: Annotated[
+        list[str], typer.Argument(metavar="NAME...", help="The object; with several, any of them.")
+    ],
+    picture: Annotated[Path, typer.Argument(help="Where to look.")],
+    min_score: Annotated[
+        float | None, typer.Option(help="From 0 to 1, in place of the model's threshold.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+    threads: ThreadsOption = None,
+) -> None:
+    """Say whether this very object is in a picture: found, absent or ambiguous."""
+    answer = open_model(model).find(names, picture, min_score=min_score)
+    print(json.dumps(answer.to_dict()) if as_json else printable(_sentence(answer, names)))
+
+
+def _sentence(answer: Answer, names: list[str]) -> str:
+    if (seen := answer.detection) is None:
+        return f"absent: {', '.join(names)}"
+    who = " or ".join([seen.name, *answer.look_alikes])
+    facing = "" if seen.azimuth is None else f", azimuth {seen.azimuth:.0f}"
+    text = f"{answer.status}: {who} at ({seen.x:.1f}, {seen.y:.1f}){facing}, score {seen.score:.2f}"
+    if answer.status == "found":
+        return text
+    if answer.next_azimuth is None:
+        return f"{text}; no learned view with an azimuth tells them apart"
+    return f"{text}; look from azimuth {answer.next_azimuth:g} to settle it"

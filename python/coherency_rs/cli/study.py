@@ -1,0 +1,95 @@
+"""`coherency study`"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coherency_rs.cli.common import ThreadsOption
+from coherency_rs.cli.terminal import note, print_table, printable, progress_bar
+from coherency_rs.errors import file_errors
+
+if TYPE_CHECKING:
+    from coherency_rs.study.tables import Table
+
+
+def study(
+    turntable: Annotated[
+        Path | None,
+        typer.Argument(
+            help="Pictures of objects on a turntable: NAME/VIEW.png or NAME__NUMBER.png. "
+            "By default coil-20-unproc in $COHERENCY_DATA."
+        ),
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where the plots go.")] = Path(
+        "study"
+    ),
+    objects: Annotated[
+        Path | None,
+        typer.Option(
+            help="Masked turntable pictures to paste in clutter. "
+            "By default coil-100 beside TURNTABLE, if it is there."
+        ),
+    ] = None,
+    backgrounds: Annotated[
+        Path | None,
+        typer.Option(help="Photographs to paste on; by default 'photos' beside the objects."),
+    ] = None,
+    scenes: Annotated[
+        int, typer.Option(min=0, max=10_000, help="Scenes of clutter; 0 leaves that part out.")
+    ] = 32,
+    threads: ThreadsOption = None,
+) -> None:
+    """Compare cues on turntable pictures and in clutter, and say how densely to photograph."""
+    from coherency_rs.extras import opencv
+    from coherency_rs.study import plots, tables
+    from coherency_rs.study.pictures import read_turntable
+    from coherency_rs.study.turntable import study_turntable
+
+    # A missing extra or an unwritable folder is told before minutes of work.
+    opencv(), plots.matplotlib()
+    if turntable is None:
+        turntable = Path(os.environ.get("COHERENCY_DATA", "../shared/data"), "coil-20-unproc")
+    views = read_turntable(turntable)
+    with file_errors(output, "make the folder"):
+        output.mkdir(parents=True, exist_ok=True)
+    with progress_bar("Matching views", 2 * sum(map(len, views.values()))) as progress:
+        results = study_turntable(views, progress)
+    _report(tables.turntable_tables(results), plots.turntable_figures(results), output)
+
+    if objects is None and (beside := turntable.resolve().parent / "coil-100").is_dir():
+        objects = beside
+    if scenes and objects is None:
+        note("No comparison in clutter: give masked pictures with --objects.")
+    elif scenes and objects is not None:
+        _in_clutter(objects, backgrounds, scenes, output)
+    note(f"Plots are in {output}")
+
+
+def _in_clutter(folder: Path, backgrounds: Path | None, scenes: int, output: Path) -> None:
+    from coherency_rs.study import plots, tables
+    from coherency_rs.study.clutter import choose_objects, study_clutter
+    from coherency_rs.study.pictures import read_turntable, with_mask_sheet
+
+    objects, folder = read_turntable(folder), folder.resolve()
+    for name, views in objects.items():
+        if (sheet := Path(f"{folder}-masks", f"{name}.png")).is_file():
+            objects[name] = with_mask_sheet(views, sheet)
+    if backgrounds is None and (folder.parent / "photos").is_dir():
+        backgrounds = folder.parent / "photos"
+    kinds = choose_objects({name: views[0] for name, views in objects.items()})
+    with progress_bar("Searching clutter", scenes) as progress:
+        results = study_clutter(objects, kinds, backgrounds, scenes, progress)
+    _report(tables.clutter_tables(results), plots.clutter_figures(results), output)
+
+
+def _report(tables: Iterable["Table"], figures: Iterable[tuple[str, Any]], output: Path) -> None:
+    for table in tables:
+        print(printable(table.title))
+        print_table(table.headings, table.rows)
+        print(flush=True)
+    for name, figure in figures:
+        with file_errors(output / name, "write the plot"):
+            figure.savefig(output / name)
