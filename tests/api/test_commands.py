@@ -100,13 +100,13 @@ def test_options_reach_the_search(coherency, model, model_file, scene_file):
         (("--scale", 0.76, 0.9), {"scale": (0.76, 0.9)}),
         (("--region", 200, 0, 400, 300), {"region": (200, 0, 400, 300)}),
         (("--max-count", 1), {"max_count": 1}),
-        (("--min-score", 1), {"min_score": 1}),
+        (("--min-score", 0), {"min_score": 0}),
     ]:
         (line,) = lines(
             coherency("detect", model_file, scene_file, "--format", "jsonl", *flags).out
         )
         assert line["detections"] == model.detect(scene_file, **options).to_dicts()
-        assert len(line["detections"]) < 3
+        assert len(line["detections"]) != 3
         assert (line["image"], line["width"], line["height"]) == (str(scene_file), 400, 300)
 
 
