@@ -1,0 +1,52 @@
+import coherency_rs as co
+import numpy as np
+import pytest
+from props import THINGS, summary
+
+
+@pytest.fixture(scope="module", params=[co.Config(), co.Config.thesis()], ids=lambda c: c.preset)
+def either(request):
+    model = co.Model(request.param)
+    model.add_many(THINGS)
+    return model
+
+
+def test_it_tells_of_the_same_search_as_detect(either, scene):
+    told = either.explain(scene.image)
+    assert summary(told.detections) == summary(either.detect(scene.image))
+    assert len(told.stages) >= 3
+    assert all(told.counts.values())
+    assert f"detections {len(told.detections)}" in repr(told)
+
+
+@pytest.mark.parametrize("region", [None, (90, 10, 200, 125)])
+def test_an_objects_last_stage_lies_on_it(either, scene, region):
+    told = either.explain(scene.image, region=region).of("b")
+    last = [*told.stages.values()][-1]
+    assert set(last["view"]) == {1}
+    assert np.hypot(last["x"] - 140, last["y"] - 66).min() < 3
+    assert list(told.detections.name) == ["b"]
+
+
+def test_each_filter_keeps_less_and_keeps_what_is_on_the_objects(model, scene):
+    stages = model.explain(scene.image).of("a").stages
+    tables = [stages[name] for name in ("cross-channel", "spatial", "clusters")]
+    assert len(tables[0]) > len(tables[1]) >= len(tables[2]) > 0
+    astray = [np.mean(np.hypot(t["x"] - 50, t["y"] - 60) > 31) for t in tables]
+    assert astray[0] > astray[2] == 0
+
+
+def test_the_picture_marks_each_stage_in_colour(either, scene):
+    told = either.explain(scene.image)
+    sheet = np.asarray(told.draw()).astype(int)
+    columns = int(np.ceil(np.sqrt(len(told.counts))))
+    rows = np.array_split(sheet, -(-len(told.counts) // columns))
+    panels = [panel for row in rows for panel in np.array_split(row, columns, axis=1)]
+    assert all(np.ptp(panel, axis=2).max() > 50 for panel in panels[: len(told.counts)])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (60, 60, 3)])
+def test_a_picture_of_nothing_is_drawn_too(either, shape):
+    told = either.explain(np.zeros(shape, np.uint8))
+    assert told.counts["detections"] == 0
+    assert told.draw().width >= 320
