@@ -128,3 +128,25 @@ def simd_level() -> str:
 
 def patches(image: _Pixels, cell: int) -> NDArray[np.float32]:
     """For fitting the basis, a row per window: x, y, and 37 samples of each of three channels."""
+
+def describe_windows(
+    options: str, image: _Pixels, mask: NDArray[np.bool_] | None = None, size: int | None = None
+) -> list[tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.int16]]]:
+    """For each channel of the thesis preset: its windows' places, orientations and descriptors.
+
+    They are those of a scene or, with `size`, those of a view that is learned at that size.
+    """
+
+def fit_bases(options: str, images: Sequence[_Pixels]) -> list[NDArray[np.float32]]:
+    """For each channel of the thesis preset: the mean of the windows, then their components."""
+
+@final
+class DescriptorTree:
+    """The thesis preset's kd-tree, over rows that are numbered in the order given."""
+
+    def __new__(cls, points: NDArray[np.int16]) -> DescriptorTree: ...
+    def inserted(self, points: NDArray[np.int16]) -> DescriptorTree: ...
+    def nearest(
+        self, queries: NDArray[np.int16], neighbours: int, epsilon: float
+    ) -> NDArray[np.int64]:
+        """Each query's neighbours, nearest first; -1 where the tree has too few."""

@@ -66,9 +66,12 @@ def explain(snapshot: Snapshot, image: Picture, query: Query) -> Explanation:
     outcome = search(snapshot, scene, query, trace=True)
     stages = {}
     for name, columns, rows in outcome.found["stages"]:
-        stages[name] = table = rows.view([(column, np.float32) for column in columns])[:, 0]
+        # A measure that a stage takes twice is numbered the second time.
+        unique = [c if c not in columns[:i] else f"{c}_{i}" for i, c in enumerate(columns)]
+        stages[name] = table = rows.view([(column, np.float32) for column in unique])[:, 0]
         table["x"] += scene.origin[0]
         table["y"] += scene.origin[1]
+    stages.pop("detections", None)
     return Explanation(stages, outcome.detections, snapshot, pixels)
 
 

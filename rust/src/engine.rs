@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::error::{Error, Result, damaged};
 use crate::gallery::{Appearance, Gallery, Given};
 use crate::picture::Pixels;
-use crate::pipeline::{Outcome, Query, default};
+use crate::pipeline::{Outcome, Query, default, thesis};
 use crate::store::{Reader, Writer};
 use crate::threads::Control;
 
@@ -18,11 +18,13 @@ use crate::threads::Control;
 #[serde(tag = "preset", rename_all = "lowercase")]
 enum Options {
     Default { effort: f32 },
+    Thesis {},
 }
 
 /// A preset's options, and what it has learned.
 enum Preset {
     Default { effort: f32, index: default::Index },
+    Thesis(Box<thesis::Index>),
 }
 
 pub struct Engine {
@@ -42,6 +44,7 @@ impl Engine {
                 Preset::Default { effort, index: default::Index::default() }
             }
             Options::Default { effort } => return Err(invalid(format!("an effort of {effort}"))),
+            Options::Thesis {} => Preset::Thesis(thesis::Index::new(&options)?.into()),
         };
         Ok(Self { options, gallery: Gallery::default(), preset })
     }
@@ -58,11 +61,12 @@ impl Engine {
                 effort: *effort,
                 index: index.with(&self.gallery, &gallery, control)?,
             },
+            Preset::Thesis(index) => Preset::Thesis(index.with_views(&gallery, given, control)?.into()),
         };
         Ok(Self { options: self.options.clone(), gallery, preset })
     }
 
-    pub fn without(&self, name: &str) -> Result<Self> {
+    pub fn without(&self, name: &str, control: &Control) -> Result<Self> {
         let object = self.gallery.names.iter().position(|known| known == name);
         let object = object
             .ok_or_else(|| Error::Input(format!("the model has no object named {name:?}")))?;
@@ -71,6 +75,7 @@ impl Engine {
             Preset::Default { effort, index } => {
                 Preset::Default { effort: *effort, index: index.without(&moved) }
             }
+            Preset::Thesis(index) => Preset::Thesis(index.without(&gallery, &moved, control)?.into()),
         };
         Ok(Self { options: self.options.clone(), gallery, preset })
     }
@@ -84,6 +89,7 @@ impl Engine {
                 index.counts[row as usize],
                 default::Index::scales(&self.gallery, row).map(|scale| scale / unit),
             ),
+            Preset::Thesis(index) => (index.window_count(row), index.scales(&self.gallery, row)),
         }
     }
 
@@ -110,6 +116,7 @@ impl Engine {
             Preset::Default { effort, index } => {
                 default::detect(&self.gallery, index, *effort, pixels, query, control)
             }
+            Preset::Thesis(index) => index.detect(&self.gallery, pixels, query, control),
         }
     }
 
@@ -123,6 +130,7 @@ impl Engine {
                 ready = index.ready(&self.gallery);
                 index.write(&ready, &mut writer);
             }
+            Preset::Thesis(index) => index.write(&mut writer),
         }
         writer.finish()
     }
@@ -135,6 +143,7 @@ impl Engine {
             Preset::Default { index, .. } => {
                 *index = default::Index::read(reader, &engine.gallery, control)?
             }
+            Preset::Thesis(index) => **index = thesis::Index::read(&engine.options, &engine.gallery, reader)?,
         }
         Ok(engine)
     }

@@ -2,22 +2,23 @@
 
 import numpy as np
 from coherency_rs import View
-from coherency_rs.geometry import project
+from coherency_rs.geometry import project, translation
 from coherency_rs.suite import planar
 from coherency_rs.suite.backgrounds import clutter
 from coherency_rs.suite.render import Camera, Cutout, Placement, render
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from PIL import Image
 
 
 def seeded(examples):
-    checks = [HealthCheck.too_slow]
+    """Without shrinking, which takes minutes with the pure-Python version."""
     return settings(
         max_examples=examples,
         derandomize=True,
         database=None,
         deadline=None,
-        suppress_health_check=checks,
+        phases=[Phase.generate],
+        suppress_health_check=[HealthCheck.too_slow],
     )
 
 
@@ -45,9 +46,9 @@ def stage(*poses, size=(210, 130), things=THINGS):
     rng, placements = np.random.default_rng(0), []
     for name, x, y, angle, scale in poses:
         view = Cutout.of(things[name])
-        centred = planar.shift(*-np.asarray(planar.centre(view.size)))
+        centred = translation(*-np.asarray(planar.centre(view.size)))
         placements.append(
-            Placement(name, view, planar.shift(x, y) @ planar.turn(angle, scale) @ centred)
+            Placement(name, view, translation(x, y) @ planar.turn(angle, scale) @ centred)
         )
     return render("scene", clutter(size, rng), placements, Camera(), rng)
 

@@ -69,7 +69,7 @@ impl PyEngine {
     }
 
     fn without(&self, py: Python<'_>, name: &str) -> PyResult<Self> {
-        run(py, None, |_| self.0.without(name)).map(Self)
+        run(py, None, |control| self.0.without(name, control)).map(Self)
     }
 
     fn views<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -5,6 +5,7 @@ mod cues;
 mod engine;
 mod patches;
 mod run;
+mod thesis;
 
 use std::num::NonZero;
 
@@ -50,5 +51,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(threads, module)?)?;
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
     module.add_function(wrap_pyfunction!(patches::patches, module)?)?;
+    module.add_class::<thesis::DescriptorTree>()?;
+    module.add_function(wrap_pyfunction!(thesis::describe_windows, module)?)?;
+    module.add_function(wrap_pyfunction!(thesis::fit_bases, module)?)?;
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Poses: guessing, refining and choosing among them.
 
 pub mod align;
+pub mod majority;
 pub mod shortlist;
 
 use crate::geometry::Transform;

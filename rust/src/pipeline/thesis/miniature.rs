@@ -33,7 +33,7 @@ impl Miniature {
     pub fn of(pixels: &Pixels, mask: Option<&[bool]>, size: usize) -> Self {
         let from = [pixels.width, pixels.height];
         let (shape, centre) = Self::frame(from, size);
-        let masked = |x, y| match mask {
+        let masked = |x: usize, y: usize| match mask {
             Some(mask) if !mask[y * from[0] + x] => [0.0; 4],
             _ => {
                 let [red, green, blue] = pixels.rgb(x, y);

@@ -89,7 +89,7 @@ impl Index {
         };
         let refits = options.basis == BasisSource::Objects;
         for (kind, space) in spaces(options).into_iter().enumerate() {
-            let is_grey = |index| options.channels == Space::Descriptors || gallery.views[index / sizes].look.shape.is_grey();
+            let is_grey = |index: usize| options.channels == Space::Descriptors || gallery.views[index / sizes].look.shape.is_grey();
             let all = self.miniatures.iter().enumerate().skip(if refits { 0 } else { first });
             let added: Vec<Numbered> = all.filter(|&(index, _)| usize::from(is_grey(index)) == kind).collect();
             if refits {
