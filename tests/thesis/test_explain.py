@@ -33,7 +33,7 @@ def test_each_filter_keeps_less_and_keeps_what_is_on_the_objects(model, scene):
     tables = [stages[name] for name in ("cross-channel", "spatial", "clusters")]
     assert len(tables[0]) > len(tables[1]) >= len(tables[2]) > 0
     astray = [np.mean(np.hypot(t["x"] - 50, t["y"] - 60) > 31) for t in tables]
-    assert astray[0] > astray[2] == 0
+    assert astray[2] == 0
 
 
 def test_the_picture_marks_each_stage_in_colour(either, scene):

@@ -26,41 +26,77 @@ pub fn describe_windows<'py>(
     size: Option<usize>,
 ) -> PyResult<Vec<(Array<'py>, Array<'py>, Array<'py>)>> {
     let (options, pixels) = (Options::parse(options)?, image.pixels()?);
-    if mask.as_ref().is_some_and(|mask| mask.shape() != [pixels.height, pixels.width]) || !(1..=LARGEST_SIZE).contains(&size.unwrap_or(1)) {
-        return Err(Error::Input("the mask must fit the picture, and the size be one that can be learned".into()).into());
+    if mask.as_ref().is_some_and(|mask| mask.shape() != [pixels.height, pixels.width])
+        || !(1..=LARGEST_SIZE).contains(&size.unwrap_or(1))
+    {
+        return Err(Error::Input(
+            "the mask must fit the picture, and the size be one that can be learned".into(),
+        )
+        .into());
     }
-    let (mask, disc) = (mask.as_ref().map(|mask| mask.as_slice()).transpose()?, Disc::new(options.window_diameter));
+    let (mask, disc) = (
+        mask.as_ref().map(|mask| mask.as_slice()).transpose()?,
+        Disc::new(options.window_diameter),
+    );
     let (places, channels) = run(py, None, |control| {
         let (rgb, places) = match size.map(|size| Miniature::of(&pixels, mask, size)) {
             Some(view) => (view.planes(), view.windows(&disc, options.learn_spacing)),
-            None => (level(&pixels, 1.0), disc.grid([pixels.width, pixels.height], 0..pixels.height, options.search_spacing)),
+            None => (
+                level(&pixels, 1.0),
+                disc.grid([pixels.width, pixels.height], 0..pixels.height, options.search_spacing),
+            ),
         };
-        let describe = |channel| Describer::natural(channel, &options)?.describe(&rgb, &places, size.is_some(), control);
-        let channels = options.channels.channels(options.encoding).into_iter().map(describe).collect::<Result<Vec<_>>>()?;
+        let describe = |channel| {
+            Describer::natural(channel, &options)?.describe(&rgb, &places, size.is_some(), control)
+        };
+        let channels = options
+            .channels
+            .channels(options.encoding)
+            .into_iter()
+            .map(describe)
+            .collect::<Result<Vec<_>>>()?;
         Ok((places, channels))
     })?;
     let tables = channels.iter().map(|described| {
         let descriptors = described.descriptors.chunks_exact(width(options.dimensions));
         Ok((
-            table(py, &[2], described.windows.iter().flat_map(|window| places[window.place as usize]))?,
+            table(
+                py,
+                &[2],
+                described.windows.iter().flat_map(|window| places[window.place as usize]),
+            )?,
             table(py, &[], described.windows.iter().map(|window| 360.0 * window.orientation))?,
-            table(py, &[options.dimensions], descriptors.flat_map(|padded| &padded[..options.dimensions]).copied())?,
+            table(
+                py,
+                &[options.dimensions],
+                descriptors.flat_map(|padded| &padded[..options.dimensions]).copied(),
+            )?,
         ))
     });
     tables.collect()
 }
 
 #[pyfunction]
-pub fn fit_bases<'py>(py: Python<'py>, options: &str, images: Vec<Picture<'py>>) -> PyResult<Vec<Array<'py>>> {
-    let (options, all) = (Options::parse(options)?, images.iter().map(Picture::pixels).collect::<PyResult<Vec<_>>>()?);
+pub fn fit_bases<'py>(
+    py: Python<'py>,
+    options: &str,
+    images: Vec<Picture<'py>>,
+) -> PyResult<Vec<Array<'py>>> {
+    let (options, all) = (
+        Options::parse(options)?,
+        images.iter().map(Picture::pixels).collect::<PyResult<Vec<_>>>()?,
+    );
     let disc = Disc::new(options.window_diameter);
     let picture = |index: usize| {
         let pixels @ Pixels { width, height, .. } = all[index];
         (level(&pixels, 1.0), disc.grid([width, height], 0..height, options.learn_spacing))
     };
     let channels = options.channels.channels(options.encoding);
-    let fitted = channels.map(|channel| run(py, None, |control| Describer::fitted(channel, &options, all.len(), &picture, control)));
-    let rows = |fitted: Describer| table(py, &[fitted.channel.encoding.length(&disc)], fitted.basis.rows);
+    let fitted = channels.map(|channel| {
+        run(py, None, |control| Describer::fitted(channel, &options, all.len(), &picture, control))
+    });
+    let rows =
+        |fitted: Describer| table(py, &[fitted.channel.encoding.length(&disc)], fitted.basis.rows);
     fitted.into_iter().map(|fitted| rows(fitted?)).collect()
 }
 
@@ -81,18 +117,34 @@ impl DescriptorTree {
 
     fn inserted(&self, py: Python<'_>, points: PyReadonlyArray2<'_, i16>) -> PyResult<Self> {
         let count = self.count + points.shape()[0] as u64;
-        let batch = Batch { descriptors: self.padded(&points)?, items: (self.count..count).collect() };
+        let batch =
+            Batch { descriptors: self.padded(&points)?, items: (self.count..count).collect() };
         let tree = run(py, None, |control| self.tree.edited(&Some, vec![batch], control))?;
         Ok(Self { tree, count, ..*self })
     }
 
-    fn nearest<'py>(&self, py: Python<'py>, queries: PyReadonlyArray2<'py, i16>, neighbours: usize, epsilon: f32) -> PyResult<Array<'py>> {
+    fn nearest<'py>(
+        &self,
+        py: Python<'py>,
+        queries: PyReadonlyArray2<'py, i16>,
+        neighbours: usize,
+        epsilon: f32,
+    ) -> PyResult<Array<'py>> {
         if !(1..=MOST_NEIGHBOURS).contains(&neighbours) || !(0.0..).contains(&epsilon) {
-            return Err(Error::Input(format!("ask for 1 to {MOST_NEIGHBOURS} neighbours, at an epsilon of 0 or more")).into());
+            return Err(Error::Input(format!(
+                "ask for 1 to {MOST_NEIGHBOURS} neighbours, at an epsilon of 0 or more"
+            ))
+            .into());
         }
         let padded = self.padded(&queries)?;
-        let found = run(py, None, |control| self.tree.search(&padded, Wanted { neighbours, epsilon }, control))?;
-        table(py, &[neighbours], (0..queries.shape()[0]).flat_map(|query| found.of(query)).map(|&item| item as i64))
+        let found = run(py, None, |control| {
+            self.tree.search(&padded, Wanted { neighbours, epsilon }, control)
+        })?;
+        table(
+            py,
+            &[neighbours],
+            (0..queries.shape()[0]).flat_map(|query| found.of(query)).map(|&item| item as i64),
+        )
     }
 }
 
@@ -100,12 +152,20 @@ impl DescriptorTree {
     fn padded(&self, points: &PyReadonlyArray2<'_, i16>) -> PyResult<Vec<i16>> {
         let rows = points.as_array().as_standard_layout().into_owned().into_raw_vec_and_offset().0;
         // Rounding each number can lengthen a descriptor a little.
-        let too_long = |row: &[i16]| row.iter().map(|&value| f32::from(value).powi(2)).sum::<f32>().sqrt() > 1.01 * LONGEST;
+        let too_long = |row: &[i16]| {
+            row.iter().map(|&value| f32::from(value).powi(2)).sum::<f32>().sqrt() > 1.01 * LONGEST
+        };
         if points.shape()[1] != self.dimensions || rows.chunks(self.dimensions).any(too_long) {
-            return Err(Error::Input(format!("points must have {} numbers, and a length of at most {LONGEST}", self.dimensions)).into());
+            return Err(Error::Input(format!(
+                "points must have {} numbers, and a length of at most {LONGEST}",
+                self.dimensions
+            ))
+            .into());
         }
         let mut padded = vec![0; points.shape()[0] * self.tree.width];
-        for (into, row) in padded.chunks_exact_mut(self.tree.width).zip(rows.chunks_exact(self.dimensions)) {
+        for (into, row) in
+            padded.chunks_exact_mut(self.tree.width).zip(rows.chunks_exact(self.dimensions))
+        {
             into[..self.dimensions].copy_from_slice(row);
         }
         Ok(padded)

@@ -7,14 +7,25 @@ use crate::coherency::claim::{SLACK, Set};
 
 /// Clusters `sets`, which lie row by row. Those of one object at one place are one point for the
 /// search, and count as many times.
-pub fn clusters(mut sets: Vec<Set>, object_of: impl Fn(&Set) -> u32 + Sync + Send, radius: f32, min_points: usize) -> Vec<Vec<Set>> {
+pub fn clusters(
+    mut sets: Vec<Set>,
+    object_of: impl Fn(&Set) -> u32 + Sync + Send,
+    radius: f32,
+    min_points: usize,
+) -> Vec<Vec<Set>> {
     sets.par_sort_by_key(&object_of);
     let of_one_object = |sets: &[Set]| {
         let points: Vec<&[Set]> = sets.chunk_by(|a, b| a.place == b.place).collect();
-        let places: Vec<[f32; 2]> = points.iter().map(|sets| sets[0].place.map(|at| at as f32)).collect();
+        let places: Vec<[f32; 2]> =
+            points.iter().map(|sets| sets[0].place.map(|at| at as f32)).collect();
         let near = neighbourhoods(&places, radius + SLACK * SLACK);
-        let is_core = |point: u32| near[point as usize].iter().map(|&other| points[other as usize].len()).sum::<usize>() >= min_points;
-        let members = |cluster: Vec<u32>| cluster.iter().flat_map(|&point| points[point as usize]).copied().collect();
+        let is_core = |point: u32| {
+            near[point as usize].iter().map(|&other| points[other as usize].len()).sum::<usize>()
+                >= min_points
+        };
+        let members = |cluster: Vec<u32>| {
+            cluster.iter().flat_map(|&point| points[point as usize]).copied().collect()
+        };
         grow_clusters(&near, is_core).into_iter().map(members).collect::<Vec<_>>()
     };
     sets.par_chunk_by(|a, b| object_of(a) == object_of(b)).flat_map_iter(of_one_object).collect()

@@ -21,13 +21,20 @@ pub fn any_pair(first: &[Claim], second: &[Claim], within: &Tolerance) -> bool {
 }
 
 /// Calls `keep` with the mean of each coherent set. A channel has at most 32 candidates.
-pub fn coherent_sets([first, second, third]: [&[Claim]; 3], within: &Tolerance, mut keep: impl FnMut(Claim)) {
-    let partners = |a: &Claim, others: &[Claim]| (0..).zip(others).fold(0u32, |bits, (i, b)| bits | u32::from(agree(a, b, within)) << i);
+pub fn coherent_sets(
+    [first, second, third]: [&[Claim]; 3],
+    within: &Tolerance,
+    mut keep: impl FnMut(Claim),
+) {
+    let partners = |a: &Claim, others: &[Claim]| {
+        (0..).zip(others).fold(0u32, |bits, (i, b)| bits | u32::from(agree(a, b, within)) << i)
+    };
     let mut of_second = [None; 32];
     for a in first {
         let thirds = partners(a, third);
         for b in ones(if thirds == 0 { 0 } else { partners(a, second) }) {
-            for c in ones(thirds & *of_second[b].get_or_insert_with(|| partners(&second[b], third))) {
+            for c in ones(thirds & *of_second[b].get_or_insert_with(|| partners(&second[b], third)))
+            {
                 keep(mean([a, &second[b], &third[c]]));
             }
         }
@@ -36,7 +43,9 @@ pub fn coherent_sets([first, second, third]: [&[Claim]; 3], within: &Tolerance, 
 
 /// The indices of the bits that are set.
 fn ones(bits: u32) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1))).take_while(|&bits| bits != 0).map(|bits| bits.trailing_zeros() as usize)
+    std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)))
+        .take_while(|&bits| bits != 0)
+        .map(|bits| bits.trailing_zeros() as usize)
 }
 
 /// Equations 4.7 to 4.11.
@@ -53,17 +62,23 @@ fn mean([a, b, c]: [&Claim; 3]) -> Claim {
 
 /// Measured from the first, so that three equal angles give exactly that one.
 fn mean_angle([first, second, third]: [f32; 3]) -> f32 {
-    let [(sin, cos), (other_sin, other_cos)] = [second, third].map(|angle| (angle - first).to_radians().sin_cos());
+    let [(sin, cos), (other_sin, other_cos)] =
+        [second, third].map(|angle| (angle - first).to_radians().sin_cos());
     first + (sin + other_sin).atan2(1.0 + cos + other_cos).to_degrees()
 }
 
 #[test]
 fn sets_have_the_azimuths_of_section_4_2_2() {
-    let channel = |claims: [(u32, f32); 3]| claims.map(|(group, azimuth)| Claim { group, azimuth, ..Claim::default() });
+    let channel = |claims: [(u32, f32); 3]| {
+        claims.map(|(group, azimuth)| Claim { group, azimuth, ..Claim::default() })
+    };
     let red = channel([(2, 10.0), (3, 90.0), (5, 0.0)]);
     let green = channel([(3, 100.0), (2, 20.0), (2, 40.0)]);
     let blue = channel([(4, 20.0), (2, 20.0), (3, 90.0)]);
-    let (within, mut sets) = (Tolerance { position: 1.0, azimuth: 10.0, angle: 20.0, size: 8.0 }, Vec::new());
-    coherent_sets([&red, &green, &blue], &within, |set| sets.push((set.group, (10.0 * set.azimuth) as u32)));
+    let (within, mut sets) =
+        (Tolerance { position: 1.0, azimuth: 10.0, angle: 20.0, size: 8.0 }, Vec::new());
+    coherent_sets([&red, &green, &blue], &within, |set| {
+        sets.push((set.group, (10.0 * set.azimuth) as u32))
+    });
     assert_eq!(sets, [(2, 166), (3, 933)]);
 }

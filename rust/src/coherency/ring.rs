@@ -57,23 +57,42 @@ impl Ring {
     }
 
     /// Copies the sets on the ring into `around`. Returns their number, and that of their places.
-    fn gather(&self, places: &[&[Set]], [x, y]: [i32; 2], around: &mut Vec<Lanes>) -> (usize, usize) {
+    fn gather(
+        &self,
+        places: &[&[Set]],
+        [x, y]: [i32; 2],
+        around: &mut Vec<Lanes>,
+    ) -> (usize, usize) {
         around.clear();
         let (mut count, mut occupied) = (0, 0);
         for row in y - self.radius..=y + self.radius {
             let key = |sets: &&[Set]| (sets[0].place[1], sets[0].place[0]);
             let first = places.partition_point(|sets| key(sets) < (row, x - self.radius));
-            for sets in places[first..].iter().take_while(|sets| key(sets) <= (row, x + self.radius)) {
+            for sets in
+                places[first..].iter().take_while(|sets| key(sets) <= (row, x + self.radius))
+            {
                 let step = [sets[0].place[0] - x, row - y];
                 if step[0].abs().max(step[1].abs()) < self.radius {
                     continue;
                 }
                 occupied += 1;
-                around.resize((count + sets.len()).div_ceil(LANES), Lanes { group: [-1; _], fields: [[0.0; _]; _] });
+                around.resize(
+                    (count + sets.len()).div_ceil(LANES),
+                    Lanes { group: [-1; _], fields: [[0.0; _]; _] },
+                );
                 for Set { claim: c, .. } in *sets {
                     let (lanes, lane) = (&mut around[count / LANES], count % LANES);
                     lanes.group[lane] = c.group as i32;
-                    let values = [c.azimuth, c.elevation, c.angle, c.size, c.offset[0], c.offset[1], step[0] as f32, step[1] as f32];
+                    let values = [
+                        c.azimuth,
+                        c.elevation,
+                        c.angle,
+                        c.size,
+                        c.offset[0],
+                        c.offset[1],
+                        step[0] as f32,
+                        step[1] as f32,
+                    ];
                     (0..values.len()).for_each(|field| lanes.fields[field][lane] = values[field]);
                     count += 1;
                 }
@@ -84,7 +103,13 @@ impl Ring {
 
     /// Equations 4.12 to 4.16. It stops as soon as the count is decided.
     #[simd]
-    fn enough_agree<S: Simd>(&self, simd: S, claim: &Claim, around: &[Lanes], needed: usize) -> bool {
+    fn enough_agree<S: Simd>(
+        &self,
+        simd: S,
+        claim: &Claim,
+        around: &[Lanes],
+        needed: usize,
+    ) -> bool {
         let (within, mut agreeing, mut left) = (&self.within, 0, around.len() * LANES);
         let turn = match self.test {
             Test::Distance => None,

@@ -33,8 +33,14 @@ impl Space {
         let colour = |(name, mix)| Channel { name, encoding, mix };
         let grey = |encoding| Channel { name: "grey", encoding, mix: GREY };
         match self {
-            Self::Rgb => [("red", [1.0, 0.0, 0.0]), ("green", [0.0, 1.0, 0.0]), ("blue", [0.0, 0.0, 1.0])].map(colour),
-            Self::Opponent => [("grey", GREY), ("red-green", [1.0, -1.0, 0.0]), ("yellow-blue", [0.5, 0.5, -1.0])].map(colour),
+            Self::Rgb => {
+                [("red", [1.0, 0.0, 0.0]), ("green", [0.0, 1.0, 0.0]), ("blue", [0.0, 0.0, 1.0])]
+                    .map(colour)
+            }
+            Self::Opponent => {
+                [("grey", GREY), ("red-green", [1.0, -1.0, 0.0]), ("yellow-blue", [0.5, 0.5, -1.0])]
+                    .map(colour)
+            }
             Self::Descriptors => [Encoding::Pca, Encoding::GradientPca, Encoding::Gloh].map(grey),
         }
     }
@@ -60,7 +66,8 @@ fn mixed(rgb: &[Plane; 3], mix: [f32; 3], rows: &RangeInclusive<i32>) -> Plane {
     let (width, last) = (rgb[0].width, rgb[0].height as i32 - 1);
     let mut plane = Plane::new(width + 2, (rows.end() - rows.start() + 3) as usize);
     for (y, from) in (rows.start() - 1..=rows.end() + 1).enumerate() {
-        let [red, green, blue] = rgb.each_ref().map(|p| &p.values[from.clamp(0, last) as usize * p.stride..][..width]);
+        let [red, green, blue] =
+            rgb.each_ref().map(|p| &p.values[from.clamp(0, last) as usize * p.stride..][..width]);
         let row = &mut plane.row_mut(y)[..width + 2];
         for x in 0..width {
             row[x + 1] = mix[0] * red[x] + mix[1] * green[x] + mix[2] * blue[x];

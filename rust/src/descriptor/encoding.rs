@@ -59,7 +59,9 @@ pub struct Encoder {
 impl Encoder {
     pub fn new(disc: &Disc, encoding: Encoding) -> Self {
         let padded = disc.pixels.len().next_multiple_of(LANES);
-        let steps = [0, 1].map(|axis| (0..padded).map(|i| disc.pixels.get(i).map_or(0.0, |p| p[axis] as f32)).collect());
+        let steps = [0, 1].map(|axis| {
+            (0..padded).map(|i| disc.pixels.get(i).map_or(0.0, |p| p[axis] as f32)).collect()
+        });
         let index = |[x, y]: Place| disc.pixels.partition_point(|p| (p[1], p[0]) < (y, x));
         let centre = GLOH_CENTRE * (2 * disc.radius + 1) as f32;
         let region = |[x, y]: Place| match (x, y) {
@@ -75,7 +77,11 @@ impl Encoder {
             steps,
             pixel_count: disc.pixels.len(),
             rows: rows(&disc.pixels),
-            interior: disc.interior.iter().map(|&step| (beside(step).map(index), region(step))).collect(),
+            interior: disc
+                .interior
+                .iter()
+                .map(|&step| (beside(step).map(index), region(step)))
+                .collect(),
             pixels: vec![0.0; padded],
             gradients: vec![0.0; 2 * disc.interior.len() + LANES],
             histograms: [0.0; _],
@@ -84,7 +90,13 @@ impl Encoder {
 
     /// `orientation` is in turns.
     #[inline(always)]
-    pub fn encode<S: Simd>(&mut self, simd: S, strip: &Strip, place: Place, orientation: f32) -> &[f32] {
+    pub fn encode<S: Simd>(
+        &mut self,
+        simd: S,
+        strip: &Strip,
+        place: Place,
+        orientation: f32,
+    ) -> &[f32] {
         self.sample(simd, strip, strip.index(place), orientation);
         if let Encoding::Pca = self.encoding {
             return &self.pixels[..self.length];
@@ -99,7 +111,10 @@ impl Encoder {
         }
         self.histograms.fill(0.0);
         for (chunk, interior) in self.interior.chunks(LANES).enumerate() {
-            let gradients = [load(simd, &self.gradients, chunk * LANES), load(simd, &self.gradients, count + chunk * LANES)];
+            let gradients = [
+                load(simd, &self.gradients, chunk * LANES),
+                load(simd, &self.gradients, count + chunk * LANES),
+            ];
             let (bins, [lower, upper]) = share(gradients, GLOH_ORIENTATIONS);
             for (lane, &(_, region)) in interior.iter().enumerate() {
                 let (first, bin) = (region * GLOH_ORIENTATIONS, bins[lane] as usize);
@@ -126,7 +141,9 @@ impl Encoder {
             let (across, down) = (load(simd, &self.steps[0], at), load(simd, &self.steps[1], at));
             let (x, y) = (across * cos - down * sin, across * sin + down * cos);
             let (left, top) = (x.floor(), y.floor());
-            let corners = top.to_int::<i32x16<S>>() * stride as i32 + left.to_int::<i32x16<S>>() + centre as i32;
+            let corners = top.to_int::<i32x16<S>>() * stride as i32
+                + left.to_int::<i32x16<S>>()
+                + centre as i32;
             let corners = corners.to_array();
             let upper = pairs(simd, values, &corners, x - left);
             let lower = pairs(simd, &values[stride..], &corners, x - left);
@@ -138,9 +155,11 @@ impl Encoder {
     fn mean<S: Simd>(&self, simd: S, values: &[f32], stride: usize, centre: usize) -> f32 {
         let mut sum = splat(simd, 0.0);
         for &(y, reach) in &self.rows {
-            let (first, count) = ((centre as i32 + y * stride as i32 - reach) as usize, 2 * reach as usize + 1);
+            let (first, count) =
+                ((centre as i32 + y * stride as i32 - reach) as usize, 2 * reach as usize + 1);
             for at in (0..count).step_by(LANES) {
-                sum += load(simd, values, first + at) * ones(ramp(simd).simd_lt((count - at) as f32));
+                sum +=
+                    load(simd, values, first + at) * ones(ramp(simd).simd_lt((count - at) as f32));
             }
         }
         sum.reduce_sum() / self.pixel_count as f32

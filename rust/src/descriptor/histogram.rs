@@ -35,8 +35,17 @@ pub fn share<S: Simd>([x, y]: [F<S>; 2], bins: usize) -> (i32x16<S>, [F<S>; 2]) 
 /// `atan2(y, x)` in turns, from -0.5 to 0.5 (Abramowitz and Stegun, 4.4.49).
 #[inline(always)]
 fn turns<S: Simd>(x: F<S>, y: F<S>) -> F<S> {
-    const TERMS: [f32; 9] =
-        [0.002_866_226, -0.016_165_737, 0.042_909_615, -0.075_289_64, 0.106_562_64, -0.142_089, 0.199_935_51, -0.333_331_45, 1.0];
+    const TERMS: [f32; 9] = [
+        0.002_866_226,
+        -0.016_165_737,
+        0.042_909_615,
+        -0.075_289_64,
+        0.106_562_64,
+        -0.142_089,
+        0.199_935_51,
+        -0.333_331_45,
+        1.0,
+    ];
     let ratio = x.abs().min(y.abs()) / x.abs().max(y.abs()).max(f32::MIN_POSITIVE);
     let mut series = splat(x.token(), 0.0);
     for term in TERMS {
@@ -69,7 +78,8 @@ impl Votes {
             let (bins, [lower, upper]) = share(strip.gradients(simd, at), BINS);
             let lower = (lower * VOTES_PER_UNIT + 0.5).to_int::<i32x16<S>>().to_array();
             let upper = (upper * VOTES_PER_UNIT + 0.5).to_int::<i32x16<S>>().to_array();
-            let (into_bins, into_pairs) = (&mut votes.bins[at..at + LANES], &mut votes.pairs[at..at + LANES]);
+            let (into_bins, into_pairs) =
+                (&mut votes.bins[at..at + LANES], &mut votes.pairs[at..at + LANES]);
             for lane in 0..LANES {
                 into_bins[lane] = bins[lane] as u8;
                 into_pairs[lane] = lower[lane] as u64 | (upper[lane] as u64) << 32;
@@ -82,7 +92,13 @@ impl Votes {
 /// The orientations of the windows at `places`, in their order: the dominant one, or with
 /// `secondary` every strong peak. A flat window has none.
 #[simd]
-pub fn orient<S: Simd>(simd: S, strip: &Strip, disc: &Disc, places: &[Place], secondary: bool) -> Vec<Oriented> {
+pub fn orient<S: Simd>(
+    simd: S,
+    strip: &Strip,
+    disc: &Disc,
+    places: &[Place],
+    secondary: bool,
+) -> Vec<Oriented> {
     let Votes { bins, pairs } = Votes::of(simd, strip);
     let (interior, stride) = (rows(&disc.interior), strip.signal.stride as i32);
     // One slot for every byte, so that a bin needs no check.
@@ -112,7 +128,13 @@ pub fn orient<S: Simd>(simd: S, strip: &Strip, disc: &Disc, places: &[Place], se
 }
 
 #[inline(always)]
-fn push_peaks<S: Simd>(simd: S, sums: &[u64; 256], place: u32, secondary: bool, found: &mut Vec<Oriented>) {
+fn push_peaks<S: Simd>(
+    simd: S,
+    sums: &[u64; 256],
+    place: u32,
+    secondary: bool,
+    found: &mut Vec<Oriented>,
+) {
     let mut votes = [0i32; BINS.next_multiple_of(LANES)];
     for bin in 0..BINS {
         votes[bin] = sums[bin] as i32 + (sums[(bin + BINS - 1) % BINS] >> 32) as i32;
@@ -121,12 +143,16 @@ fn push_peaks<S: Simd>(simd: S, sums: &[u64; 256], place: u32, secondary: bool, 
     let least = if secondary { (SECONDARY_PEAK * highest as f32).ceil() as i32 } else { highest };
     let mut strong = 0;
     for first in (0..BINS).step_by(LANES) {
-        strong |= i32x16::from_slice(simd, &votes[first..first + LANES]).simd_ge(least.max(1)).to_bitmask() << first;
+        strong |= i32x16::from_slice(simd, &votes[first..first + LANES])
+            .simd_ge(least.max(1))
+            .to_bitmask()
+            << first;
     }
     while strong != 0 {
         let bin = strong.trailing_zeros() as usize;
         strong = if secondary { strong & (strong - 1) } else { 0 };
-        let [before, peak, after] = [votes[(bin + BINS - 1) % BINS], votes[bin], votes[(bin + 1) % BINS]];
+        let [before, peak, after] =
+            [votes[(bin + BINS - 1) % BINS], votes[bin], votes[(bin + 1) % BINS]];
         if !secondary || (peak > before && peak >= after) {
             let offset = parabola_peak([before as f32, peak as f32, after as f32]);
             found.push(Oriented { place, orientation: (bin as f32 + 0.5 + offset) / BINS as f32 });

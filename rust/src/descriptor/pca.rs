@@ -31,9 +31,15 @@ impl Basis {
         if rows.len() != (1 + dimensions) * length || !rows.iter().all(|value| value.is_finite()) {
             return None;
         }
-        let weight = |component: usize, input| rows.get((1 + component) * length + input).map_or(0.0, |w| w * UNIT);
-        let inputs = (0..words::width(dimensions)).step_by(LANES).flat_map(|first| (0..length).map(move |i| (first, i)));
-        let weights = inputs.map(|(first, input)| std::array::from_fn(|lane| weight(first + lane, input))).collect();
+        let weight = |component: usize, input| {
+            rows.get((1 + component) * length + input).map_or(0.0, |w| w * UNIT)
+        };
+        let inputs = (0..words::width(dimensions))
+            .step_by(LANES)
+            .flat_map(|first| (0..length).map(move |i| (first, i)));
+        let weights = inputs
+            .map(|(first, input)| std::array::from_fn(|lane| weight(first + lane, input)))
+            .collect();
         Some(Self { rows, weights, length })
     }
 
@@ -42,14 +48,17 @@ impl Basis {
         let name = format!("{diameter}/{}/{}", channel.name, channel.encoding.name());
         let tensor = SafeTensors::deserialize(NATURAL).ok()?.tensor(&name).ok()?;
         let (words, length) = (tensor.data().as_chunks().0.iter(), tensor.shape()[1]);
-        let rows = words.take((1 + dimensions) * length).map(|&word| f32::from(i16::from_le_bytes(word)) / STORED_UNIT);
+        let rows = words
+            .take((1 + dimensions) * length)
+            .map(|&word| f32::from(i16::from_le_bytes(word)) / STORED_UNIT);
         Self::new(rows.collect(), length, dimensions)
     }
 
     /// Appends the descriptor (3.11), padded with zeros to whole vectors.
     #[inline(always)]
     pub fn project<S: Simd>(&self, simd: S, vector: &[f32], descriptors: &mut Vec<i16>) {
-        let (mut parts, mut squares) = ([splat(simd, 0.0); words::MOST_AXES / LANES], splat(simd, 0.0));
+        let (mut parts, mut squares) =
+            ([splat(simd, 0.0); words::MOST_AXES / LANES], splat(simd, 0.0));
         for (part, weights) in parts.iter_mut().zip(self.weights.chunks_exact(self.length)) {
             *part = weighted_sum(simd, &vector[..self.length], &self.rows[..self.length], weights);
             squares += *part * *part;
@@ -94,7 +103,11 @@ impl Moments {
         for mut column in columns.column_iter_mut() {
             column /= (column.norm() * f64::from(UNIT / LONGEST)).max(1.0);
         }
-        Self { count: columns.ncols(), sums: columns.column_sum(), products: &columns * columns.transpose() }
+        Self {
+            count: columns.ncols(),
+            sums: columns.column_sum(),
+            products: &columns * columns.transpose(),
+        }
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -110,7 +123,8 @@ impl Moments {
         let eigen = (&self.products / count - &mean * mean.transpose()).symmetric_eigen();
         let mut order: Vec<usize> = (0..length).collect();
         order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
-        let components = order.iter().flat_map(|&i| &eigen.eigenvectors.as_slice()[i * length..][..length]);
+        let components =
+            order.iter().flat_map(|&i| &eigen.eigenvectors.as_slice()[i * length..][..length]);
         let mut rows: Vec<f32> = mean.iter().chain(components).map(|&value| value as f32).collect();
         rows.resize((1 + dimensions) * length, 0.0);
         Basis::new(rows, length, dimensions)

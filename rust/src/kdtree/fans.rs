@@ -36,16 +36,22 @@ struct Loose {
 
 impl Loose {
     /// A box as far from every descriptor as can be: a lane that is never visited.
-    const NONE: Self = Self { link: Link { start: u32::MAX, count: 0 }, low: [i16::MAX; _], high: [i16::MIN; _] };
+    const NONE: Self =
+        Self { link: Link { start: u32::MAX, count: 0 }, low: [i16::MAX; _], high: [i16::MIN; _] };
 
     fn leaf(slots: std::ops::Range<usize>, rows: &[Row], pairs: usize) -> Self {
-        let mut leaf = Self { link: Link { start: slots.start as u32, count: slots.len() as u32 }, ..Self::NONE };
+        let mut leaf = Self {
+            link: Link { start: slots.start as u32, count: slots.len() as u32 },
+            ..Self::NONE
+        };
         for first in slots.clone().step_by(LANES) {
             for (pair, row) in rows[first / LANES * pairs..][..pairs].iter().enumerate() {
                 for side in 0..2 {
                     let values = row.iter().take(slots.end - first).map(|values| values[side]);
-                    let (low, high) = (&mut leaf.low[2 * pair + side], &mut leaf.high[2 * pair + side]);
-                    (*low, *high) = values.fold((*low, *high), |(low, high), v| (low.min(v), high.max(v)));
+                    let (low, high) =
+                        (&mut leaf.low[2 * pair + side], &mut leaf.high[2 * pair + side]);
+                    (*low, *high) =
+                        values.fold((*low, *high), |(low, high), v| (low.min(v), high.max(v)));
                 }
             }
         }
@@ -63,7 +69,8 @@ impl Fans {
         let leaves: Vec<Option<Loose>> = nodes.par_iter().map(leaf).collect();
         let (mut boxes, mut links) = (Vec::new(), Vec::new());
         let mut close = |subtrees: &[Loose]| {
-            let mut all = Loose { link: Link { start: links.len() as u32, count: 0 }, ..Loose::NONE };
+            let mut all =
+                Loose { link: Link { start: links.len() as u32, count: 0 }, ..Loose::NONE };
             let first = boxes.len();
             boxes.resize(first + pairs, <[Row; 2]>::zeroed());
             for lane in 0..LANES {
@@ -71,7 +78,8 @@ impl Fans {
                 for axis in 0..2 * pairs {
                     let [lows, highs] = &mut boxes[first + axis / 2];
                     (lows[lane][axis % 2], highs[lane][axis % 2]) = (low[axis], high[axis]);
-                    (all.low[axis], all.high[axis]) = (all.low[axis].min(low[axis]), all.high[axis].max(high[axis]));
+                    (all.low[axis], all.high[axis]) =
+                        (all.low[axis].min(low[axis]), all.high[axis].max(high[axis]));
                 }
             }
             links.push(std::array::from_fn(|lane| subtrees.get(lane).unwrap_or(&Loose::NONE).link));

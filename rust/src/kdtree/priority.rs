@@ -57,7 +57,8 @@ impl Tree {
     pub fn search(&self, queries: &[i16], wanted: Wanted, control: &Control) -> Result<Neighbours> {
         let count = wanted.neighbours.clamp(1, MOST_NEIGHBOURS);
         let homes = queries.par_chunks_exact(self.width).enumerate();
-        let mut order: Vec<u64> = homes.map(|(at, query)| (self.home(query) as u64) << 32 | at as u64).collect();
+        let mut order: Vec<u64> =
+            homes.map(|(at, query)| (self.home(query) as u64) << 32 | at as u64).collect();
         order.par_sort_unstable();
         let mut items = vec![0; order.len() * count];
         order.par_chunks(RUN).zip(items.par_chunks_mut(RUN * count)).try_for_each(|(order, items)| {
@@ -73,9 +74,18 @@ impl Tree {
 
     /// Writes the slots of the neighbours of the queries in `order`.
     #[simd]
-    fn search_run<S: Simd>(&self, simd: S, queries: &[i16], order: &[u64], wanted: Wanted, slots: &mut [u64], control: &Control) -> Result<()> {
+    fn search_run<S: Simd>(
+        &self,
+        simd: S,
+        queries: &[i16],
+        order: &[u64],
+        wanted: Wanted,
+        slots: &mut [u64],
+        control: &Control,
+    ) -> Result<()> {
         let slack = (1.0 + f64::from(wanted.epsilon)).powi(-2);
-        let mut searches: [_; INTERLEAVED] = std::array::from_fn(|_| Search::new(simd, wanted.neighbours));
+        let mut searches: [_; INTERLEAVED] =
+            std::array::from_fn(|_| Search::new(simd, wanted.neighbours));
         let (mut started, mut finished) = (0, 0);
         while finished < order.len() {
             control.check()?;
@@ -87,7 +97,12 @@ impl Tree {
                     finished += 1;
                 }
                 if search.rank.is_none() && started < order.len() {
-                    search.start(simd, self, started, &queries[order[started] as u32 as usize * self.width..][..self.width]);
+                    search.start(
+                        simd,
+                        self,
+                        started,
+                        &queries[order[started] as u32 as usize * self.width..][..self.width],
+                    );
                     started += 1;
                     if let Some(&ahead) = order.get(started + 1) {
                         prefetch(&queries[ahead as u32 as usize * self.width..][..self.width]);
@@ -141,7 +156,9 @@ impl<S: Simd> Search<S> {
     #[inline(always)]
     fn start(&mut self, simd: S, tree: &Tree, rank: usize, query: &[i16]) {
         for pair in 0..query.len() / 2 {
-            self.query[pair] = i32x16::splat(simd, bytemuck::cast([query[2 * pair], query[2 * pair + 1]])).bitcast();
+            self.query[pair] =
+                i32x16::splat(simd, bytemuck::cast([query[2 * pair], query[2 * pair + 1]]))
+                    .bitcast();
         }
         (self.rank, self.best, self.limit) = (Some(rank), Best::new(simd, self.best.last + 1), FAR);
         self.next = Link { start: tree.fans.links.len() as u32 - 1, count: 0 };
@@ -161,9 +178,14 @@ impl<S: Simd> Search<S> {
     /// `slack` is `1 / (1 + epsilon)²`.
     #[inline(always)]
     fn step(&mut self, simd: S, tree: &Tree, slack: f64) -> bool {
-        let (pairs, start, count) = (tree.width / 2, self.next.start as usize, self.next.count as usize);
+        let (pairs, start, count) =
+            (tree.width / 2, self.next.start as usize, self.next.count as usize);
         if count == 0 {
-            self.open_fan(box_distances(simd, &tree.fans.boxes[start * pairs..][..pairs], &self.query));
+            self.open_fan(box_distances(
+                simd,
+                &tree.fans.boxes[start * pairs..][..pairs],
+                &self.query,
+            ));
         } else {
             let mut done = 0;
             while done < count {
@@ -250,7 +272,10 @@ fn box_distances<S: Simd>(simd: S, boxes: &[[Row; 2]], query: &[i16x32<S>; LANES
     for first in [0, UNROLLED] {
         let Some(boxes) = boxes.get(first..first + UNROLLED) else { break };
         for pair in 0..UNROLLED {
-            let gap = query[first + pair] - query[first + pair].max(row(simd, &boxes[pair][0])).min(row(simd, &boxes[pair][1]));
+            let gap = query[first + pair]
+                - query[first + pair]
+                    .max(row(simd, &boxes[pair][0]))
+                    .min(row(simd, &boxes[pair][1]));
             sum += gap.pairwise_dot_product(gap);
         }
     }
@@ -270,7 +295,12 @@ struct Best<S: Simd> {
 impl<S: Simd> Best<S> {
     #[inline(always)]
     fn new(simd: S, count: usize) -> Self {
-        Self { distances: [i32x16::splat(simd, FAR); 2], slots: [i32x16::splat(simd, -1); 2], last: count - 1, worst: FAR }
+        Self {
+            distances: [i32x16::splat(simd, FAR); 2],
+            slots: [i32x16::splat(simd, -1); 2],
+            last: count - 1,
+            worst: FAR,
+        }
     }
 
     /// Takes in the first `count` lanes, which are the slots from `first` on.
@@ -284,7 +314,8 @@ impl<S: Simd> Best<S> {
         while nearer != 0 {
             let lane = nearer.trailing_zeros() as usize % LANES;
             nearer &= nearer - 1;
-            let new = [i32x16::splat(simd, distances[lane]), i32x16::splat(simd, (first + lane) as i32)];
+            let new =
+                [i32x16::splat(simd, distances[lane]), i32x16::splat(simd, (first + lane) as i32)];
             if self.last >= LANES {
                 self.insert::<1>(new, [self.distances[0], self.slots[0]]);
             }
@@ -296,11 +327,18 @@ impl<S: Simd> Best<S> {
 
     /// Each lane keeps its own entry, takes the new one, or takes that of the lane before it.
     #[inline(always)]
-    fn insert<const PART: usize>(&mut self, [distance, slot]: [i32x16<S>; 2], before: [i32x16<S>; 2]) {
+    fn insert<const PART: usize>(
+        &mut self,
+        [distance, slot]: [i32x16<S>; 2],
+        before: [i32x16<S>; 2],
+    ) {
         let (own, own_slots) = (self.distances[PART], self.slots[PART]);
-        let (shifted, shifted_slots) = (before[0].slide::<15>(own), before[1].slide::<15>(own_slots));
+        let (shifted, shifted_slots) =
+            (before[0].slide::<15>(own), before[1].slide::<15>(own_slots));
         self.distances[PART] = own.min(shifted.max(distance));
-        self.slots[PART] = distance.simd_lt(own).select(distance.simd_lt(shifted).select(shifted_slots, slot), own_slots);
+        self.slots[PART] = distance
+            .simd_lt(own)
+            .select(distance.simd_lt(shifted).select(shifted_slots, slot), own_slots);
     }
 }
 

@@ -59,7 +59,12 @@ pub type Keep<'a> = &'a (dyn Fn(u64) -> Option<u64> + Sync);
 
 impl Tree {
     pub fn empty(dimensions: usize) -> Self {
-        Self::of(width(dimensions), vec![Node::leaf(0..0)].into(), Buffer::default(), Buffer::default())
+        Self::of(
+            width(dimensions),
+            vec![Node::leaf(0..0)].into(),
+            Buffer::default(),
+            Buffer::default(),
+        )
     }
 
     fn of(width: usize, nodes: Buffer<Node>, rows: Buffer<Row>, items: Buffer<u64>) -> Self {
@@ -77,7 +82,11 @@ impl Tree {
     /// that they fall in, which split when full. A tree that this would more than double is built
     /// anew, since its old cuts no longer lie in the middle of their cells.
     pub fn edited(&self, keep: Keep, added: Vec<Batch>, control: &Control) -> Result<Self> {
-        if self.width == LANES { Edit::<LANES>::run(self, keep, added, control) } else { Edit::<MOST_AXES>::run(self, keep, added, control) }
+        if self.width == LANES {
+            Edit::<LANES>::run(self, keep, added, control)
+        } else {
+            Edit::<MOST_AXES>::run(self, keep, added, control)
+        }
     }
 
     pub fn write<'a>(&'a self, name: &str, writer: &mut Writer<'a>) {
@@ -86,13 +95,20 @@ impl Tree {
         writer.tensor(&format!("{name}.items"), &self.items);
     }
 
-    pub fn read(name: &str, reader: &Reader, dimensions: usize, is_sound: impl Fn(u64) -> bool + Sync) -> Result<Self> {
+    pub fn read(
+        name: &str,
+        reader: &Reader,
+        dimensions: usize,
+        is_sound: impl Fn(u64) -> bool + Sync,
+    ) -> Result<Self> {
         let nodes: Buffer<Node> = reader.tensor(&format!("{name}.nodes"))?;
         let rows: Buffer<Row> = reader.tensor(&format!("{name}.rows"))?;
         let items: Buffer<u64> = reader.tensor(&format!("{name}.items"))?;
         let width = width(dimensions);
         let leaf_is_sound = |node: &Node| match node.kind() {
-            Kind::Leaf(range) => range.start % LANES == 0 && items[range].iter().all(|&item| is_sound(item)),
+            Kind::Leaf(range) => {
+                range.start % LANES == 0 && items[range].iter().all(|&item| is_sound(item))
+            }
             Kind::Branch { .. } => true,
         };
         let sound = items.len() % LANES == 0
@@ -124,9 +140,11 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
     fn run(old: &'a Tree, keep: Keep<'a>, added: Vec<Batch>, control: &'a Control) -> Result<Tree> {
         let mut points = Vec::with_capacity(added.iter().map(|batch| batch.items.len()).sum());
         for batch in added {
-            points.extend(batch.descriptors.as_chunks::<WIDTH>().0.iter().copied().zip(batch.items));
+            points
+                .extend(batch.descriptors.as_chunks::<WIDTH>().0.iter().copied().zip(batch.items));
         }
-        let mut edit = Self { old, keep, control, nodes: Vec::new(), rows: Vec::new(), items: Vec::new() };
+        let mut edit =
+            Self { old, keep, control, nodes: Vec::new(), rows: Vec::new(), items: Vec::new() };
         if points.len() <= old.items.len() {
             edit.reserve(old.items.len() + 2 * points.len());
             edit.copy_node(0, &mut points);
@@ -149,7 +167,10 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
     fn survivors(&self, slots: impl Iterator<Item = usize>) -> impl Iterator<Item = Point<WIDTH>> {
         slots.filter_map(|at| {
             let block = &self.old.rows[at / LANES * Self::PAIRS..][..Self::PAIRS];
-            Some((std::array::from_fn(|axis| block[axis / 2][at % LANES][axis % 2]), (self.keep)(self.old.items[at])?))
+            Some((
+                std::array::from_fn(|axis| block[axis / 2][at % LANES][axis % 2]),
+                (self.keep)(self.old.items[at])?,
+            ))
         })
     }
 
@@ -164,14 +185,21 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
             }
             Kind::Leaf(slots) => {
                 let start = self.items.len();
-                self.items.extend(self.old.items[slots.clone()].iter().map_while(|&item| (self.keep)(item)));
-                if self.items.len() - start == slots.len() && slots.len() + added.len() <= LEAF_POINTS {
+                self.items.extend(
+                    self.old.items[slots.clone()].iter().map_while(|&item| (self.keep)(item)),
+                );
+                if self.items.len() - start == slots.len()
+                    && slots.len() + added.len() <= LEAF_POINTS
+                {
                     let blocks = slots.start / LANES..slots.end.div_ceil(LANES);
-                    self.rows.extend_from_slice(&self.old.rows[blocks.start * Self::PAIRS..blocks.end * Self::PAIRS]);
+                    self.rows.extend_from_slice(
+                        &self.old.rows[blocks.start * Self::PAIRS..blocks.end * Self::PAIRS],
+                    );
                     self.close_leaf(start, added);
                 } else {
                     self.items.truncate(start);
-                    let mut points: Vec<_> = self.survivors(slots).chain(added.iter().copied()).collect();
+                    let mut points: Vec<_> =
+                        self.survivors(slots).chain(added.iter().copied()).collect();
                     self.append(&mut points);
                 }
             }
@@ -180,12 +208,16 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
 
     /// Adds a subtree over `points`.
     fn append(&mut self, points: &mut [Point<WIDTH>]) {
-        let rule = |points: &mut [Point<WIDTH>], cell| self.control.check().ok().and_then(|()| sliding_midpoint(points, cell));
+        let rule = |points: &mut [Point<WIDTH>], cell| {
+            self.control.check().ok().and_then(|()| sliding_midpoint(points, cell))
+        };
         let built = nodes::build(points, 0, bounds(points), &rule);
         self.reserve(points.len() + built.len().div_ceil(2) * LANES);
         for node in built {
             match node.kind() {
-                Kind::Leaf(range) if self.control.check().is_ok() => self.close_leaf(self.items.len(), &points[range]),
+                Kind::Leaf(range) if self.control.check().is_ok() => {
+                    self.close_leaf(self.items.len(), &points[range])
+                }
                 _ => self.nodes.push(node),
             }
         }
@@ -211,7 +243,8 @@ fn bounds<const WIDTH: usize>(points: &[Point<WIDTH>]) -> Bounds<WIDTH> {
     let [mut low, mut high] = [[i16::MAX; WIDTH], [i16::MIN; WIDTH]];
     for (descriptor, _) in points {
         for axis in 0..WIDTH {
-            (low[axis], high[axis]) = (low[axis].min(descriptor[axis]), high[axis].max(descriptor[axis]));
+            (low[axis], high[axis]) =
+                (low[axis].min(descriptor[axis]), high[axis].max(descriptor[axis]));
         }
     }
     [low, high]
@@ -239,15 +272,22 @@ fn widest_axis<const WIDTH: usize>(points: &[Point<WIDTH>], step: usize) -> Opti
         count += 1.0;
     }
     let variance = |axis: usize| squares[axis] - sums[axis] * sums[axis] / count;
-    (0..WIDTH).filter(|&axis| squares[axis] > 0.0).max_by(|&a, &b| variance(a).total_cmp(&variance(b)))
+    (0..WIDTH)
+        .filter(|&axis| squares[axis] > 0.0)
+        .max_by(|&a, &b| variance(a).total_cmp(&variance(b)))
 }
 
-fn sliding_midpoint<const WIDTH: usize>(points: &mut [Point<WIDTH>], cell: Bounds<WIDTH>) -> Option<(Split, [Bounds<WIDTH>; 2])> {
+fn sliding_midpoint<const WIDTH: usize>(
+    points: &mut [Point<WIDTH>],
+    cell: Bounds<WIDTH>,
+) -> Option<(Split, [Bounds<WIDTH>; 2])> {
     let count = points.len();
     if count <= LEAF_POINTS {
         return None;
     }
-    let Some(axis) = widest_axis(points, count.div_ceil(SAMPLE_POINTS)).or_else(|| widest_axis(points, 1)) else {
+    let Some(axis) =
+        widest_axis(points, count.div_ceil(SAMPLE_POINTS)).or_else(|| widest_axis(points, 1))
+    else {
         // Equal points are halved, so that a search can stop after the first leaf of them.
         return Some((Split { axis: 0, cut: points[0].0[0].into(), lower: count / 2 }, [cell; 2]));
     };

@@ -22,7 +22,9 @@ pub fn resample<const N: usize>(
     [width, height]: [usize; 2],
 ) -> [Plane; N] {
     let columns: Vec<_> = (0..width).map(|x| footprint(x, shrink, from[0])).collect();
-    let add = |sum: &mut [f32; N], value: [f32; N], share: f32| (0..N).for_each(|c| sum[c] += share * value[c]);
+    let add = |sum: &mut [f32; N], value: [f32; N], share: f32| {
+        (0..N).for_each(|c| sum[c] += share * value[c])
+    };
     let row = |y| {
         let (top, shares) = footprint(y, shrink, from[1]);
         let mut line = vec![[0.0; N]; from[0]];
@@ -31,7 +33,10 @@ pub fn resample<const N: usize>(
         }
         let mean = |(left, shares): &(usize, Vec<f32>)| {
             let mut sum = [0.0; N];
-            line[*left..].iter().zip(shares).for_each(|(&value, &share)| add(&mut sum, value, share));
+            line[*left..]
+                .iter()
+                .zip(shares)
+                .for_each(|(&value, &share)| add(&mut sum, value, share));
             sum
         };
         columns.iter().map(mean).collect()

@@ -30,18 +30,23 @@ pub struct Estimate {
 fn peak(values: impl Iterator<Item = f32>, count: usize) -> f32 {
     let mut votes = vec![0f64; count];
     for value in values {
-        let (below, share) = ((value - 0.5).floor(), f64::from((value - 0.5) - (value - 0.5).floor()));
+        let (below, share) =
+            ((value - 0.5).floor(), f64::from((value - 0.5) - (value - 0.5).floor()));
         let bin = (below as isize).rem_euclid(count as isize) as usize;
         votes[bin] += 1.0 - share;
         votes[if bin + 1 == count { 0 } else { bin + 1 }] += share;
     }
     let best = (0..count).fold(0, |best, bin| if votes[bin] > votes[best] { bin } else { best });
-    best as f32 + 0.5 + parabola_peak([count - 1, 0, 1].map(|step| votes[(best + step) % count] as f32))
+    best as f32
+        + 0.5
+        + parabola_peak([count - 1, 0, 1].map(|step| votes[(best + step) % count] as f32))
 }
 
 /// The parabola can lean past the votes themselves, so the result is held to their range.
 fn vote(values: impl Iterator<Item = f32> + Clone, width: f32) -> f32 {
-    let (least, most) = values.clone().fold((f32::MAX, f32::MIN), |(least, most), value| (least.min(value), most.max(value)));
+    let (least, most) = values
+        .clone()
+        .fold((f32::MAX, f32::MIN), |(least, most), value| (least.min(value), most.max(value)));
     // Two empty bins at each end keep the votes from wrapping.
     let first = (least / width).floor() - 2.0;
     let count = (most / width - first) as usize + 3;
@@ -51,7 +56,8 @@ fn vote(values: impl Iterator<Item = f32> + Clone, width: f32) -> f32 {
 /// From 0 to 360.
 fn vote_on_circle(degrees: impl Iterator<Item = f32>, width: f32) -> f32 {
     let count = (360.0 / width).round_ties_even();
-    (peak(degrees.map(|value| value * count / 360.0), count as usize) * 360.0 / count).rem_euclid(360.0)
+    (peak(degrees.map(|value| value * count / 360.0), count as usize) * 360.0 / count)
+        .rem_euclid(360.0)
 }
 
 impl Estimate {
@@ -60,7 +66,8 @@ impl Estimate {
     pub fn of(sets: Vec<Set>, bins: &Bins) -> Self {
         let mut groups = BTreeMap::new();
         sets.iter().for_each(|set| *groups.entry(set.claim.group).or_insert(0usize) += 1);
-        let group = groups.iter().min_by_key(|&(_, count)| Reverse(count)).map_or(0, |(&group, _)| group);
+        let group =
+            groups.iter().min_by_key(|&(_, count)| Reverse(count)).map_or(0, |(&group, _)| group);
         let voters = sets.iter().filter(|set| set.claim.group == group);
         let claims = || voters.clone().map(|set| &set.claim);
         let claim = Claim {
@@ -68,14 +75,19 @@ impl Estimate {
             group,
             azimuth: vote_on_circle(claims().map(|claim| claim.azimuth), bins.azimuth),
             elevation: vote(claims().map(|claim| claim.elevation), bins.azimuth),
-            angle: (vote_on_circle(claims().map(|claim| claim.angle), bins.angle) + 180.0) % 360.0 - 180.0,
+            angle: (vote_on_circle(claims().map(|claim| claim.angle), bins.angle) + 180.0) % 360.0
+                - 180.0,
             size: vote(claims().map(|claim| claim.size), bins.size),
             offset: [0.0; 2],
         };
         let turn = scene_from_offset(claim.angle, claim.size);
         let centre = [0, 1].map(|axis| {
             let [along_u, along_v] = turn[axis];
-            let centre = |set: &Set| set.place[axis] as f32 - along_u * set.claim.offset[0] - along_v * set.claim.offset[1];
+            let centre = |set: &Set| {
+                set.place[axis] as f32
+                    - along_u * set.claim.offset[0]
+                    - along_v * set.claim.offset[1]
+            };
             vote(voters.clone().map(centre), bins.position)
         });
         Self { sets, claim, centre }
@@ -88,8 +100,10 @@ pub struct Widths(pub Vec<(u32, f32)>);
 impl Widths {
     /// Equations 4.20 and 4.21.
     fn same_instance(&self, a: &Estimate, b: &Estimate) -> bool {
-        let ((object, width), (other, _)) = (self.0[a.claim.group as usize], self.0[b.claim.group as usize]);
-        object == other && distance(a.centre, b.centre) <= width * a.claim.size.min(b.claim.size) / 2.0
+        let ((object, width), (other, _)) =
+            (self.0[a.claim.group as usize], self.0[b.claim.group as usize]);
+        object == other
+            && distance(a.centre, b.centre) <= width * a.claim.size.min(b.claim.size) / 2.0
     }
 
     /// Each estimate, the largest first, with the smaller ones that are of its instance.
@@ -107,7 +121,8 @@ impl Widths {
 
     /// Joins the clusters of one instance and votes again, until no two are left to join.
     pub fn join(&self, clusters: Vec<Vec<Set>>, bins: &Bins) -> Vec<Estimate> {
-        let mut estimates: Vec<_> = clusters.into_par_iter().map(|sets| Estimate::of(sets, bins)).collect();
+        let mut estimates: Vec<_> =
+            clusters.into_par_iter().map(|sets| Estimate::of(sets, bins)).collect();
         let joined = |(mut largest, smaller): (Estimate, Vec<Estimate>)| {
             if smaller.is_empty() {
                 return largest;
@@ -133,12 +148,19 @@ impl Widths {
 #[test]
 fn the_cluster_of_table_4_1_gives_the_published_pose() {
     const SIZE: f32 = 1.2;
-    let rows = [(9, 10.0, 0.0), (9, 15.0, 0.0), (10, 15.0, 10.0), (10, 20.0, 0.0), (11, 10.0, -10.0)];
+    let rows =
+        [(9, 10.0, 0.0), (9, 15.0, 0.0), (10, 15.0, 10.0), (10, 20.0, 0.0), (11, 10.0, -10.0)];
     let set = |(y, azimuth, angle): (i32, f32, f32)| {
         let offset = [4.0 / SIZE, (y - 5) as f32 / SIZE];
-        Set { place: [14, y], claim: Claim { azimuth, angle, size: SIZE, offset, ..Claim::default() } }
+        Set {
+            place: [14, y],
+            claim: Claim { azimuth, angle, size: SIZE, offset, ..Claim::default() },
+        }
     };
-    let found = Estimate::of(rows.map(set).to_vec(), &Bins { azimuth: 10.0, angle: 10.0, position: 2.0, size: 8.0 });
+    let found = Estimate::of(
+        rows.map(set).to_vec(),
+        &Bins { azimuth: 10.0, angle: 10.0, position: 2.0, size: 8.0 },
+    );
     assert!((found.claim.azimuth - 14.55).abs() < 0.01);
     assert!(found.claim.angle.abs() < 1e-4 && found.claim.size == SIZE);
     assert!(distance(found.centre, [10.0, 5.0]) < 1e-4);

@@ -21,12 +21,18 @@ impl Disc {
         let inside = |[x, y]: Place| 4 * (x * x + y * y) <= (diameter * diameter) as i32;
         let square = (-radius..=radius).flat_map(|y| (-radius..=radius).map(move |x| [x, y]));
         let pixels: Vec<Place> = square.filter(|&step| inside(step)).collect();
-        let interior = pixels.iter().copied().filter(|&step| beside(step).into_iter().all(inside)).collect();
+        let interior =
+            pixels.iter().copied().filter(|&step| beside(step).into_iter().all(inside)).collect();
         Self { radius, pixels, interior }
     }
 
     /// The centres, within `rows`, of the windows that fit in a picture, row by row.
-    pub fn grid(&self, [width, height]: [usize; 2], rows: Range<usize>, spacing: usize) -> Vec<Place> {
+    pub fn grid(
+        &self,
+        [width, height]: [usize; 2],
+        rows: Range<usize>,
+        spacing: usize,
+    ) -> Vec<Place> {
         let along = |end: usize| (self.radius..end as i32 - self.radius).step_by(spacing);
         let rows = along(height).filter(|&y| rows.contains(&(y as usize)));
         rows.flat_map(|y| along(width).map(move |x| [x, y])).collect()

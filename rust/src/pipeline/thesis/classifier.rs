@@ -30,7 +30,12 @@ pub struct Classifiers(pub Vec<Classifier>);
 
 impl Classifiers {
     /// With empty trees, and the basis that the options ask for, given the model's miniatures.
-    pub fn untaught(space: Space, options: &Options, miniatures: &[Numbered], control: &Control) -> Result<Self> {
+    pub fn untaught(
+        space: Space,
+        options: &Options,
+        miniatures: &[Numbered],
+        control: &Control,
+    ) -> Result<Self> {
         let disc = Disc::new(options.window_diameter);
         let area: usize = miniatures.iter().map(|(_, miniature)| miniature.pixels.len()).sum();
         let picture = |index: usize| {
@@ -40,11 +45,18 @@ impl Classifiers {
         let classifier = |channel| {
             let describer = match options.basis {
                 BasisSource::Natural => Describer::natural(channel, options)?,
-                BasisSource::Objects => Describer::fitted(channel, options, miniatures.len(), &picture, control)?,
+                BasisSource::Objects => {
+                    Describer::fitted(channel, options, miniatures.len(), &picture, control)?
+                }
             };
             Ok(Classifier { describer, tree: Tree::empty(options.dimensions) })
         };
-        space.channels(options.encoding).into_iter().map(classifier).collect::<Result<_>>().map(Self)
+        space
+            .channels(options.encoding)
+            .into_iter()
+            .map(classifier)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -54,22 +66,44 @@ impl Classifiers {
     /// A copy in which `keep` has changed or dropped each label, and that has learned `added`.
     /// Also the fewest descriptors that each of those has in any channel. Advances `control` once for
     /// each view from miniature `first_new` on.
-    pub fn edited(&self, options: &Options, keep: Keep, added: &[Numbered], first_new: usize, control: &Control) -> Result<(Self, Vec<u32>)> {
+    pub fn edited(
+        &self,
+        options: &Options,
+        keep: Keep,
+        added: &[Numbered],
+        first_new: usize,
+        control: &Control,
+    ) -> Result<(Self, Vec<u32>)> {
         let (mut edited, mut counts) = (Vec::new(), vec![u32::MAX; added.len()]);
         for (channel, Classifier { describer, tree }) in self.0.iter().enumerate() {
             let learn = |&(index, miniature): &Numbered| {
                 let places = miniature.windows(&describer.disc, options.learn_spacing);
                 let described = describer.describe(&miniature.planes(), &places, true, control)?;
                 // Each channel reports a third of the views.
-                if index >= first_new && index % (3 * options.sizes.len()) == channel * options.sizes.len() {
+                if index >= first_new
+                    && index % (3 * options.sizes.len()) == channel * options.sizes.len()
+                {
                     control.advance();
                 }
-                let labels = described.windows.iter().map(|w| Label { miniature: index, place: places[w.place as usize], orientation: w.orientation });
-                Ok(Batch { items: labels.map(Label::pack).collect(), descriptors: described.descriptors })
+                let labels = described.windows.iter().map(|w| Label {
+                    miniature: index,
+                    place: places[w.place as usize],
+                    orientation: w.orientation,
+                });
+                Ok(Batch {
+                    items: labels.map(Label::pack).collect(),
+                    descriptors: described.descriptors,
+                })
             };
             let batches = added.par_iter().map(learn).collect::<Result<Vec<_>>>()?;
-            counts.iter_mut().zip(&batches).for_each(|(count, batch)| *count = (*count).min(batch.items.len() as u32));
-            edited.push(Classifier { describer: describer.clone(), tree: tree.edited(keep, batches, control)? });
+            counts
+                .iter_mut()
+                .zip(&batches)
+                .for_each(|(count, batch)| *count = (*count).min(batch.items.len() as u32));
+            edited.push(Classifier {
+                describer: describer.clone(),
+                tree: tree.edited(keep, batches, control)?,
+            });
         }
         Ok((Self(edited), counts))
     }
@@ -81,13 +115,22 @@ impl Classifiers {
         }
     }
 
-    pub fn read(name: &str, reader: &Reader, space: Space, options: &Options, miniatures: usize) -> Result<Self> {
+    pub fn read(
+        name: &str,
+        reader: &Reader,
+        space: Space,
+        options: &Options,
+        miniatures: usize,
+    ) -> Result<Self> {
         let mut classifiers = Vec::new();
         for (index, channel) in space.channels(options.encoding).into_iter().enumerate() {
             let (name, disc) = (format!("{name}.{index}"), Disc::new(options.window_diameter));
             let rows = reader.tensor::<f32>(&format!("{name}.basis"))?.to_vec();
-            let basis = Basis::new(rows, channel.encoding.length(&disc), options.dimensions).ok_or_else(|| damaged(&name))?;
-            let tree = Tree::read(&name, reader, options.dimensions, |item| Label::unpack(item).miniature < miniatures)?;
+            let basis = Basis::new(rows, channel.encoding.length(&disc), options.dimensions)
+                .ok_or_else(|| damaged(&name))?;
+            let tree = Tree::read(&name, reader, options.dimensions, |item| {
+                Label::unpack(item).miniature < miniatures
+            })?;
             classifiers.push(Classifier { describer: Describer { channel, disc, basis }, tree });
         }
         Ok(Self(classifiers))

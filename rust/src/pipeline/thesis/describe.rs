@@ -41,7 +41,9 @@ pub struct Describer {
 impl Describer {
     pub fn natural(channel: Channel, options: &Options) -> Result<Self> {
         let basis = Basis::natural(options.window_diameter, &channel, options.dimensions);
-        let basis = basis.ok_or_else(|| Error::Input("there is no natural basis for this window_diameter".into()))?;
+        let basis = basis.ok_or_else(|| {
+            Error::Input("there is no natural basis for this window_diameter".into())
+        })?;
         Ok(Self { channel, disc: Disc::new(options.window_diameter), basis })
     }
 
@@ -69,15 +71,26 @@ impl Describer {
             Ok(moments)
         };
         // Parts of a fixed size, added in order, give one result on any number of threads.
-        let parts = Vec::from_iter(0..count).par_chunks(count.div_ceil(64).max(1)).map(of_pictures).collect::<Result<Vec<_>>>()?;
+        let parts = Vec::from_iter(0..count)
+            .par_chunks(count.div_ceil(64).max(1))
+            .map(of_pictures)
+            .collect::<Result<Vec<_>>>()?;
         let mut all = Moments::of(Vec::new(), length);
         parts.iter().for_each(|part| all.add(part));
-        let basis = all.basis(options.dimensions).ok_or_else(|| Error::Input("no basis fits these views".into()))?;
+        let basis = all
+            .basis(options.dimensions)
+            .ok_or_else(|| Error::Input("no basis fits these views".into()))?;
         Ok(Self { channel, disc, basis })
     }
 
     /// `places` lie row by row. With `secondary`, a window appears once for each strong orientation.
-    pub fn describe(&self, rgb: &[Plane; 3], places: &[Place], secondary: bool, control: &Control) -> Result<Described> {
+    pub fn describe(
+        &self,
+        rgb: &[Plane; 3],
+        places: &[Place],
+        secondary: bool,
+        control: &Control,
+    ) -> Result<Described> {
         let describe = |(run, places): (usize, &[Place])| {
             control.check()?;
             let mut descriptors = Vec::new();
@@ -99,11 +112,22 @@ enum Sink<'a> {
 
 /// There is at least one place.
 #[simd]
-fn encode<S: Simd>(simd: S, channel: &Channel, disc: &Disc, rgb: &[Plane; 3], places: &[Place], secondary: bool, mut sink: Sink) -> Vec<Oriented> {
-    let strip = channel.strip(rgb, places[0][1] - disc.radius..=places[places.len() - 1][1] + disc.radius);
-    let (windows, mut encoder) = (orient(simd, &strip, disc, places, secondary), Encoder::new(disc, channel.encoding));
+fn encode<S: Simd>(
+    simd: S,
+    channel: &Channel,
+    disc: &Disc,
+    rgb: &[Plane; 3],
+    places: &[Place],
+    secondary: bool,
+    mut sink: Sink,
+) -> Vec<Oriented> {
+    let strip =
+        channel.strip(rgb, places[0][1] - disc.radius..=places[places.len() - 1][1] + disc.radius);
+    let (windows, mut encoder) =
+        (orient(simd, &strip, disc, places, secondary), Encoder::new(disc, channel.encoding));
     for window in &windows {
-        let vector = encoder.encode(simd, &strip, places[window.place as usize], window.orientation);
+        let vector =
+            encoder.encode(simd, &strip, places[window.place as usize], window.orientation);
         match &mut sink {
             Sink::Vectors(vectors) => vectors.extend_from_slice(vector),
             Sink::Descriptors(basis, descriptors) => basis.project(simd, vector, descriptors),

@@ -66,18 +66,33 @@ impl<'a> Matcher<'a> {
     }
 
     /// The coherent sets of a level. `windows` gains the places that are not flat.
-    pub fn map(&self, classifiers: &Classifiers, rgb: &[Plane; 3], mut windows: Option<&mut Vec<Place>>) -> Result<Vec<Set>> {
-        let ([width, height], within) = ([rgb[0].width, rgb[0].height], self.index.options.across_channels());
+    pub fn map(
+        &self,
+        classifiers: &Classifiers,
+        rgb: &[Plane; 3],
+        mut windows: Option<&mut Vec<Place>>,
+    ) -> Result<Vec<Set>> {
+        let ([width, height], within) =
+            ([rgb[0].width, rgb[0].height], self.index.options.across_channels());
         let (rows, total, mut map) = (BAND_PIXELS.div_ceil(width), AtomicUsize::new(0), Vec::new());
         for top in (0..height).step_by(rows) {
-            let places = classifiers.0[0].describer.disc.grid([width, height], top..top + rows, self.index.options.search_spacing);
-            let mut alive: Vec<Window> = places.into_iter().map(|place| Window { place, answers: [0; 3] }).collect();
+            let places = classifiers.0[0].describer.disc.grid(
+                [width, height],
+                top..top + rows,
+                self.index.options.search_spacing,
+            );
+            let mut alive: Vec<Window> =
+                places.into_iter().map(|place| Window { place, answers: [0; 3] }).collect();
             let mut answers = Vec::new();
             for (channel, classifier) in classifiers.0.iter().enumerate() {
                 if channel == 2 {
-                    windows.iter_mut().for_each(|all| all.extend(alive.iter().map(|window| window.place)));
+                    windows
+                        .iter_mut()
+                        .for_each(|all| all.extend(alive.iter().map(|window| window.place)));
                     // Where two channels share no coherent pair, the third cannot make a set.
-                    let has_pair = |window: &Window, [first, second, _]: [&[Claim]; 3], kept: &mut Vec<Window>| {
+                    let has_pair = |window: &Window,
+                                    [first, second, _]: [&[Claim]; 3],
+                                    kept: &mut Vec<Window>| {
                         kept.extend(any_pair(first, second, &within).then_some(*window));
                         Ok(())
                     };
@@ -87,10 +102,15 @@ impl<'a> Matcher<'a> {
             }
             let sets = |window: &Window, candidates: [&[Claim]; 3], sets: &mut Vec<Set>| {
                 let before = sets.len();
-                coherent_sets(candidates, &within, |claim| sets.push(Set { place: window.place, claim }));
+                coherent_sets(candidates, &within, |claim| {
+                    sets.push(Set { place: window.place, claim })
+                });
                 if total.fetch_add(sets.len() - before, Relaxed) > MOST_SETS {
-                    let advice = "search a smaller region, or lower neighbours or the channel tolerances";
-                    return Err(Error::Input(format!("the picture gives over {MOST_SETS} coherent sets; {advice}")));
+                    let advice =
+                        "search a smaller region, or lower neighbours or the channel tolerances";
+                    return Err(Error::Input(format!(
+                        "the picture gives over {MOST_SETS} coherent sets; {advice}"
+                    )));
                 }
                 Ok(())
             };
@@ -100,14 +120,24 @@ impl<'a> Matcher<'a> {
     }
 
     /// Searches one channel's tree for the windows, and drops those that are flat in it.
-    fn ask(&self, classifier: &Classifier, channel: usize, rgb: &[Plane; 3], alive: &mut Vec<Window>) -> Result<Answers> {
+    fn ask(
+        &self,
+        classifier: &Classifier,
+        channel: usize,
+        rgb: &[Plane; 3],
+        alive: &mut Vec<Window>,
+    ) -> Result<Answers> {
         let places: Vec<Place> = alive.iter().map(|window| window.place).collect();
         let described = classifier.describer.describe(rgb, &places, false, self.control)?;
         *alive = described.windows.iter().map(|window| alive[window.place as usize]).collect();
         (0..).zip(alive).for_each(|(at, window)| window.answers[channel] = at);
         Ok(Answers {
             orientations: described.windows.iter().map(|window| window.orientation).collect(),
-            neighbours: classifier.tree.search(&described.descriptors, self.index.options.wanted(), self.control)?,
+            neighbours: classifier.tree.search(
+                &described.descriptors,
+                self.index.options.wanted(),
+                self.control,
+            )?,
         })
     }
 
@@ -122,10 +152,15 @@ impl<'a> Matcher<'a> {
             let (mut candidates, mut made) = (<[Vec<Claim>; 3]>::default(), Vec::new());
             for window in windows {
                 self.control.check()?;
-                for ((claims, answers), at) in candidates.iter_mut().zip(answers).zip(window.answers) {
-                    let items = answers.neighbours.of(at as usize).iter().filter(|&&item| item != NO_ITEM);
+                for ((claims, answers), at) in
+                    candidates.iter_mut().zip(answers).zip(window.answers)
+                {
+                    let items =
+                        answers.neighbours.of(at as usize).iter().filter(|&&item| item != NO_ITEM);
                     claims.clear();
-                    claims.extend(items.map(|&item| self.claim(Label::unpack(item), answers.orientations[at as usize])));
+                    claims.extend(items.map(|&item| {
+                        self.claim(Label::unpack(item), answers.orientations[at as usize])
+                    }));
                 }
                 visit(window, candidates.each_ref().map(Vec::as_slice), &mut made)?;
             }
@@ -139,7 +174,8 @@ impl<'a> Matcher<'a> {
     fn claim(&self, label: Label, orientation: f32) -> Claim {
         let (upright, turns) = (self.claims[label.miniature], label.orientation - orientation);
         let turns = turns - f32::from(turns > 0.5) + f32::from(turns < -0.5);
-        let offset = [0, 1].map(|axis| upright.offset[axis] + label.place[axis] as f32 / upright.size);
+        let offset =
+            [0, 1].map(|axis| upright.offset[axis] + label.place[axis] as f32 / upright.size);
         Claim { angle: 360.0 * turns, offset, ..upright }
     }
 }

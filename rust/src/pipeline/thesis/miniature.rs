@@ -1,8 +1,8 @@
 //! A view at one of the sizes at which it is learned (section 3.1.2), and the windows in it.
 
 use crate::geometry::Point;
-use crate::picture::{Pixels, Plane};
 use crate::picture::area::resample;
+use crate::picture::{Pixels, Plane};
 use crate::store::Buffer;
 use crate::windows::disc::{Disc, Place, beside, rows};
 
@@ -26,7 +26,10 @@ impl Miniature {
     /// The width and height of a picture of `from` pixels at `size`, and where its centre goes.
     pub fn frame(from: [usize; 2], size: usize) -> ([usize; 2], Point) {
         let exact = from.map(|side| side as f64 * size as f64 / from[0].max(from[1]).max(1) as f64);
-        (exact.map(|side| (side.round_ties_even() as usize).max(1)), exact.map(|side| (side / 2.0 - 0.5) as f32))
+        (
+            exact.map(|side| (side.round_ties_even() as usize).max(1)),
+            exact.map(|side| (side / 2.0 - 0.5) as f32),
+        )
     }
 
     /// Only the object's own pixels are averaged, so the background leaves no trace.
@@ -43,15 +46,23 @@ impl Miniature {
         let sums = resample(from, masked, from[0].max(from[1]) as f64 / size as f64, shape);
         let places = (0..shape[1] as i32).flat_map(|y| (0..shape[0] as i32).map(move |x| [x, y]));
         let colours: Vec<[f32; 4]> = places.map(|place| colour(&sums, place)).collect();
-        let peak = colours.iter().flat_map(|colour| &colour[..3]).fold(f32::MIN_POSITIVE, |peak, &value| peak.max(value));
+        let peak = colours
+            .iter()
+            .flat_map(|colour| &colour[..3])
+            .fold(f32::MIN_POSITIVE, |peak, &value| peak.max(value));
         let level = |value: f32| (value / peak * WHITE + 0.5) as u16;
-        let pixels: Vec<Pixel> = colours.iter().map(|&[r, g, b, coverage]| [level(r), level(g), level(b), u16::from(coverage > 0.499)]).collect();
+        let pixels: Vec<Pixel> = colours
+            .iter()
+            .map(|&[r, g, b, coverage]| [level(r), level(g), level(b), u16::from(coverage > 0.499)])
+            .collect();
         Self { pixels: pixels.into(), shape, centre }
     }
 
     pub fn planes(&self) -> [Plane; 3] {
         let [width, height] = self.shape;
-        [0, 1, 2].map(|c| Plane::from_fn(width, height, |x, y| f32::from(self.pixels[y * width + x][c]) / WHITE))
+        [0, 1, 2].map(|c| {
+            Plane::from_fn(width, height, |x, y| f32::from(self.pixels[y * width + x][c]) / WHITE)
+        })
     }
 
     /// The centres of the windows that lie wholly on the object.
@@ -61,21 +72,31 @@ impl Miniature {
             *run = if pixel[3] == 0 { 0 } else { *run + 1 };
             Some(*run)
         });
-        let (runs, rows, width): (Vec<i32>, _, _) = (runs.collect(), rows(&disc.pixels), self.shape[0] as i32);
+        let (runs, rows, width): (Vec<i32>, _, _) =
+            (runs.collect(), rows(&disc.pixels), self.shape[0] as i32);
         let mut places = disc.grid(self.shape, 0..self.shape[1], spacing);
-        places.retain(|[x, y]| rows.iter().all(|&(down, reach)| runs[((y + down) * width + x + reach) as usize] > 2 * reach));
+        places.retain(|[x, y]| {
+            rows.iter()
+                .all(|&(down, reach)| runs[((y + down) * width + x + reach) as usize] > 2 * reach)
+        });
         places
     }
 
     /// The share of the object that the windows at `offsets` from the centre cover.
     pub fn covered(&self, disc: &Disc, offsets: impl Iterator<Item = Point>) -> f32 {
         let [width, height] = self.shape.map(|side| side as i32);
-        let index = |[x, y]: Place| ((0..width).contains(&x) && (0..height).contains(&y)).then(|| (y * width + x) as usize);
-        let (mut seen, mut covered) = (vec![false; self.pixels.len()], vec![false; self.pixels.len()]);
+        let index = |[x, y]: Place| {
+            ((0..width).contains(&x) && (0..height).contains(&y)).then(|| (y * width + x) as usize)
+        };
+        let (mut seen, mut covered) =
+            (vec![false; self.pixels.len()], vec![false; self.pixels.len()]);
         for offset in offsets {
             let [x, y] = [0, 1].map(|axis| (self.centre[axis] + offset[axis] + 0.5) as i32);
             if index([x, y]).is_some_and(|at| !std::mem::replace(&mut seen[at], true)) {
-                disc.pixels.iter().filter_map(|step| index([x + step[0], y + step[1]])).for_each(|at| covered[at] = true);
+                disc.pixels
+                    .iter()
+                    .filter_map(|step| index([x + step[0], y + step[1]]))
+                    .for_each(|at| covered[at] = true);
             }
         }
         let object = || self.pixels.iter().zip(&covered).filter(|(pixel, _)| pixel[3] != 0);
@@ -87,12 +108,14 @@ impl Miniature {
 /// so one that holds nothing of the object takes its neighbours' colour.
 fn colour(sums: &[Plane; 4], place: Place) -> [f32; 4] {
     let at = |[x, y]: Place| {
-        let inside = (0..sums[0].width as i32).contains(&x) && (0..sums[0].height as i32).contains(&y);
+        let inside =
+            (0..sums[0].width as i32).contains(&x) && (0..sums[0].height as i32).contains(&y);
         sums.each_ref().map(|plane| if inside { plane[(x as usize, y as usize)] } else { 0.0 })
     };
     let own = at(place);
     let add = |sum: [f32; 4], other: [f32; 4]| [0, 1, 2, 3].map(|c| sum[c] + other[c]);
-    let [red, green, blue, weight] = if own[3] > 1e-3 { own } else { beside(place).map(at).into_iter().fold([0.0; 4], add) };
+    let [red, green, blue, weight] =
+        if own[3] > 1e-3 { own } else { beside(place).map(at).into_iter().fold([0.0; 4], add) };
     let [red, green, blue] = [red, green, blue].map(|sum| sum / weight.max(1e-3));
     [red, green, blue, own[3]]
 }
@@ -113,7 +136,10 @@ impl Label {
 
     pub fn pack(self) -> u64 {
         let steps = (self.orientation * Self::STEPS_PER_TURN + 0.5) as u64 & 0xffff;
-        (self.miniature as u64) << Self::MINIATURE_SHIFT | (self.place[1] as u64) << 26 | (self.place[0] as u64) << 16 | steps
+        (self.miniature as u64) << Self::MINIATURE_SHIFT
+            | (self.place[1] as u64) << 26
+            | (self.place[0] as u64) << 16
+            | steps
     }
 
     #[inline(always)]

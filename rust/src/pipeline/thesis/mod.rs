@@ -42,15 +42,32 @@ const TENSORS: [&str; 2] = ["thesis.colour", "thesis.grey"];
 impl Index {
     pub fn new(options: &str) -> Result<Self> {
         let options = Options::parse(options)?;
-        let [colour, grey] = spaces(&options).map(|space| Classifiers::untaught(space, &options, &[], &Control::default()));
-        Ok(Self { classifiers: [colour?, grey?], options, miniatures: Vec::new(), windows: Vec::new(), all_grey: Arc::default() })
+        let [colour, grey] = spaces(&options)
+            .map(|space| Classifiers::untaught(space, &options, &[], &Control::default()));
+        Ok(Self {
+            classifiers: [colour?, grey?],
+            options,
+            miniatures: Vec::new(),
+            windows: Vec::new(),
+            all_grey: Arc::default(),
+        })
     }
 
     /// A copy that has learned `given`, which are the last rows of `gallery`.
-    pub fn with_views(&self, gallery: &Gallery, given: &[Given], control: &Control) -> Result<Self> {
+    pub fn with_views(
+        &self,
+        gallery: &Gallery,
+        given: &[Given],
+        control: &Control,
+    ) -> Result<Self> {
         let shrink = |view: &Given| {
             control.check()?;
-            Ok(self.options.sizes.iter().map(|&size| Miniature::of(&view.pixels, view.mask, size)).collect::<Vec<_>>())
+            Ok(self
+                .options
+                .sizes
+                .iter()
+                .map(|&size| Miniature::of(&view.pixels, view.mask, size))
+                .collect::<Vec<_>>())
         };
         let mut next = Self { all_grey: Arc::default(), ..self.clone() };
         next.miniatures.extend(given.par_iter().map(shrink).collect::<Result<Vec<_>>>()?.concat());
@@ -70,16 +87,29 @@ impl Index {
     }
 
     /// A copy for `gallery`, given the new row of each old one.
-    pub fn without(&self, gallery: &Gallery, moved: &[Option<u32>], control: &Control) -> Result<Self> {
-        let kept = (0..self.miniatures.len()).filter(|index| moved[index / self.options.sizes.len()].is_some());
-        let (miniatures, windows) = kept.map(|index| (self.miniatures[index].clone(), self.windows[index])).unzip();
+    pub fn without(
+        &self,
+        gallery: &Gallery,
+        moved: &[Option<u32>],
+        control: &Control,
+    ) -> Result<Self> {
+        let kept = (0..self.miniatures.len())
+            .filter(|index| moved[index / self.options.sizes.len()].is_some());
+        let (miniatures, windows) =
+            kept.map(|index| (self.miniatures[index].clone(), self.windows[index])).unzip();
         let mut next = Self { miniatures, windows, all_grey: Arc::default(), ..self.clone() };
         next.learn(gallery, next.miniatures.len(), Some(moved), control)?;
         Ok(next)
     }
 
     /// Brings the classifiers up to date with the miniatures from `first` on, and with moved rows.
-    fn learn(&mut self, gallery: &Gallery, first: usize, moved: Option<&[Option<u32>]>, control: &Control) -> Result<()> {
+    fn learn(
+        &mut self,
+        gallery: &Gallery,
+        first: usize,
+        moved: Option<&[Option<u32>]>,
+        control: &Control,
+    ) -> Result<()> {
         let (options, sizes) = (&self.options, self.options.sizes.len());
         let keep = |item: u64| {
             let Some(moved) = moved else { return Some(item) };
@@ -89,16 +119,24 @@ impl Index {
         };
         let refits = options.basis == BasisSource::Objects;
         for (kind, space) in spaces(options).into_iter().enumerate() {
-            let is_grey = |index: usize| options.channels == Space::Descriptors || gallery.views[index / sizes].look.shape.is_grey();
+            let is_grey = |index: usize| {
+                options.channels == Space::Descriptors
+                    || gallery.views[index / sizes].look.shape.is_grey()
+            };
             let all = self.miniatures.iter().enumerate().skip(if refits { 0 } else { first });
-            let added: Vec<Numbered> = all.filter(|&(index, _)| usize::from(is_grey(index)) == kind).collect();
+            let added: Vec<Numbered> =
+                all.filter(|&(index, _)| usize::from(is_grey(index)) == kind).collect();
             if refits {
                 self.classifiers[kind] = Classifiers::untaught(space, options, &added, control)?;
             }
             if moved.is_some() || !added.is_empty() {
-                let (edited, counts) = self.classifiers[kind].edited(options, &keep, &added, first, control)?;
+                let (edited, counts) =
+                    self.classifiers[kind].edited(options, &keep, &added, first, control)?;
                 self.classifiers[kind] = edited;
-                added.iter().zip(counts).for_each(|(&(index, _), count)| self.windows[index] = count);
+                added
+                    .iter()
+                    .zip(counts)
+                    .for_each(|(&(index, _), count)| self.windows[index] = count);
             }
         }
         Ok(())
@@ -107,20 +145,28 @@ impl Index {
     /// The classifiers with which to search a scene.
     fn classifiers_for(&self, grey_scene: bool, control: &Control) -> Result<Vec<&Classifiers>> {
         if !grey_scene || self.classifiers[0].is_empty() {
-            return Ok(self.classifiers.iter().filter(|classifiers| !classifiers.is_empty()).collect());
+            return Ok(self
+                .classifiers
+                .iter()
+                .filter(|classifiers| !classifiers.is_empty())
+                .collect());
         }
         // Two searches may both make it. Waiting for the other could deadlock the pool.
         if self.all_grey.get().is_none() {
             let all: Vec<Numbered> = self.miniatures.iter().enumerate().collect();
             let untaught = Classifiers::untaught(Space::Descriptors, &self.options, &all, control)?;
-            let _ = self.all_grey.set(untaught.edited(&self.options, &Some, &all, all.len(), control)?.0);
+            let _ = self
+                .all_grey
+                .set(untaught.edited(&self.options, &Some, &all, all.len(), control)?.0);
         }
         Ok(Vec::from_iter(self.all_grey.get()))
     }
 
     pub fn window_count(&self, row: u32) -> u32 {
         let sizes = self.options.sizes.len();
-        self.windows[row as usize * sizes..][..sizes].iter().fold(0, |sum, &count| sum.saturating_add(count))
+        self.windows[row as usize * sizes..][..sizes]
+            .iter()
+            .fold(0, |sum, &count| sum.saturating_add(count))
     }
 
     /// The least and the greatest scale at which a row is learned, from the view as it was given.
@@ -130,22 +176,48 @@ impl Index {
     }
 
     pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
-        writer.ragged("thesis.miniatures", self.miniatures.iter().map(|miniature| &miniature.pixels[..]));
+        writer.ragged(
+            "thesis.miniatures",
+            self.miniatures.iter().map(|miniature| &miniature.pixels[..]),
+        );
         writer.tensor("thesis.windows", &self.windows);
-        self.classifiers.iter().zip(TENSORS).for_each(|(classifiers, name)| classifiers.write(name, writer));
+        self.classifiers
+            .iter()
+            .zip(TENSORS)
+            .for_each(|(classifiers, name)| classifiers.write(name, writer));
     }
 
     pub fn read(options: &str, gallery: &Gallery, reader: &Reader) -> Result<Self> {
-        let options = Options::parse(options).map_err(|cause| Error::ModelFile(cause.to_string()))?;
-        let (pixels, windows) = (reader.ragged::<Pixel>("thesis.miniatures")?, reader.tensor::<u32>("thesis.windows")?.to_vec());
+        let options =
+            Options::parse(options).map_err(|cause| Error::ModelFile(cause.to_string()))?;
+        let (pixels, windows) = (
+            reader.ragged::<Pixel>("thesis.miniatures")?,
+            reader.tensor::<u32>("thesis.windows")?.to_vec(),
+        );
         let count = gallery.views.len() * options.sizes.len();
         check_stored(pixels.len() == count && windows.len() == count, "thesis.miniatures")?;
-        let pictures = gallery.views.iter().map(|view| view.look.shape.size.map(|side| side as usize));
-        let frames = pictures.flat_map(|from| options.sizes.iter().map(move |&size| Miniature::frame(from, size)));
-        let miniatures: Vec<_> = frames.zip(pixels).map(|((shape, centre), pixels)| Miniature { pixels, shape, centre }).collect();
-        check_stored(miniatures.iter().all(|m| m.pixels.len() == m.shape[0] * m.shape[1]), "thesis.miniatures")?;
-        let [colour, grey] = [0, 1].map(|kind| Classifiers::read(TENSORS[kind], reader, spaces(&options)[kind], &options, count));
-        Ok(Self { classifiers: [colour?, grey?], options, miniatures, windows, all_grey: Arc::default() })
+        let pictures =
+            gallery.views.iter().map(|view| view.look.shape.size.map(|side| side as usize));
+        let frames = pictures
+            .flat_map(|from| options.sizes.iter().map(move |&size| Miniature::frame(from, size)));
+        let miniatures: Vec<_> = frames
+            .zip(pixels)
+            .map(|((shape, centre), pixels)| Miniature { pixels, shape, centre })
+            .collect();
+        check_stored(
+            miniatures.iter().all(|m| m.pixels.len() == m.shape[0] * m.shape[1]),
+            "thesis.miniatures",
+        )?;
+        let [colour, grey] = [0, 1].map(|kind| {
+            Classifiers::read(TENSORS[kind], reader, spaces(&options)[kind], &options, count)
+        });
+        Ok(Self {
+            classifiers: [colour?, grey?],
+            options,
+            miniatures,
+            windows,
+            all_grey: Arc::default(),
+        })
     }
 }
 

@@ -55,7 +55,9 @@ pub struct Options {
 impl Options {
     /// Python explains what is wrong with a user's options. This guards the stages against a file's.
     pub fn parse(json: &str) -> Result<Self> {
-        let invalid = |cause: &dyn std::fmt::Display| Error::Input(format!("invalid thesis options: {cause}"));
+        let invalid = |cause: &dyn std::fmt::Display| {
+            Error::Input(format!("invalid thesis options: {cause}"))
+        };
         let o: Self = serde_json::from_str(json).map_err(|cause| invalid(&cause))?;
         let sound = (1..=16).contains(&o.sizes.len())
             && o.sizes.iter().all(|size| (1..=LARGEST_SIZE).contains(size))
@@ -75,7 +77,12 @@ impl Options {
     }
 
     pub fn across_channels(&self) -> Tolerance {
-        Tolerance { position: self.channel_position, azimuth: self.channel_azimuth, angle: self.channel_angle, size: self.channel_size }
+        Tolerance {
+            position: self.channel_position,
+            azimuth: self.channel_azimuth,
+            angle: self.channel_angle,
+            size: self.channel_size,
+        }
     }
 
     pub fn ring(&self) -> Ring {
@@ -84,11 +91,21 @@ impl Options {
             min_places: self.spatial_min_places,
             agreement: self.spatial_agreement,
             test: self.spatial_test,
-            within: Tolerance { position: self.spatial_position, azimuth: self.spatial_azimuth, angle: self.spatial_angle, size: self.spatial_size },
+            within: Tolerance {
+                position: self.spatial_position,
+                azimuth: self.spatial_azimuth,
+                angle: self.spatial_angle,
+                size: self.spatial_size,
+            },
         }
     }
 
     pub fn bins(&self) -> Bins {
-        Bins { azimuth: self.azimuth_bin, angle: self.angle_bin, position: self.position_bin, size: self.size_bin }
+        Bins {
+            azimuth: self.azimuth_bin,
+            angle: self.angle_bin,
+            position: self.position_bin,
+            size: self.size_bin,
+        }
     }
 }

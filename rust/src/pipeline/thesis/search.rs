@@ -27,31 +27,59 @@ const GREY: f32 = 1.5 / 255.0;
 const RANGE_SLACK: f32 = 0.07;
 
 impl Index {
-    pub fn detect(&self, gallery: &Gallery, pixels: &Pixels, query: &Query, control: &Control) -> Result<Outcome> {
-        let (options, all_classifiers) = (&self.options, self.classifiers_for(is_grey(pixels), control)?);
+    pub fn detect(
+        &self,
+        gallery: &Gallery,
+        pixels: &Pixels,
+        query: &Query,
+        control: &Control,
+    ) -> Result<Outcome> {
+        let (options, all_classifiers) =
+            (&self.options, self.classifiers_for(is_grey(pixels), control)?);
         let (matcher, widths) = (Matcher::new(self, gallery, control), widths(gallery));
         let object_of = |set: &Set| gallery.view(set.claim.view).object;
         let (mut estimates, mut trace) = (Vec::new(), query.trace.then(Trace::new));
-        for &(shrink, _) in query.levels.iter().filter(|&&(shrink, searched)| searched && shrink >= 1.0) {
+        for &(shrink, _) in
+            query.levels.iter().filter(|&&(shrink, searched)| searched && shrink >= 1.0)
+        {
             let rgb = level(pixels, shrink);
             for (kind, classifiers) in all_classifiers.iter().enumerate() {
                 let mut windows = Vec::new();
-                let map = matcher.map(classifiers, &rgb, (query.trace && kind == 0).then_some(&mut windows))?;
+                let map = matcher.map(
+                    classifiers,
+                    &rgb,
+                    (query.trace && kind == 0).then_some(&mut windows),
+                )?;
                 let mut coherent = options.ring().filter(&map, control)?;
                 if let Some(trace) = &mut trace {
-                    windows.iter().for_each(|&place| trace.window(shrink, place.map(|at| at as f32)));
+                    windows
+                        .iter()
+                        .for_each(|&place| trace.window(shrink, place.map(|at| at as f32)));
                     trace.sets(Trace::CROSS_CHANNEL, shrink, &map, None);
                     trace.sets(Trace::SPATIAL, shrink, &coherent, None);
                 }
                 coherent.retain(|set| query.wants(object_of(set)));
-                let clusters = clusters(coherent, object_of, options.cluster_radius, options.cluster_min_points);
+                let clusters = clusters(
+                    coherent,
+                    object_of,
+                    options.cluster_radius,
+                    options.cluster_min_points,
+                );
                 control.check()?;
                 trace.iter_mut().for_each(|trace| trace.clusters(shrink, &clusters));
                 for mut estimate in widths.join(clusters, &options.bins()) {
                     estimate.claim.view = self.nearest_view(gallery, &matcher, &estimate.claim);
                     trace.iter_mut().for_each(|trace| trace.estimate(shrink, &estimate));
-                    (estimate.centre, estimate.claim.size) = (Transform::resize(shrink).apply(estimate.centre), estimate.claim.size * shrink);
-                    if query.admits(gallery, estimate.claim.view, &pose(gallery, &estimate.claim, estimate.centre), RANGE_SLACK) {
+                    (estimate.centre, estimate.claim.size) = (
+                        Transform::resize(shrink).apply(estimate.centre),
+                        estimate.claim.size * shrink,
+                    );
+                    if query.admits(
+                        gallery,
+                        estimate.claim.view,
+                        &pose(gallery, &estimate.claim, estimate.centre),
+                        RANGE_SLACK,
+                    ) {
                         estimates.push(estimate);
                     }
                 }
@@ -69,8 +97,13 @@ impl Index {
     fn nearest_view(&self, gallery: &Gallery, matcher: &Matcher, claim: &Claim) -> u32 {
         let rows = gallery.rows[gallery.view(claim.group).object as usize].iter();
         let views = rows.map(|&row| &matcher.claims[row as usize * self.options.sizes.len()]);
-        let apart = |view: &Claim| turn_between(view.azimuth, claim.azimuth).hypot(view.elevation - claim.elevation);
-        views.filter(|view| view.group == claim.group).min_by(|a, b| apart(a).total_cmp(&apart(b))).map_or(claim.group, |view| view.view)
+        let apart = |view: &Claim| {
+            turn_between(view.azimuth, claim.azimuth).hypot(view.elevation - claim.elevation)
+        };
+        views
+            .filter(|view| view.group == claim.group)
+            .min_by(|a, b| apart(a).total_cmp(&apart(b)))
+            .map_or(claim.group, |view| view.view)
     }
 
     fn detection(&self, gallery: &Gallery, estimate: &Estimate, query: &Query) -> Detection {
@@ -89,9 +122,12 @@ impl Index {
         Detection {
             view: claim.view,
             score: sets / (sets + TYPICAL_SETS),
-            visible: self.miniatures[claim.view as usize * sizes.len()].covered(&Disc::new(self.options.window_diameter), offsets),
+            visible: self.miniatures[claim.view as usize * sizes.len()]
+                .covered(&Disc::new(self.options.window_diameter), offsets),
             pose: pose(gallery, &claim, estimate.centre),
-            viewpoint: [0, 1].map(|axis| if given[axis].is_nan() { f32::NAN } else { [claim.azimuth, claim.elevation][axis] }),
+            viewpoint: [0, 1].map(|axis| {
+                if given[axis].is_nan() { f32::NAN } else { [claim.azimuth, claim.elevation][axis] }
+            }),
             look_alikes: Vec::new(),
         }
     }
@@ -99,8 +135,10 @@ impl Index {
 
 fn is_grey(pixels: &Pixels) -> bool {
     let peak = pixels.peak();
-    let is_neutral = |[red, green, blue]: [f32; 3]| (red - green).abs().max((blue - green).abs()) <= GREY * peak;
-    pixels.channels == 1 || (0..pixels.height).all(|y| (0..pixels.width).all(|x| is_neutral(pixels.rgb(x, y))))
+    let is_neutral =
+        |[red, green, blue]: [f32; 3]| (red - green).abs().max((blue - green).abs()) <= GREY * peak;
+    pixels.channels == 1
+        || (0..pixels.height).all(|y| (0..pixels.width).all(|x| is_neutral(pixels.rgb(x, y))))
 }
 
 fn widths(gallery: &Gallery) -> Widths {
@@ -108,15 +146,22 @@ fn widths(gallery: &Gallery) -> Widths {
         let [left, _, right, _] = gallery.view(row).look.shape.bounds;
         (right as f32 - left as f32) / longer_side(gallery, row)
     };
-    let means: Vec<f32> = gallery.rows.iter().map(|rows| rows.iter().map(width).sum::<f32>() / rows.len() as f32).collect();
+    let means: Vec<f32> = gallery
+        .rows
+        .iter()
+        .map(|rows| rows.iter().map(width).sum::<f32>() / rows.len() as f32)
+        .collect();
     Widths(gallery.views.iter().map(|view| (view.object, means[view.object as usize])).collect())
 }
 
 /// From a view's units to the scene, in which the centre of the view's picture lies at `centre`.
 fn pose(gallery: &Gallery, claim: &Claim, centre: Point) -> Transform {
     let shape = &gallery.view(claim.view).look.shape;
-    let [[a, b], [c, d]] = scene_from_offset(claim.angle, claim.size / longer_side(gallery, claim.view));
-    let centred_from_view = Transform::scale_then_shift(1.0, shape.size.map(|side| (1.0 - side as f32) / 2.0));
-    Transform::affine(Matrix2::new(a, b, c, d), centre) * centred_from_view * shape.view_from_units()
+    let [[a, b], [c, d]] =
+        scene_from_offset(claim.angle, claim.size / longer_side(gallery, claim.view));
+    let centred_from_view =
+        Transform::scale_then_shift(1.0, shape.size.map(|side| (1.0 - side as f32) / 2.0));
+    Transform::affine(Matrix2::new(a, b, c, d), centre)
+        * centred_from_view
+        * shape.view_from_units()
 }
-

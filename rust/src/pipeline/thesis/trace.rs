@@ -18,9 +18,12 @@ impl Trace {
     const ESTIMATES: usize = 4;
 
     pub fn new() -> Self {
-        let columns = ["x", "y", "shrink", "view", "azimuth", "elevation", "angle", "size", "u", "v"];
-        let stage = |name, shared: usize, own: &[&str]| {
-            Stage { name, columns: columns[..shared].iter().chain(own).map(|&column| column.into()).collect(), values: Vec::new() }
+        let columns =
+            ["x", "y", "shrink", "view", "azimuth", "elevation", "angle", "size", "u", "v"];
+        let stage = |name, shared: usize, own: &[&str]| Stage {
+            name,
+            columns: columns[..shared].iter().chain(own).map(|&column| column.into()).collect(),
+            values: Vec::new(),
         };
         let stages = [
             stage("windows", 3, &[]),
@@ -38,8 +41,18 @@ impl Trace {
     }
 
     fn row(&mut self, stage: usize, shrink: f32, place: Point, c: &Claim, rest: &[f32]) {
-        let ([x, y], values) = (Transform::resize(shrink).apply(place), &mut self.stages[stage].values);
-        values.extend([x, y, shrink, c.view as f32, c.azimuth, c.elevation, c.angle, c.size * shrink]);
+        let ([x, y], values) =
+            (Transform::resize(shrink).apply(place), &mut self.stages[stage].values);
+        values.extend([
+            x,
+            y,
+            shrink,
+            c.view as f32,
+            c.azimuth,
+            c.elevation,
+            c.angle,
+            c.size * shrink,
+        ]);
         values.extend(rest);
     }
 
@@ -58,6 +71,12 @@ impl Trace {
     }
 
     pub fn estimate(&mut self, shrink: f32, estimate: &Estimate) {
-        self.row(Self::ESTIMATES, shrink, estimate.centre, &estimate.claim, &[estimate.sets.len() as f32]);
+        self.row(
+            Self::ESTIMATES,
+            shrink,
+            estimate.centre,
+            &estimate.claim,
+            &[estimate.sets.len() as f32],
+        );
     }
 }
