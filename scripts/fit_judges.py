@@ -1,4 +1,4 @@
-"""Fit the default preset's four judges to the lessons.
+"""Fit the default preset's judges to the lessons.
 
 A search with a trace lists each stage's hypotheses and their measures. The truth labels them, and a
 logistic model with one hidden layer is fitted to each stage. A stage sees what the judges before
@@ -22,6 +22,7 @@ from scripts.lessons import Lesson, lessons
 
 #: Each judge, the stage of a trace that it reads, and its hidden units.
 JUDGES = {
+    "glanced": ("matches", 16),
     "probed": ("matches", 16),
     "aligned": ("aligned", 16),
     "compared": ("compared", 32),
@@ -29,6 +30,10 @@ JUDGES = {
 }
 #: A trace's first columns say where a hypothesis is. Its measures follow.
 PLACE = 11
+#: The first judge reads only the measures of colours, which come first.
+GLANCED = 8
+#: A false detection costs this many times as much as a miss.
+CAUTION = 2.0
 #: More of these is never worse. Holding the judges to that keeps them sane on unfamiliar pictures.
 RISING = re.compile(
     r"(fine_)?((best_|rest_)?(structure|fine_structure|similarity|shade|hue|rough_hue|shade_pattern"
@@ -92,7 +97,7 @@ def label(snapshot: Snapshot, scene: Scene, rows: Floats, strict: bool) -> tuple
 
 
 def gather(lesson: Lesson, rng: np.random.Generator) -> dict[str, tuple[list[str], Floats]]:
-    """For each judge: its measures' names, and rows of right, weight, scene and measures."""
+    """For each judge: its measures' names, and rows of right, weight, prior odds and measures."""
     model = co.Model()
     model.add_many(
         {
@@ -101,7 +106,7 @@ def gather(lesson: Lesson, rng: np.random.Generator) -> dict[str, tuple[list[str
         }
     )
     snapshot, tables, names = model.snapshot, {judge: [] for judge in JUDGES}, {}
-    for number, scene in enumerate(lesson.scenes):
+    for scene in lesson.scenes:
         outcome = search.search(
             snapshot, search.Scene.read(scene.image), search.Query.of(snapshot), trace=True
         )
@@ -109,18 +114,20 @@ def gather(lesson: Lesson, rng: np.random.Generator) -> dict[str, tuple[list[str
         for judge, (stage, _) in JUDGES.items():
             columns, rows = stages[stage]
             chance = np.ones(len(rows))
-            if judge == "probed":
+            if stage == "matches":
                 chance = np.clip(np.exp(rows[:, 5] + 3), MATCHES_KEPT, 0.5)
                 kept = rng.random(len(rows)) < chance
                 rows, chance = rows[kept], chance[kept]
             right, weight = label(snapshot, scene, rows, judge == "verified")
+            if judge == "verified":
+                weight[right == 0] *= CAUTION
+                columns, rows, prior = columns[:-1], rows[:, :-1], rows[:, -1]
+            else:
+                prior = np.zeros(len(rows))
+            if judge == "glanced":
+                columns, rows = columns[: PLACE + GLANCED], rows[:, : PLACE + GLANCED]
             table = np.column_stack(
-                (
-                    right,
-                    lesson.weight * weight / chance,
-                    np.full(len(rows), number),
-                    rows[:, PLACE:],
-                )
+                (right, lesson.weight * weight / chance, prior, rows[:, PLACE:])
             )
             tables[judge].append(table[(weight > 0) & np.isfinite(table).all(1)].astype(np.float32))
             names[judge] = columns[PLACE:]
@@ -150,7 +157,9 @@ def fit(
         inner, shift, outer, bias = parameters
         x = (measures[batch] - mean) / spread + noise[step * 37 % 3584 :][:512]
         hidden = np.maximum(x @ inner + shift, 0)
-        error = (0.5 + 0.5 * np.tanh((hidden @ outer + bias) / 2) - right[batch]) / len(batch)
+        error = (
+            0.5 + 0.5 * np.tanh((hidden @ outer + bias + table[batch, 2]) / 2) - right[batch]
+        ) / len(batch)
         back = np.outer(error, outer) * (hidden > 0)
         slopes = (
             x.T @ back + 2e-4 * inner,
@@ -197,12 +206,12 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=6000)
     options = parser.parse_args()
     rng = np.random.default_rng(0)
-    gathered = {}
+    gathered, counts = {}, {}
     for lesson in lessons():
         thinned = Lesson(
             lesson.name, lesson.objects, lesson.scenes[:: options.every], lesson.weight
         )
-        gathered[lesson.name] = gather(thinned, rng)
+        gathered[lesson.name], counts[lesson.name] = gather(thinned, rng), len(thinned.scenes)
     import pickle
 
     pickle.dump(gathered, open("/tmp/gathered.pk", "wb"))  # TUNE
@@ -217,8 +226,9 @@ def main() -> None:
             f"{judge}: share of the right ones, and wrong ones a scene, above log odds -6, -4, -2, 0"
         )
         for lesson, table in tables.items():
-            scores, (right, weight, scenes) = log_odds(judges[judge], table[:, 3:]), table[:, :3].T
-            total, count = weight @ right, scenes.max() + 1
+            scores = log_odds(judges[judge], table[:, 3:]) + table[:, 2]
+            right, weight = table[:, :2].T
+            total, count = weight @ right, counts[lesson]
             passing = (weight * (scores > least) for least in (-6, -4, -2, 0))
             cells = (
                 f"{w @ right / max(total, 1e-9):.3f} {w @ (1 - right) / count:7.2f}"

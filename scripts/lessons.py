@@ -84,6 +84,8 @@ def _scene(
         length = max(rng.uniform(0.38, 0.75) * cell, min(42, max(view.size)))
         tilt = most_tilt * rng.random() ** 1.5 * (rng.random() < 0.6)
         view = replace(view, pixels=props.relit(view.pixels, harshness * rng.random(), rng))
+        if rng.random() < 0.15 * harshness:
+            view = replace(view, pixels=props.shadowed(view.pixels, rng))
         gain = rng.choice(
             (rng.uniform(0.6, 1.1), rng.uniform(0.2, 0.6), 1.25), p=(0.75, 0.17, 0.08)
         )
@@ -170,13 +172,15 @@ def flats(count: int, rng: Generator) -> Lesson:
 
 def shapes(count: int, rng: Generator) -> Lesson:
     """Plain parts, known by their masks or cropped with a little of their background."""
-    parts = {f"part{i}": props.part(rng) for i in range(36)}
+    silhouettes = [_coil(number, 0, 40).mask for number in TUNING_OBJECTS[::2]]
+    masks = silhouettes + [props.silhouette(rng) for _ in range(38)]
+    parts = {f"part{i}": props.part(mask, rng) for i, mask in enumerate(masks)}
 
     def choose(rng: Generator) -> tuple[str, Cutout]:
         name = f"part{rng.integers(len(parts))}"
         return name, parts[name]
 
-    objects = {name: [view] for name, view in list(parts.items())[:30]}
+    objects = {name: [view] for name, view in list(parts.items())[:42]}
     return Lesson("shapes", objects, [_scene(choose, 0.25, 15, rng) for _ in range(count)], 0.7)
 
 
@@ -188,9 +192,9 @@ def real(name: str, copies: int, rng: Generator) -> Lesson:
         shortest = min(
             max(np.subtract(i.bbox[2:], i.bbox[:2])) for i in scene.instances if not i.crowd
         )
-        most = min(1, 1000 / max(picture.size))
+        most = min(1, 2100 / max(picture.size))
         for copy in range(copies):
-            factor = most * min(1, 55 / shortest / most) ** (rng.random() if copy else 0)
+            factor = most * min(1, 55 / shortest / most) ** rng.random() ** 0.5 if copy else 1
             size = np.floor(np.multiply(picture.size, factor)).astype(int)
             small = np.asarray(
                 picture.resize(
@@ -217,10 +221,12 @@ def lessons() -> Iterator[Lesson]:
         partial(solids, 10, LEARNED_VARIANTS, 0.15, 220),
         partial(solids, 45, 2, 1.0, 160),
         partial(flats, 100),
-        partial(shapes, 90),
+        partial(shapes, 130),
         *(partial(real, name, 6) for name in sets.PHOTOGRAPHS),
     ]
     source = Path(__file__).read_bytes() + Path(props.__file__).read_bytes()
     source = b"1"  # TUNE
     for seed, make in enumerate(makers):
-        yield data.cached((source, seed), partial(make, np.random.default_rng((77, seed))))
+        yield data.cached(
+            (source if seed < 2 else b"2", seed), partial(make, np.random.default_rng((77, seed)))
+        )

@@ -62,6 +62,14 @@ def relit(pixels: Bytes, harshness: float, rng: Generator) -> Bytes:
     return np.clip(values * 255 + 0.5, 0, 255).astype(np.uint8)
 
 
+def shadowed(pixels: Bytes, rng: Generator) -> Bytes:
+    """Falling off into the dark on one side, as in the corner of a lens."""
+    y, x = np.mgrid[-1 : 1 : len(pixels) * 1j, -1 : 1 : pixels.shape[1] * 1j]
+    turn = rng.uniform(0, 2 * np.pi)
+    beyond = x * np.cos(turn) + y * np.sin(turn) - rng.uniform(-0.2, 0.8)
+    return (pixels / (1 + np.exp(rng.uniform(1.5, 4) * beyond))[..., None]).astype(np.uint8)
+
+
 def camera(harshness: float, rng: Generator) -> Camera:
     return Camera(
         blur=1.8 * harshness * rng.random() ** 2 * (rng.random() < 0.5),
@@ -90,7 +98,7 @@ def reprinted(view: Cutout, photos: Sequence[Bytes], rng: Generator) -> Cutout:
     return replace(view, pixels=pixels)
 
 
-def _silhouette(rng: Generator) -> NDArray[np.bool_]:
+def silhouette(rng: Generator) -> NDArray[np.bool_]:
     """A polygon, a blob or a gear, perhaps long or with a hole."""
     kind, side = rng.integers(3), 512
     turns = np.linspace(0, 2 * np.pi, rng.integers(5, 11) if kind == 0 else 240, endpoint=False)
@@ -112,15 +120,14 @@ def _silhouette(rng: Generator) -> NDArray[np.bool_]:
 
 def scrap(photos: Sequence[Bytes], rng: Generator) -> Cutout:
     """Something to stand in front of an object."""
-    mask = _silhouette(rng)
+    mask = silhouette(rng)
     return Cutout(
         photos[rng.integers(len(photos))][100:228, 100:228], ndimage.binary_fill_holes(mask)
     )
 
 
-def part(rng: Generator) -> Cutout:
+def part(mask: NDArray[np.bool_], rng: Generator) -> Cutout:
     """A part of one colour or grey, flat or shaded, with its mask or on a plain ground."""
-    mask = _silhouette(rng)
     colour = rng.uniform(10, 245, 3 if rng.random() < 0.6 else 1) * np.ones(3)
     pixels = colour * np.exp(0.12 * _field(mask.shape, 4, rng) * (rng.random() < 0.4))
     if rng.random() < 0.25:

@@ -28,6 +28,7 @@ struct Units {
 
 #[derive(Deserialize)]
 pub struct Judges {
+    pub glanced: Judge,
     pub probed: Judge,
     pub aligned: Judge,
     pub compared: Judge,
@@ -42,7 +43,7 @@ pub static JUDGES: LazyLock<Judges> = LazyLock::new(|| {
 });
 
 impl Judge {
-    /// Very low if any measure is not a number.
+    /// Reads as many of the measures as it has inputs. Very low if any measure is not a number.
     #[inline(always)]
     pub fn log_odds<S: Simd>(&self, simd: S, measures: &[f32]) -> f32 {
         let mut total = splat(simd, 0.0);

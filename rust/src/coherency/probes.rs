@@ -67,25 +67,16 @@ impl Probes {
         }
     }
 
-    /// `window` is in units. Leaves `distance` at 0.
+    /// Adds the measures of edges to those that [`Self::test_colours`] gave.
     #[inline(always)]
-    pub fn test<S: Simd>(
+    pub fn test_edges<S: Simd>(
         &self,
         simd: S,
         level: &Image,
         level_from_units: &Transform,
         window: Point,
-        in_colour: bool,
+        mut probed: Probed,
     ) -> Probed {
-        let mut probed = Probed::default();
-        let spot_slope = self.test_colours(
-            simd,
-            level,
-            level_from_units,
-            window,
-            in_colour && !self.grey,
-            &mut probed,
-        );
         let m = level_from_units.0;
         let zero = splat(simd, 0.0);
         let [
@@ -124,28 +115,29 @@ impl Probes {
         probed.edges_near = near.reduce_sum() / (near_count.reduce_sum() + 0.5);
         probed.inner_share = inner_count / (inner_count + outline_count + 1.0);
         let edge_slope = slopes.reduce_sum() / (2.0 * (m.m11 * m.m22 - m.m12 * m.m21).abs().sqrt());
-        probed.flatness = spot_slope / (spot_slope + edge_slope + 1.0);
+        probed.flatness /= probed.flatness + edge_slope + 1.0;
         probed
     }
 
-    /// Returns the sum of the scene's slopes at the spots.
+    /// Gives the measures up to `variation`, which is enough to dismiss most matches. `window` is
+    /// in units.
     #[inline(always)]
-    fn test_colours<S: Simd>(
+    pub fn test_colours<S: Simd>(
         &self,
         simd: S,
         level: &Image,
         level_from_units: &Transform,
         window: Point,
         in_colour: bool,
-        probed: &mut Probed,
-    ) -> f32 {
+    ) -> Probed {
+        let mut probed = Probed::default();
         const SHARE: f32 = 1.0 / LANES as f32;
         let (u, v) = self.spots.position(simd);
         let (x, y) = level_from_units.apply_lanes(u, v);
         let (sample, expected) = (level.sample(x, y), self.spots.colour(simd));
         let (near, seen) = (nearness(u, v, window), ones(level.contains(x, y)));
         let (mut hue, mut ours, mut theirs) = (splat(simd, 0.5), expected[0], sample.colour[0]);
-        if in_colour {
+        if in_colour && !self.grey {
             let (a, b) = (chromaticity(expected, 8.0), chromaticity(sample.colour, 4.0));
             let (red, yellow) = (a[0] - b[0], a[1] - b[1]);
             let square = a[0].mul_add(a[0], a[1] * a[1]);
@@ -168,7 +160,8 @@ impl Probes {
         probed.variation = (aa * SHARE).sqrt() / (our_mean + 20.0);
         probed.in_frame = seen.reduce_sum() * SHARE;
         let [gx, gy] = sample.slope;
-        gx.mul_add(gx, gy * gy).sqrt().reduce_sum()
+        probed.flatness = gx.mul_add(gx, gy * gy).sqrt().reduce_sum();
+        probed
     }
 }
 

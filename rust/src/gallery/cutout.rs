@@ -3,6 +3,7 @@
 //! The colours are continued outward from the mask before any blur, so that nothing of the
 //! background, or of what lies under transparent pixels, reaches the model.
 
+use super::morphology::{continue_outward, depth};
 use super::{Given, Shape, Template};
 use crate::geometry::Transform;
 use crate::picture::{Image, Plane, Planes, Pyramid, SMOOTHING, opponent};
@@ -25,7 +26,7 @@ pub struct Rendition {
     pub colours: Planes,
     /// From 0 outside to 1 inside.
     pub coverage: Plane,
-    /// The distance to the nearest pixel outside.
+    /// The distance to the nearest pixel outside, as far as 5.
     pub depth: Plane,
     pub units_from_grid: Transform,
 }
@@ -63,7 +64,7 @@ impl Cutout {
         } else {
             0.0
         };
-        continue_outward(&mut colours, |x, y| depth[(x, y)] > fringe);
+        continue_outward(&mut colours, &depth, fringe);
 
         let shift = [left, top].map(|edge| MARGIN as f32 - edge as f32 / block as f32);
         let first_from_view =
@@ -75,9 +76,10 @@ impl Cutout {
     /// From what the model keeps, which is blurred already.
     pub fn from_template(template: &Template, shape: &Shape) -> Self {
         let mut colours = template.unpack(MARGIN);
-        let [width, height] = [colours[0].width, colours[0].height];
-        let coverage = Plane::from_fn(width, height, |x, y| f32::from(colours[0][(x, y)] > 0.0));
-        continue_outward(&mut colours, |x, y| coverage[(x, y)] > 0.0);
+
+        let mut coverage = colours[0].clone();
+        coverage.values.iter_mut().for_each(|luma| *luma = luma.min(1.0));
+        continue_outward(&mut colours, &coverage, 0.0);
         for chroma in &mut colours[1..] {
             *chroma = smoothed(chroma, [0.5, 0.25]);
         }
@@ -108,7 +110,8 @@ impl Cutout {
             Transform::affine(grid_from_units, size.map(|side| (side - 1) as f32 / 2.0)).inverse();
         let (colours, coverage) = self.draw(&units_from_grid, size);
         // Where blur has thinned the whole object, its densest half counts as inside.
-        let half = coverage.values.iter().fold(1e-6, |most: f32, &share| most.max(share)) / 2.0;
+        let most = coverage.values.iter().map(|share| share.to_bits() as i32).fold(0, i32::max);
+        let half = f32::from_bits(most as u32).max(1e-6) / 2.0;
         Rendition { colours, depth: depth(&coverage, half), coverage, units_from_grid }
     }
 
@@ -128,67 +131,4 @@ fn smoothed(plane: &Plane, taps: [f32; 2]) -> Plane {
     let mut smooth = Plane::default();
     vectorised!(simd => plane.smooth(simd, taps, &mut smooth));
     smooth
-}
-
-/// The chamfer distance from each pixel to the nearest seed, in two sweeps (Borgefors, 1986).
-/// `took(to, from)` hears of each pixel that finds a shorter way through a neighbour.
-fn chamfer(
-    width: usize,
-    height: usize,
-    is_seed: impl Fn(usize, usize) -> bool,
-    mut took: impl FnMut(usize, usize),
-) -> Plane {
-    let mut distance = Plane::from_fn(width, height, |x, y| if is_seed(x, y) { 0.0 } else { 1e6 });
-    let stride = distance.stride as isize;
-    let mut relax = |x: usize, y: usize, ahead: isize| {
-        let at = y * stride as usize + x;
-        if distance.values[at] == 0.0 {
-            return;
-        }
-        let has = |dx: isize| x.wrapping_add_signed(-ahead * dx) < width;
-        let has_row = y.wrapping_add_signed(-ahead) < height;
-        let ways = [
-            (1, 1.0, has(1)),
-            (stride, 1.0, has_row),
-            (stride + 1, 1.4, has_row && has(1)),
-            (stride - 1, 1.4, has_row && has(-1)),
-        ];
-        let mut best = (distance.values[at], at);
-        for (back, cost, exists) in ways {
-            let from = at.wrapping_add_signed(-ahead * back);
-            if exists && distance.values[from] + cost < best.0 {
-                best = (distance.values[from] + cost, from);
-            }
-        }
-        distance.values[at] = best.0;
-        took(at, best.1);
-    };
-    (0..height).for_each(|y| (0..width).for_each(|x| relax(x, y, 1)));
-    (0..height).rev().for_each(|y| (0..width).rev().for_each(|x| relax(x, y, -1)));
-    distance
-}
-
-fn depth(coverage: &Plane, least: f32) -> Plane {
-    chamfer(coverage.width, coverage.height, |x, y| coverage[(x, y)] < least, |_, _| ())
-}
-
-/// Gives every unknown pixel the colour of the nearest known one.
-fn continue_outward(colours: &mut Planes, is_known: impl Fn(usize, usize) -> bool) {
-    chamfer(colours[0].width, colours[0].height, is_known, |to, from| {
-        colours.iter_mut().for_each(|plane| plane.values[to] = plane.values[from]);
-    });
-}
-
-#[cfg(test)]
-proptest::proptest! {
-    #![proptest_config(crate::seeded())]
-    #[test]
-    fn chamfer_is_near_the_true_distance(seeds in proptest::collection::vec((0usize..17, 0usize..13), 1..5)) {
-        let found = chamfer(17, 13, |x, y| seeds.contains(&(x, y)), |_, _| ());
-        for (x, y) in (0..17 * 13).map(|i| (i % 17, i / 17)) {
-            let to = |&(u, v): &(usize, usize)| (u as f32 - x as f32).hypot(v as f32 - y as f32);
-            let naive = seeds.iter().map(to).fold(f32::MAX, f32::min);
-            proptest::prop_assert!((found[(x, y)] - naive).abs() <= 0.09 * naive);
-        }
-    }
 }

@@ -8,6 +8,7 @@ use super::Rendition;
 use crate::geometry::{Point, length};
 use crate::picture::Plane;
 use crate::simd::*;
+use crate::windows::ridge::{across, differences};
 
 pub(super) const STEPS_PER_UNIT: f32 = 128.0;
 /// In levels per pixel: weaker edges are not kept, and stronger ones are all as good.
@@ -124,48 +125,59 @@ fn ridges<const C: usize>(
     allowed: impl Fn(usize, usize) -> bool,
 ) -> Vec<Edge> {
     let (width, height, stride) = (planes[0].width, planes[0].height, planes[0].stride);
-    let tensor = |at: usize| {
-        planes.iter().fold([0.0; 3], |[xx, xy, yy], plane| {
-            let v = &plane.values;
-            let (gx, gy) = ((v[at + 1] - v[at - 1]) / 2.0, (v[at + stride] - v[at - stride]) / 2.0);
-            [xx + gx * gx, xy + gx * gy, yy + gy * gy]
-        })
-    };
-    let mut strength = Plane::new(width, height);
-    for at in stride..stride * (height - 1) {
-        let [xx, _, yy] = tensor(at);
-        strength.values[at] = (xx + yy).sqrt();
-    }
-    let mut edges = Vec::new();
-    for (x, y) in (2..height - 2).flat_map(|y| (2..width - 2).map(move |x| (x, y))) {
-        let here = strength[(x, y)];
-        if here < least || !allowed(x, y) {
-            continue;
+    let (mut strength, mut edges) = (Plane::new(width, height), Vec::new());
+    vectorised!(simd => {
+        for at in (stride..stride * (height - 1)).step_by(LANES) {
+            let [xx, _, yy] = tensor(simd, planes, at);
+            store((xx + yy).sqrt(), &mut strength.values, at);
         }
-        let [xx, xy, yy] = tensor(y * stride + x);
-        let gap = length([xx - yy, 2.0 * xy]);
-        let axis = if xx > yy { [xx - yy + gap, 2.0 * xy] } else { [2.0 * xy, yy - xx + gap] };
-        let (at, normal) = ([x as f32, y as f32], axis.map(|a| a / length(axis).max(1e-12)));
-        if gap > 0.0
-            && here > along(&strength, at, normal, 1.0)
-            && here >= along(&strength, at, normal, -1.0)
-        {
-            edges.push(Edge { at, normal, strength: here, on_outline });
+        for y in 2..height - 2 {
+            for x in (0..width).step_by(LANES) {
+                let at = y * stride + x;
+                let ([xx, xy, yy], here) = (tensor(simd, planes, at), load(simd, &strength.values, at));
+                let (lean, twice) = (xx - yy, xy + xy);
+                let gap = lean.mul_add(lean, twice * twice).sqrt();
+                let axis = [lean.simd_gt(0.0).select(lean + gap, twice), lean.simd_gt(0.0).select(twice, gap - lean)];
+                let crests = here.simd_ge(least) & gap.simd_gt(0.0) & here.simd_ge(across(simd, &strength.values, at, stride, axis));
+                let mut lanes = crests.to_bitmask();
+                while lanes != 0 {
+                    let lane = lanes.trailing_zeros() as usize;
+                    lanes &= lanes - 1;
+                    if x + lane >= 2 && x + lane < width - 2 && allowed(x + lane, y) {
+                        let axis = [axis[0][lane], axis[1][lane]];
+                        let normal = axis.map(|part| part / length(axis).max(1e-12));
+                        edges.push(Edge { at: [(x + lane) as f32, y as f32], normal, strength: here[lane], on_outline });
+                    }
+                }
+            }
         }
-    }
+    });
     edges
 }
 
-/// A bilinear sample, `distance` from `at` along `normal`.
-fn along(plane: &Plane, at: Point, normal: Point, distance: f32) -> f32 {
-    let x = (at[0] + distance * normal[0]).clamp(0.0, plane.width as f32 - 1.001);
-    let y = (at[1] + distance * normal[1]).clamp(0.0, plane.height as f32 - 1.001);
-    let (column, row) = (x as usize, y as usize);
-    let line = |row| {
-        plane[(column, row)]
-            + (x - column as f32) * (plane[(column + 1, row)] - plane[(column, row)])
-    };
-    line(row) + (y - row as f32) * (line(row + 1) - line(row))
+#[inline(always)]
+fn tensor<S: Simd, const C: usize>(simd: S, planes: [&Plane; C], at: usize) -> [F<S>; 3] {
+    let [mut xx, mut xy, mut yy] = [splat(simd, 0.0); 3];
+    for plane in planes {
+        let [gx, gy] = differences(simd, &plane.values, at, plane.stride);
+        (xx, xy, yy) = (gx.mul_add(gx, xx), gx.mul_add(gy, xy), gy.mul_add(gy, yy));
+    }
+    [xx * 0.25, xy * 0.25, yy * 0.25]
+}
+
+/// A bilinear sample of each plane, `distance` from `at` along `normal`.
+#[inline(always)]
+fn along<const C: usize>(planes: [&Plane; C], at: Point, normal: Point, distance: f32) -> [f32; C] {
+    let x = (at[0] + distance * normal[0]).clamp(0.0, planes[0].width as f32 - 1.001);
+    let y = (at[1] + distance * normal[1]).clamp(0.0, planes[0].height as f32 - 1.001);
+    let (column, row, stride) = (x as i32, y as i32, planes[0].stride);
+    let (right, down) = (x - column as f32, y - row as f32);
+    planes.map(|plane| {
+        let values = &plane.values[row as usize * stride + column as usize..][..stride + 2];
+        let [top, bottom] =
+            [0, stride].map(|at| values[at] + right * (values[at + 1] - values[at]));
+        top + down * (bottom - top)
+    })
 }
 
 /// Moves a point along its normal to where alignment will see the edge, which is the peak of the
@@ -173,11 +185,10 @@ fn along(plane: &Plane, at: Point, normal: Point, distance: f32) -> f32 {
 fn settle<const C: usize>(planes: [&Plane; C], mut at: Point, normal: Point) -> (Point, [f32; C]) {
     let mut step = [0.0; C];
     for _ in 0..2 {
-        let samples = planes
-            .map(|plane| [-1.5, -0.5, 0.5, 1.5].map(|distance| along(plane, at, normal, distance)));
-        step = samples.map(|s| s[2] - s[1]);
+        let samples = [-1.5, -0.5, 0.5, 1.5].map(|distance| along(planes, at, normal, distance));
+        step = std::array::from_fn(|c| samples[2][c] - samples[1][c]);
         let [before, here, after] = [0, 1, 2]
-            .map(|i| (0..C).map(|c| (samples[c][i + 1] - samples[c][i]) * step[c]).sum::<f32>());
+            .map(|i| (0..C).map(|c| (samples[i + 1][c] - samples[i][c]) * step[c]).sum::<f32>());
         let shift =
             (0.5 * (after - before) / (2.0 * here - before - after).max(1e-9)).clamp(-0.6, 0.6);
         at = [at[0] + shift * normal[0], at[1] + shift * normal[1]];

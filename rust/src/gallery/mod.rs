@@ -6,6 +6,7 @@
 mod appearance;
 mod cutout;
 mod edgels;
+mod morphology;
 mod neighbours;
 mod outline;
 mod template;

@@ -70,6 +70,17 @@ impl Gallery {
             .collect()
     }
 
+    /// From the units of `other` to those of `row`, taking both for shots of one turntable: through
+    /// their pictures if these are equally large, and else through their boxes.
+    pub fn same_stage(&self, row: u32, other: u32) -> Transform {
+        let [here, there] = [row, other].map(|row| &self.view(row).look.shape);
+        if here.size == there.size {
+            here.view_from_units().inverse() * there.view_from_units()
+        } else {
+            self.units_from_other(row, other)
+        }
+    }
+
     /// A guess at how the units of one view lie in another's: upright, centred, and between equal
     /// in height, as on a turntable, and equal in area.
     pub fn units_from_other(&self, row: u32, other: u32) -> Transform {

@@ -111,15 +111,22 @@ impl Template {
         (0..height).flat_map(move |y| (0..width).map(move |x| (x, y, self.colour(x, y))))
     }
 
+    /// As floats, within an empty margin.
     pub fn unpack(&self, margin: usize) -> Planes {
         let [width, height] = self.size().map(|side| side + 2 * margin);
         let mut planes = [(); 3].map(|()| Plane::new(width, height));
-        self.colours().for_each(|(x, y, colour)| {
-            planes
-                .iter_mut()
-                .zip(colour)
-                .for_each(|(plane, value)| plane[(x + margin, y + margin)] = value);
-        });
+        let width = width - 2 * margin;
+        for y in 0..height - 2 * margin {
+            let rows =
+                planes.each_mut().map(|plane| &mut plane.row_mut(y + margin)[margin..][..width]);
+            let [luma, chromas @ ..] = rows;
+            luma.iter_mut().zip(self.luma(y)).for_each(|(value, &level)| *value = level.into());
+            for (channel, row) in chromas.into_iter().enumerate() {
+                row.chunks_mut(2)
+                    .zip(self.chroma(channel, y))
+                    .for_each(|(pair, &level)| pair.fill(f32::from(level) - 128.0));
+            }
+        }
         planes
     }
 

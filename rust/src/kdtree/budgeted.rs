@@ -3,16 +3,16 @@
 //! The time goes to cache misses, so a batch of queries first lists its leaves, and then scans
 //! them while the next ones are fetched.
 
-use std::ops::Range;
+use std::hint::select_unpredictable;
 
 use fearless_simd::i8x32;
 
 use super::bytes::{AXES, Block, Descriptor, Tree};
-use super::nodes::Kind;
+
 use crate::simd::*;
 
 /// How many leaves ahead of the scan to fetch.
-const LOOKAHEAD: usize = 3;
+const LOOKAHEAD: usize = 2;
 pub const MAX_NEIGHBOURS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
@@ -40,11 +40,19 @@ impl<T> Tree<T> {
         budget: Budget,
         found: &mut Vec<Match>,
     ) {
-        let mut leaves = Vec::with_capacity(queries.len() * budget.leaves);
+        let mut leaves: Vec<std::ops::Range<usize>> =
+            Vec::with_capacity(queries.len() * budget.leaves);
         let (mut queue, mut ends) = (Vec::new(), Vec::with_capacity(queries.len()));
-        for query in queries {
-            self.nearest_leaves(query, budget.leaves, &mut queue, &mut leaves);
-            ends.push(leaves.len());
+        let mut reached = Vec::new();
+        for batch in queries.chunks(LANES) {
+            self.nearest_leaves(batch, budget.leaves, &mut queue, &mut reached);
+            for lane in 0..batch.len() {
+                let nodes = reached
+                    .iter()
+                    .filter_map(|round: &[u32; LANES]| self.nodes.get(round[lane] as usize));
+                leaves.extend(nodes.map(|node| node.points()));
+                ends.push(leaves.len());
+            }
         }
         let (neighbours, mut next) = (budget.neighbours.clamp(1, MAX_NEIGHBOURS), 0);
         for (index, (query, end)) in queries.iter().zip(ends).enumerate() {
@@ -63,43 +71,61 @@ impl<T> Tree<T> {
             next = end;
             for &(distance, item) in nearest.iter().take_while(|(distance, _)| *distance < i32::MAX)
             {
-                prefetch(&self.items[item as usize..=item as usize]);
                 found.push(Match { query: index as u32, item, distance });
             }
         }
     }
 
-    /// Appends up to `count` leaves, by the sum of squared distances to the cuts crossed.
+    /// For each of `count` rounds, the leaf that each query reaches, or `u32::MAX` if it has seen
+    /// them all. Leaves come by the sum of the squared distances to the cuts crossed.
+    ///
+    /// The queries descend in step, so that none waits for its own next node. Each step adds a row
+    /// to the queue, whose entries are a cost's bits, which order as the cost does, above a node.
     #[inline(always)]
     fn nearest_leaves(
         &self,
-        query: &Descriptor,
+        batch: &[Descriptor],
         count: usize,
-        queue: &mut Vec<u64>,
-        leaves: &mut Vec<Range<usize>>,
+        queue: &mut Vec<[u64; LANES]>,
+        reached: &mut Vec<[u32; LANES]>,
     ) {
-        // A queue entry is a cost's bits, which order as the cost does, above a node's index.
-        queue.clear();
-        queue.push(0);
-        for _ in 0..count {
-            let Some(&entry) = queue.iter().min().filter(|&&entry| entry != u64::MAX) else {
-                return;
-            };
-            for other in queue.iter_mut() {
-                *other = if *other == entry { u64::MAX } else { *other };
+        const NONE: u64 = i64::MAX as u64;
+        let mut queries = [[0.0; AXES]; LANES];
+        for (query, descriptor) in queries.iter_mut().zip(batch) {
+            for axis in 0..AXES {
+                query[axis] = f32::from(descriptor[axis]);
             }
-            let (cost, mut at) = (f32::from_bits((entry >> 32) as u32), entry as u32 as usize);
+        }
+        let (nodes, mut taken) = (&*self.nodes, [0; LANES]);
+        queue.clear();
+        reached.clear();
+        for round in 0..count {
+            let mut at = taken.map(|entry| if entry == NONE { 0 } else { entry as u32 });
+            let cost = taken.map(|entry| f32::from_bits((entry >> 32) as u32));
             loop {
-                match self.nodes[at].kind() {
-                    Kind::Branch { axis, cut, upper } => {
-                        let beyond = f32::from(query[axis % AXES]) - cut;
-                        let near = std::hint::select_unpredictable(beyond > 0.0, upper, 1);
-                        let far = at + upper + 1 - near;
-                        queue
-                            .push(u64::from((cost + beyond * beyond).to_bits()) << 32 | far as u64);
-                        at += near;
-                    }
-                    Kind::Leaf(range) => break leaves.push(range),
+                let (mut others, mut moved) = ([NONE; LANES], 0);
+                for lane in 0..LANES {
+                    let (near, far, beyond) = nodes[at[lane] as usize].choose(&queries[lane]);
+                    let entry = u64::from((cost[lane] + beyond * beyond).to_bits()) << 32
+                        | u64::from(at[lane] + far);
+                    others[lane] =
+                        select_unpredictable(near == 0 || taken[lane] == NONE, NONE, entry);
+                    at[lane] += near;
+                    moved |= near;
+                }
+                if moved == 0 {
+                    break;
+                }
+                queue.push(others);
+            }
+            reached.push(std::array::from_fn(|lane| {
+                if taken[lane] == NONE { u32::MAX } else { at[lane] }
+            }));
+            let last = std::mem::replace(&mut taken, [NONE; LANES]);
+            for row in queue.iter_mut().filter(|_| round + 1 < count) {
+                for lane in 0..LANES {
+                    row[lane] = if row[lane] == last[lane] { NONE } else { row[lane] };
+                    taken[lane] = taken[lane].min(row[lane]);
                 }
             }
         }
@@ -137,11 +163,8 @@ fn keep_nearest<S: Simd>(
         }
         let mut rising = (key >> 4, (start + (key & 15) as usize) as u32);
         for slot in nearest.iter_mut() {
-            (*slot, rising) = std::hint::select_unpredictable(
-                rising.0 < slot.0,
-                (rising, *slot),
-                (*slot, rising),
-            );
+            (*slot, rising) =
+                select_unpredictable(rising.0 < slot.0, (rising, *slot), (*slot, rising));
         }
         keys = keys.simd_eq(key).select(none, keys);
     }

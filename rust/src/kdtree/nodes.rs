@@ -1,5 +1,6 @@
 //! The branches of a kd-tree, apart from how its points are stored and searched.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -37,11 +38,28 @@ impl Node {
         Self { value: points.start as u32, link: (points.len() as u32) << 6 | LEAF }
     }
 
+    /// The points of a node that is a leaf.
+    #[inline(always)]
+    pub fn points(self) -> Range<usize> {
+        self.value as usize..self.value as usize + (self.link as usize >> 6)
+    }
+
+    /// Without branching: how far on the child on the query's side lies, how far the other, and the
+    /// query's distance beyond the cut. At a leaf, the first is 0 and the rest mean nothing.
+    #[inline(always)]
+    pub fn choose<const K: usize>(self, query: &[f32; K]) -> (u32, u32, f32) {
+        let (axis, upper) = (self.link & LEAF, self.link >> 6);
+        let cut = f32::from_bits(select_unpredictable(axis == LEAF, 0, self.value));
+        let beyond = query[axis as usize % K] - cut;
+        let near = select_unpredictable(beyond > 0.0, upper, 1);
+        (select_unpredictable(axis == LEAF, 0, near), upper + 1 - near, beyond)
+    }
+
     #[inline(always)]
     pub fn kind(self) -> Kind {
-        let (axis, span, value) = (self.link & LEAF, self.link as usize >> 6, self.value as usize);
+        let (axis, span) = (self.link & LEAF, self.link as usize >> 6);
         if axis == LEAF {
-            Kind::Leaf(value..value + span)
+            Kind::Leaf(self.points())
         } else {
             Kind::Branch { axis: axis as usize, cut: f32::from_bits(self.value), upper: span }
         }

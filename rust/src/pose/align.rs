@@ -37,6 +37,17 @@ pub struct Found<S: Simd> {
     pub seen: F<S>,
 }
 
+impl<S: Simd> Found<S> {
+    /// How much say each point has. An outline is less sure than a clear inner edge.
+    #[inline(always)]
+    pub fn weight(&self) -> F<S> {
+        self.likeness
+            * self.likeness
+            * self.seen
+            * self.edgels.outline.mul_add(0.7, self.edgels.inner)
+    }
+}
+
 /// A template, and the level of the scene that matches its resolution.
 pub struct Aligner<'a> {
     template: &'a Template,
@@ -70,14 +81,10 @@ impl<'a> Aligner<'a> {
             let zero = splat(simd, 0.0);
             let (mut normal, mut pull) = ([[zero; N]; N], [zero; N]);
             for block in 0..self.template.edgels.len() {
-                let Found { edgels, offset, likeness, seen, .. } = self.find(simd, &pose, block);
+                let found = self.find(simd, &pose, block);
+                let Found { edgels, offset, .. } = found;
                 let closeness = agreement(offset * offset, 1.5 * tolerance);
-                let weight = likeness
-                    * likeness
-                    * closeness
-                    * closeness
-                    * seen
-                    * edgels.outline.mul_add(0.7, edgels.inner);
+                let weight = found.weight() * closeness * closeness;
                 let motion = motion(&edgels);
                 for i in 0..N {
                     let weighted = motion[i] * weight;

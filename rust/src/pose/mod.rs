@@ -3,6 +3,7 @@
 pub mod align;
 pub mod majority;
 pub mod shortlist;
+pub mod simplest;
 
 use crate::geometry::Transform;
 

@@ -3,15 +3,23 @@
 //! Limits are kept per place, so that a crowd of instances gets a longer list, and one busy spot
 //! cannot take the turn of the others.
 
-use std::collections::HashMap;
+use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
+
+use rustc_hash::FxHashMap;
 
 use super::Hypothesis;
 use crate::gallery::UNITS_ACROSS;
-use crate::geometry::distance;
+use crate::geometry::{Point, distance};
 
+/// Hypotheses share a place if their centres lie within this share of their size, and their sizes
+/// within half an octave.
+const PLACE: f32 = 0.22;
+
+#[derive(Clone, Copy)]
 pub struct Limits {
     pub least_score: f32,
-    /// In a square of half the object's size, among objects of about that size.
+    /// How far a hypothesis may trail the best in its place, in log odds.
+    pub margin: f32,
     pub per_place: usize,
     /// As `per_place`, for one object.
     pub per_object: usize,
@@ -19,45 +27,59 @@ pub struct Limits {
     pub total: usize,
 }
 
+struct Kept {
+    hypothesis: Hypothesis,
+    centre: Point,
+    scale: f32,
+}
+
 /// The best hypotheses within the limits, best first, without near copies.
 pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits) -> Vec<Hypothesis> {
-    hypotheses.retain(|hypothesis| {
-        hypothesis.score >= limits.least_score && hypothesis.pose.scale() > 0.0
-    });
+    hypotheses.retain(|h| h.score >= limits.least_score && h.pose.scale() > 0.0);
     hypotheses.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let mut places: HashMap<[i32; 3], Vec<usize>> = HashMap::new();
-    let mut kept: Vec<Hypothesis> = Vec::new();
+    // A kept hypothesis is listed in every cell from which its place can be reached.
+    let mut cells: FxHashMap<[i32; 3], Vec<usize>> = FxHashMap::default();
+    let side = |octave: i32| 4.0 * PLACE * UNITS_ACROSS * (octave as f32).exp2();
+    let mut kept: Vec<Kept> = Vec::new();
     for hypothesis in hypotheses {
         let over_budget = kept.len() >= limits.total;
         if over_budget && hypothesis.score < 0.0 {
             break;
         }
-        let octave = hypothesis.pose.scale().log2().round();
-        let [x, y] = hypothesis
-            .pose
-            .centre()
-            .map(|at| (at / (0.5 * UNITS_ACROSS * octave.exp2())).floor() as i32);
-        let place = places.entry([x, y, octave as i32]).or_default();
-        let same_object = || {
-            place
-                .iter()
-                .map(|&index| &kept[index])
-                .filter(|other| other.object == hypothesis.object)
-        };
-        let room = if over_budget { 1 } else { limits.per_place };
-        if place.len() < room
-            && same_object().count() < limits.per_object
-            && !same_object().any(|other| are_copies(other, &hypothesis))
-        {
-            place.push(kept.len());
-            kept.push(hypothesis);
+        let (centre, scale) = (hypothesis.pose.centre(), hypothesis.pose.scale());
+        let (octaves, reach) = (scale.log2(), PLACE * UNITS_ACROSS * scale);
+        let cell = |at: f32, octave: i32| (at / side(octave)).floor() as i32;
+        let octave = octaves.floor() as i32;
+        let listed = cells.get(&[cell(centre[0], octave), cell(centre[1], octave), octave]);
+        let (mut others, mut same_object, mut outdone) = (0, 0, false);
+        for other in listed.into_iter().flatten().map(|&index| &kept[index]) {
+            let apart = distance(centre, other.centre);
+            if apart < PLACE * UNITS_ACROSS * other.scale
+                && (FRAC_1_SQRT_2..SQRT_2).contains(&(scale / other.scale))
+            {
+                let rival = &other.hypothesis;
+                others += 1;
+                same_object += usize::from(rival.object == hypothesis.object);
+                outdone |= hypothesis.score < rival.score - limits.margin
+                    || (rival.view == hypothesis.view
+                        && apart < 2.0 * scale
+                        && (rival.pose.linear() - hypothesis.pose.linear()).norm() < 0.15 * scale);
+            }
         }
+        if outdone
+            || same_object >= limits.per_object
+            || others >= if over_budget { 1 } else { limits.per_place }
+        {
+            continue;
+        }
+        for octave in [octaves - 0.5, octaves + 0.5].map(|octaves| octaves.floor() as i32) {
+            let [columns, rows] =
+                centre.map(|at| cell(at - reach, octave)..=cell(at + reach, octave));
+            for (x, y) in columns.flat_map(|x| rows.clone().map(move |y| (x, y))) {
+                cells.entry([x, y, octave]).or_default().push(kept.len());
+            }
+        }
+        kept.push(Kept { hypothesis, centre, scale });
     }
-    kept
-}
-
-fn are_copies(a: &Hypothesis, b: &Hypothesis) -> bool {
-    a.view == b.view
-        && distance(a.pose.centre(), b.pose.centre()) < 2.0 * a.pose.scale()
-        && (a.pose.linear() - b.pose.linear()).norm() < 0.15 * a.pose.scale()
+    kept.into_iter().map(|kept| kept.hypothesis).collect()
 }

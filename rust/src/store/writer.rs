@@ -97,6 +97,14 @@ impl<'a> Writer<'a> {
         self.tensor(CHECKSUM, &[0u8; CHECKSUM_BYTES]);
         let mut bytes = safetensors::serialize(self.tensors, Some(self.texts))
             .map_err(std::io::Error::other)?;
+        // The library lists the texts in a random order. Sorted, equal models give equal files.
+        let (length, rest) =
+            bytes.split_first_chunk_mut().expect("a header starts with its length");
+        let header = &mut rest[..u64::from_le_bytes(*length) as usize];
+        let sorted = serde_json::from_slice::<serde_json::Value>(header)
+            .map_err(std::io::Error::other)?
+            .to_string();
+        header[..sorted.len()].copy_from_slice(sorted.as_bytes());
         let end = bytes.len() - CHECKSUM_BYTES;
         let sum = checksum(&bytes[..end]);
         bytes[end..].copy_from_slice(&sum);

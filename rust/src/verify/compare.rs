@@ -4,10 +4,14 @@
 //! on the better half, and each half is measured by itself: a hidden object has one excellent half,
 //! a solid seen from aside has two fair ones, and a chance match has neither.
 
+use std::f32::consts::LN_2;
+
+use nalgebra::{Matrix2, Vector2};
+
 use super::blocks::{Blocks, Overlay};
 use super::edges::{self, Tally};
 use super::sectors::{self, SECTORS};
-use crate::gallery::{Appearance, Template};
+use crate::gallery::{Appearance, Template, UNITS_ACROSS};
 use crate::geometry::{Point, Transform, length};
 use crate::measures;
 use crate::picture::{brightness, chromaticity};
@@ -70,7 +74,9 @@ measures! {
         tint_along,
         log_gain,
         log_contrast,
-        in_colour,
+/// How much that gain changes over the object.
+unevenness,
+ in_colour,
         in_frame,
         /// The scene's noise, against the template's texture.
         noise,
@@ -175,6 +181,7 @@ pub fn compare<S: Simd>(
         support.as_deref_mut().map(|s| &mut s.edges),
     );
     let (best_bits, qualities, in_frame) = rank(simd, &rated, &tallies);
+    let unevenness = even_out(simd, &mut rated, best_bits);
     let light = fit_light(simd, &rated, best_bits);
 
     let mut comparison = Comparison::default();
@@ -215,6 +222,7 @@ pub fn compare<S: Simd>(
         tint_along,
         log_gain: light.gain.ln().clamp(-2.5, 1.0),
         log_contrast: (light.contrast / light.gain).ln().clamp(-2.0, 2.0),
+        unevenness,
         in_colour: f32::from(in_colour),
         in_frame,
         noise: noise / (noise + light.contrast * (slopes[0] + 1.0)),
@@ -323,6 +331,45 @@ fn rank<S: Simd>(
         }
     }
     (bits, ranked.map(|(quality, ..)| quality), in_frame / whole)
+}
+
+/// Divides the scene by the ramp of light that fits it best, and returns the ramp's steepness.
+/// Blocks outside the better half take part as far as their structure matches.
+#[inline(always)]
+fn even_out<S: Simd>(simd: S, rated: &mut [Rated<S>], bits: u8) -> f32 {
+    const PER_UNIT: f32 = 2.0 / UNITS_ACROSS;
+    let mut sums = [splat(simd, 0.0); 9];
+    for r in rated.iter() {
+        let matched = r.correlation.max(0.0) * r.correlation * r.texture;
+        let weight =
+            sectors::among(r.sector, bits).mul_add(0.5, matched) * r.blocks.seen * r.rough_hue;
+        let (x, y) = (r.at[0] * PER_UNIT, r.at[1] * PER_UNIT);
+        // A float's bits are its logarithm, to within 0.06 octaves.
+        let ratio = ((r.bright[1] + 4.0) / (r.bright[0] + 8.0)).bitcast::<i32x16<S>>()
+            - 1f32.to_bits() as i32;
+        let octaves = ratio.to_float::<F<S>>() * (1.0 / (1 << 23) as f32);
+        let terms =
+            [splat(simd, 1.0), x, y, x * x, x * y, y * y, octaves, octaves * x, octaves * y];
+        for k in 0..terms.len() {
+            sums[k] = terms[k].mul_add(weight, sums[k]);
+        }
+    }
+    let sums = sectors::totals(&sums);
+    let [_, x, y, xx, xy, yy, v, vx, vy] = sums.map(|sum| sum / (sums[0] + 1e-6));
+    let spread = Matrix2::new(xx - x * x + 0.03, xy - x * y, xy - x * y, yy - y * y + 0.03);
+    let ramp = spread.try_inverse().unwrap_or_default() * Vector2::new(vx - v * x, vy - v * y);
+    for r in rated {
+        let octaves = (r.at[0].mul_add(PER_UNIT, -x) * ramp.x
+            + r.at[1].mul_add(PER_UNIT, -y) * ramp.y)
+            .max(-2.0)
+            .min(2.0);
+        let root = octaves.mul_add(-0.5 * LN_2, 1.0) + octaves * octaves * (0.125 * LN_2 * LN_2);
+        let factor = root * root;
+        r.bright[1] *= factor;
+        r.blocks.products[1] *= factor;
+        r.blocks.products[2] *= factor * factor;
+    }
+    ramp.norm().min(2.0)
 }
 
 #[inline(always)]

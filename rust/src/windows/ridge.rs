@@ -61,21 +61,10 @@ impl Selector {
             for y in first.max(BORDER)..(first + cell).min(rows.end).min(height - BORDER) {
                 for x in (0..width).step_by(LANES) {
                     let at = (y - top) * stride + x;
-                    let ([gx, gy], here) =
+                    let (gradient, here) =
                         (differences(simd, smooth, at, stride), load(simd, energy, at));
-                    let rising = (gx * gy).simd_gt(0.0);
-                    let diagonal = rising.select(
-                        sides(simd, energy, at, stride + 1),
-                        sides(simd, energy, at, stride - 1),
-                    );
-                    let upright = (gy.abs() * TAN_EIGHTH)
-                        .simd_gt(gx.abs())
-                        .select(sides(simd, energy, at, stride), diagonal);
-                    let across = (gx.abs() * TAN_EIGHTH)
-                        .simd_gt(gy.abs())
-                        .select(sides(simd, energy, at, 1), upright);
-                    let on_ridge =
-                        here.simd_ge(across) & here.simd_gt(4.0 * least_slope * least_slope);
+                    let on_ridge = here.simd_ge(across(simd, energy, at, stride, gradient))
+                        & here.simd_gt(4.0 * least_slope * least_slope);
                     // The row within the cell rides in the low bits of the energy.
                     let key = (here.bitcast::<i32x16<S>>() & !15) | (y - first) as i32;
                     let best = &mut self.best[x..x + LANES];
@@ -141,8 +130,26 @@ impl Selector {
 /// The tangent of 22.5 degrees, which divides the directions of a pixel's neighbours.
 const TAN_EIGHTH: f32 = std::f32::consts::SQRT_2 - 1.0;
 
+/// The greater of the two neighbours that lie most nearly along each lane's direction.
 #[inline(always)]
-fn differences<S: Simd>(simd: S, values: &[f32], at: usize, stride: usize) -> [F<S>; 2] {
+pub fn across<S: Simd>(
+    simd: S,
+    values: &[f32],
+    at: usize,
+    stride: usize,
+    [x, y]: [F<S>; 2],
+) -> F<S> {
+    let diagonal = (x * y)
+        .simd_gt(0.0)
+        .select(sides(simd, values, at, stride + 1), sides(simd, values, at, stride - 1));
+    let upright =
+        (y.abs() * TAN_EIGHTH).simd_gt(x.abs()).select(sides(simd, values, at, stride), diagonal);
+    (x.abs() * TAN_EIGHTH).simd_gt(y.abs()).select(sides(simd, values, at, 1), upright)
+}
+
+/// Central differences along x and y.
+#[inline(always)]
+pub fn differences<S: Simd>(simd: S, values: &[f32], at: usize, stride: usize) -> [F<S>; 2] {
     [
         load(simd, values, at + 1) - load(simd, values, at - 1),
         load(simd, values, at + stride) - load(simd, values, at - stride),

@@ -136,7 +136,7 @@ impl Search<'_> {
                 alike.iter().position(|rival| self.query.wants(rival.hypothesis.object))?;
             std::mem::swap(&mut best, &mut alike[wanted]);
         }
-        let pose = vectorised!(simd => self.polish(simd, &best.hypothesis));
+        let pose = vectorised!(simd => self.polish(simd, best));
         let hypothesis = Hypothesis {
             pose,
             score: best.hypothesis.score.max(first.score) - winner.cost,

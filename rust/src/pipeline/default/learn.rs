@@ -235,18 +235,27 @@ fn choose(
     }
     let rate = |window: &Window| {
         let (x, y) = pixel(window);
-        let around =
-            (0..25).map(|k| slopes[(x / CELL + k % 5, y / CELL + k / 5)]).fold(0.0, f32::max);
+        let merit = merit(depth[(x, y)]);
+        if merit == 0.0 {
+            return 0.0;
+        }
+        let rows =
+            slopes.values[y / CELL * slopes.stride + x / CELL..].chunks(slopes.stride).take(5);
+        let around = rows
+            .flat_map(|row| &row[..5])
+            .fold(0.0, |most, &slope| if slope > most { slope } else { most });
         // A fixed jitter spreads the choice along an edge of even strength.
         let jitter = 1.0 - 0.2 * ((x * 7 + y * 13) % 11) as f32 / 11.0;
-        merit(depth[(x, y)]) * jitter * window.slope / (around + tune!("SLOPE_FLOOR", 1.5))
+        merit * jitter * window.slope / (around + tune!("SLOPE_FLOOR", 1.5))
     };
     let mut rated: Vec<_> = windows
         .iter()
         .map(|window| (rate(window), *window))
         .filter(|&(rating, _)| rating > 0.0)
         .collect();
-    rated.sort_by(|a, b| b.0.total_cmp(&a.0));
+    if count < rated.len() {
+        rated.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
+    }
     rated.into_iter().take(count).map(|(_, window)| window).collect()
 }
 

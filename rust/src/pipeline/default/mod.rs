@@ -5,6 +5,7 @@
 //! matches and probes windows, [`refine`] aligns and compares, and [`decide`] settles which of
 //! several hypotheses for one place stands.
 
+mod climb;
 mod decide;
 mod index;
 mod learn;
@@ -74,37 +75,50 @@ pub fn detect(
         hypothesis.score += tune!("DOUBLING", ODDS_PER_DOUBLING) * (hypothesis.votes as f32).log2();
     }
     let room = effort * (windows as f32 / USUAL_WINDOWS).max(1.0);
-    let keep = |hypotheses: Vec<Hypothesis>,
-                least_score: f32,
-                per_place: f32,
-                per_object: usize,
-                total: f32| {
-        let (per_place, total) = ((per_place * effort).ceil() as usize, (total * room) as usize);
+    let keep = |hypotheses: Vec<Hypothesis>, limits: Limits| {
+        let (per_place, total) = (
+            (limits.per_place as f32 * effort).ceil() as usize,
+            (limits.total as f32 * room) as usize,
+        );
         shortlist(
             hypotheses,
-            &Limits { least_score: least_score - effort.ln(), per_place, per_object, total },
+            &Limits { least_score: limits.least_score - effort.ln(), per_place, total, ..limits },
         )
     };
-    let clusters =
-        keep(hypotheses, -20.0, tune!("P1", 12.0), tune!("O1", 5.0) as usize, tune!("N1", 1200.0));
+    let clusters = keep(
+        hypotheses,
+        Limits {
+            least_score: -20.0,
+            margin: tune!("M1", 8.0),
+            per_place: tune!("P1", 10.0) as usize,
+            per_object: tune!("O1", 4.0) as usize,
+            total: tune!("N1", 700.0) as usize,
+        },
+    );
     search.trace.list("clusters", &clusters);
     lap("cluster", votes.len()); //TUNE
     let n = clusters.len(); //TUNE
     let aligned = keep(
         search.align_coarsely(clusters)?,
-        tune!("T2", -6.0),
-        tune!("P2", 5.0),
-        3,
-        tune!("N2", 200.0),
+        Limits {
+            least_score: tune!("T2", -5.5),
+            margin: tune!("M2", 5.0),
+            per_place: tune!("P2", 4.0) as usize,
+            per_object: tune!("O2", 3.0) as usize,
+            total: tune!("N2", 100.0) as usize,
+        },
     );
     lap("coarse", n); //TUNE
     let n = aligned.len(); //TUNE
     let compared = keep(
         search.compare(aligned)?,
-        tune!("T3", -5.0),
-        tune!("P3", 3.0),
-        tune!("O3", 2.0) as usize,
-        tune!("N3", 50.0),
+        Limits {
+            least_score: tune!("T3", -4.0),
+            margin: tune!("M3", 2.5),
+            per_place: tune!("P3", 3.0) as usize,
+            per_object: tune!("O3", 2.0) as usize,
+            total: tune!("N3", 30.0) as usize,
+        },
     );
     lap("compare", n); //TUNE
     let n = compared.len(); //TUNE

@@ -18,6 +18,7 @@ use crate::geometry::Transform;
 use crate::judge::JUDGES;
 use crate::kdtree::budgeted::{Budget, Match};
 use crate::kdtree::bytes::Descriptor;
+use crate::picture::Image;
 use crate::pose::Hypothesis;
 use crate::simd::*;
 use crate::windows::ridge::{Selector, Window};
@@ -117,14 +118,18 @@ impl Search<'_> {
         })
     }
 
-    /// The side of the squares that each give one window. Small levels can afford more windows.
-    fn cell(&self, level: usize) -> usize {
+    /// How much is spent on each pixel of a level, where 1 suits one of 640 x 480. Small levels,
+    /// which hold the large objects, can afford more.
+    fn generosity(&self, level: usize) -> f32 {
         let image = &self.scene.pyramid.levels[level];
-        let side = tune!("CELL", 7.0)
-            * ((image.width() * image.height()) as f32 / 300_000.0)
-                .powf(tune!("CELL_POWER", 0.12))
-                .min(1.0);
-        ((side / self.effort.sqrt()).round() as usize).clamp(3, 16)
+        let smallness =
+            (640.0 * 480.0 / (image.width() * image.height()) as f32).powf(tune!("GENEROUS", 0.3));
+        self.effort * smallness.clamp(0.7, 3.0)
+    }
+
+    /// The side of the squares that each give one window.
+    fn cell(&self, level: usize) -> usize {
+        ((tune!("CELL", 8.0) / self.generosity(level).sqrt()).round() as usize).clamp(3, 16)
     }
 
     #[simd]
@@ -161,9 +166,11 @@ impl Search<'_> {
                 window.slope,
             ]);
         }
+        let generosity = self.generosity(level);
+        let leaves = (tune!("LEAVES", 2.0) * generosity).round() as usize;
         let budget = Budget {
-            leaves: (tune!("LEAVES", 3.0) * self.effort).ceil() as usize,
-            neighbours: tune!("K", 3.0) as usize,
+            leaves: leaves.max(1),
+            neighbours: (tune!("K", 3.0) * generosity.sqrt()).round() as usize,
         };
         for (kind, tree) in trees.iter().enumerate().filter(|(_, tree)| !tree.is_empty()) {
             if kind == 1 {
@@ -173,9 +180,16 @@ impl Search<'_> {
             }
             matches.clear();
             tree.search(simd, descriptors, budget, matches);
+            keep_nearest(
+                matches,
+                (tune!("SHARE", 1.3) * generosity * windows.len() as f32) as usize,
+            );
             let mut rank = 0;
             for (at, found) in matches.iter().enumerate() {
-                if let Some(ahead) = matches.get(at + 4) {
+                if let Some(ahead) = matches.get(at + 8) {
+                    prefetch(std::slice::from_ref(&tree.items[ahead.item as usize]));
+                }
+                if let Some(ahead) = matches.get(at + 3) {
                     prefetch(std::slice::from_ref(
                         &self.index.probes[tree.items[ahead.item as usize].view as usize],
                     ));
@@ -212,14 +226,24 @@ impl Search<'_> {
         {
             return;
         }
-        let probed = Probed { distance, ..self.probe(simd, origin.view, &pose, origin.at()) };
+        let (level, level_from_units) = self.probe_level(origin.view, &pose);
+        let glanced = Probed {
+            distance,
+            ..probes.test_colours(simd, level, &level_from_units, origin.at(), self.scene.in_colour)
+        };
+        let promising =
+            JUDGES.glanced.log_odds(simd, glanced.row()) >= tune!("T0", -6.0) - self.effort.ln();
+        if !promising && !self.trace.is_on() {
+            return;
+        }
+        let probed = probes.test_edges(simd, level, &level_from_units, origin.at(), glanced);
         let window = [origin.on_outline.min(1), origin.slant.min(1), rank.min(2)].map(f32::from);
         let mut row = [0.0; MEASURES];
         row[..Probed::NAMES.len()].copy_from_slice(probed.row());
         row[Probed::NAMES.len()..].copy_from_slice(&window);
         let score = JUDGES.probed.log_odds(simd, &row);
         let vote = Hypothesis { view: origin.view, object: probes.object, pose, score, votes: 1 };
-        if score >= tune!("T1", -6.0) - self.effort.ln() {
+        if promising && score >= tune!("T1", -5.0) - self.effort.ln() {
             result.votes.push(vote);
         }
         if self.trace.is_on() {
@@ -227,22 +251,22 @@ impl Search<'_> {
         }
     }
 
+    /// The level on which to probe a pose, and the pose there.
     #[inline(always)]
-    pub(super) fn probe<S: Simd>(
-        &self,
-        simd: S,
-        row: u32,
-        pose: &Transform,
-        window: [f32; 2],
-    ) -> Probed {
-        let (probes, pyramid) = (&self.index.probes[row as usize], &self.scene.pyramid);
-        let level = pyramid.level_for(tune!("PROBE_BLUR", 1.15) * pose.scale() / probes.scale);
-        probes.test(
-            simd,
-            &pyramid.levels[level],
-            &(pyramid.level_from_picture(level) * *pose),
-            window,
-            self.scene.in_colour,
-        )
+    pub(super) fn probe_level(&self, row: u32, pose: &Transform) -> (&Image, Transform) {
+        let pyramid = &self.scene.pyramid;
+        let level = pyramid.level_for(
+            tune!("PROBE_BLUR", 1.15) * pose.scale() / self.index.probes[row as usize].scale,
+        );
+        (&pyramid.levels[level], pyramid.level_from_picture(level) * *pose)
+    }
+}
+
+/// Keeps about `count` matches, those at the least distances, in their order.
+fn keep_nearest(matches: &mut Vec<Match>, count: usize) {
+    if count < matches.len() {
+        let mut distances: Vec<i32> = matches.iter().map(|found| found.distance).collect();
+        let limit = *distances.select_nth_unstable(count).1;
+        matches.retain(|found| found.distance <= limit);
     }
 }

@@ -6,11 +6,12 @@ use super::Search;
 use super::trace::named;
 use crate::coherency::probes::Probed;
 use crate::error::Result;
-use crate::gallery::{Appearance, Template};
+use crate::gallery::{Appearance, Template, UNITS_ACROSS};
 use crate::geometry::{Transform, length};
 use crate::judge::JUDGES;
 use crate::pose::Hypothesis;
 use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
+use crate::pose::simplest::simplest;
 use crate::simd::*;
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::{Comparison, Support, compare};
@@ -22,13 +23,15 @@ const MOST_STRAIN: f32 = 0.5;
 const MOST_PERSPECTIVE: f32 = 0.4;
 /// Scene pixels per unit below which there is too little left to judge, unless the view is as small.
 const LEAST_RESOLUTION: f32 = 0.3;
-const MOST_CLIMBS: usize = 4;
 
 /// A hypothesis that has been through every stage.
 pub struct Verified {
     pub hypothesis: Hypothesis,
     pub support: Support,
     pub viewpoint: [f32; 2],
+    /// Moves the view's units part of the way to those of its neighbours, as the viewpoint is.
+    between: Transform,
+    prior: f32,
     /// At the base resolution and at the next.
     comparisons: [Comparison; 2],
 }
@@ -100,9 +103,15 @@ impl Search<'_> {
             &pose,
             hypothesis.votes,
         );
+        let (probes, (level, level_from_units)) = (
+            &self.index.probes[hypothesis.view as usize],
+            self.probe_level(hypothesis.view, &pose),
+        );
+        let glanced =
+            probes.test_colours(simd, level, &level_from_units, [0.0; 2], self.scene.in_colour);
         let probed = Probed {
             distance: hypothesis.score.clamp(-8.0, 4.0),
-            ..self.probe(simd, hypothesis.view, &pose, [0.0; 2])
+            ..probes.test_edges(simd, level, &level_from_units, [0.0; 2], glanced)
         };
         let score = JUDGES.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());
         self.is_plausible(look, &pose).then_some((
@@ -124,7 +133,7 @@ impl Search<'_> {
 
     /// Aligns the coarsest template with these tolerances, then aligns and compares the base one.
     #[simd]
-    fn base<S: Simd>(
+    pub(super) fn base<S: Simd>(
         &self,
         simd: S,
         overlay: &mut Overlay,
@@ -163,51 +172,21 @@ impl Search<'_> {
 
     pub(super) fn verify(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Verified>> {
         let results = self.each(&hypotheses, |overlay, hypothesis| {
-            let (hypothesis, viewpoint) = self.climb(overlay, hypothesis)?;
-            vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))
+            let (hypothesis, viewpoint, between) = self.climb(overlay, hypothesis)?;
+            let verified = vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))?;
+            Some(Verified { between, ..verified })
         })?;
         let rows = results.iter().map(|verified| {
-            (&verified.hypothesis, verified.comparisons.each_ref().map(Comparison::row))
+            let [base, fine] = &verified.comparisons;
+            (&verified.hypothesis, [base.row(), fine.row(), std::slice::from_ref(&verified.prior)])
         });
         self.trace.record("verified", rows, || {
             Comparison::names()
                 .chain(Comparison::names().map(|name| format!("fine_{name}")))
+                .chain(["prior".into()])
                 .collect()
         });
         Ok(results)
-    }
-
-    /// Moves to neighbouring views while they fit better, and interpolates the viewpoint.
-    fn climb(&self, overlay: &mut Overlay, start: &Hypothesis) -> Option<(Hypothesis, [f32; 2])> {
-        let (mut best, comparison) = vectorised!(simd => self.base(simd, overlay, start, &[]))?;
-        let mut best_fit = comparison.fit();
-        let mut fits = vec![(best.view, best_fit)];
-        for _ in 0..MOST_CLIMBS {
-            let from = best;
-            for row in self.gallery.siblings(from.view) {
-                if fits.iter().all(|&(tried, _)| tried != row) {
-                    let tried = self.as_view(overlay, &from, row);
-                    let fit = tried.as_ref().map_or(0.0, |(_, comparison)| comparison.fit());
-                    fits.push((row, fit));
-                    if let Some((hypothesis, _)) = tried.filter(|_| fit > best_fit) {
-                        (best, best_fit) = (hypothesis, fit);
-                    }
-                }
-            }
-            if best.view == from.view {
-                break;
-            }
-        }
-        let mut viewpoint = self.gallery.view(best.view).viewpoint;
-        for (angle, sides) in viewpoint.iter_mut().zip(self.gallery.around(best.view)) {
-            let fall = |(row, gap): (u32, f32)| {
-                Some((best_fit - fits.iter().find(|&&(tried, _)| tried == row)?.1, gap))
-            };
-            if let [Some(below), Some(above)] = sides.map(|side| fall(side?)) {
-                *angle += apex(below, above);
-            }
-        }
-        Some((best, [viewpoint[0].rem_euclid(360.0), viewpoint[1]]))
     }
 
     /// Aligns and compares the template above the base, if the scene resolves it, and judges.
@@ -236,19 +215,37 @@ impl Search<'_> {
             Some(fine) => [base, compare(simd, overlay, self.scene, look, fine, &pose, None)],
             None => [base; 2],
         };
-        let score = JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
+        let prior = self.prior(&pose);
+        let score = prior + JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
+        let between = Transform::scale_then_shift(1.0, [0.0; 2]);
         Some(Verified {
             hypothesis: Hypothesis { pose, score, ..*hypothesis },
             support,
             viewpoint,
+            between,
             comparisons,
+            prior,
         })
     }
 
-    /// The last alignment, at all the detail that both the view and the scene have.
+    /// Log odds for the number of chances to be fooled, which grows with the objects known and with
+    /// the places where one of this size could be. They keep the rate of false detections level.
+    fn prior(&self, pose: &Transform) -> f32 {
+        const USUAL_OBJECTS: f32 = 20.0;
+        const USUAL_PLACES: f32 = 150.0;
+        let (first, pyramid) = (&self.scene.pyramid.levels[0], &self.scene.pyramid);
+        let side = UNITS_ACROSS * pose.scale() / pyramid.shrinks[0];
+        let places =
+            ((first.width() * first.height()) as f32 / (side * side)).max(8.0) / USUAL_PLACES;
+        // Objects that resemble each other, and large instances that overlap, share their chances.
+        let objects = (self.gallery.names.len() as f32 + 3.0) / (USUAL_OBJECTS + 3.0);
+        -0.6 * objects.ln() - places.ln() * if places > 1.0 { 1.0 } else { 0.4 }
+    }
+
+    /// The pose to report: aligned at all the detail that both the view and the scene have.
     #[simd]
-    pub(super) fn polish<S: Simd>(&self, simd: S, hypothesis: &Hypothesis) -> Transform {
-        let (look, mut pose) = (self.look(hypothesis), hypothesis.pose);
+    pub(super) fn polish<S: Simd>(&self, simd: S, verified: &Verified) -> Transform {
+        let (look, mut pose) = (self.look(&verified.hypothesis), verified.hypothesis.pose);
         let mut finest = look.base();
         for (index, template) in look.resolved(pose.scale()).enumerate() {
             finest = template;
@@ -256,26 +253,8 @@ impl Search<'_> {
                 pose = self.align::<S, HOMOGRAPHY>(simd, template, pose, &[1.0, 0.6]);
             }
         }
-        pose = self.align::<S, HOMOGRAPHY>(simd, finest, pose, &[0.4, 0.4]);
-        if self.is_plausible(look, &pose) { pose } else { hypothesis.pose }
-    }
-}
-
-/// Where a symmetric peak with straight sides lies, given how far it has fallen at a signed gap on
-/// either side of the best sample.
-fn apex(below: (f32, f32), above: (f32, f32)) -> f32 {
-    let slope = |(fall, gap): (f32, f32)| fall.max(0.0) / gap.abs();
-    let (steep, gentle) = if slope(below) > slope(above) { (below, above) } else { (above, below) };
-    0.5 * gentle.1 * (1.0 - (slope(gentle) + 1e-9) / (slope(steep) + 1e-9))
-}
-
-#[cfg(test)]
-proptest::proptest! {
-    #![proptest_config(crate::seeded())]
-    #[test]
-    fn the_apex_of_a_tent_is_found(below in 5f32..40.0, above in 5f32..40.0, share in -0.49f32..0.49) {
-        let peak = share * if share < 0.0 { below } else { above };
-        let fall = |at: f32| ((at - peak).abs() - peak.abs(), at);
-        proptest::prop_assert!((apex(fall(-below), fall(above)) - peak).abs() < 1e-2);
+        pose = simplest(simd, &Aligner::new(self.scene, finest, &pose), pose);
+        (if self.is_plausible(look, &pose) { pose } else { verified.hypothesis.pose })
+            * verified.between
     }
 }

@@ -1,0 +1,85 @@
+//! Finding the view that fits best, and the viewpoint between it and its neighbours.
+
+use super::Search;
+use crate::geometry::Transform;
+use crate::pose::Hypothesis;
+use crate::verify::blocks::Overlay;
+
+const MOST_STEPS: usize = 4;
+/// A viewpoint within this share of the gap from a view is taken for that view, whose pose stands.
+const AT_A_VIEW: f32 = 0.15;
+
+impl Search<'_> {
+    /// Moves to neighbouring views while they fit better. Returns the best, the interpolated
+    /// viewpoint, and the change of its units that interpolates the pose likewise.
+    pub(super) fn climb(
+        &self,
+        overlay: &mut Overlay,
+        start: &Hypothesis,
+    ) -> Option<(Hypothesis, [f32; 2], Transform)> {
+        let siblings = self.gallery.siblings(start.view);
+        let unchanged = Transform::scale_then_shift(1.0, [0.0; 2]);
+        if siblings.is_empty() {
+            return Some((*start, self.gallery.view(start.view).viewpoint, unchanged));
+        }
+        let (mut best, comparison) = vectorised!(simd => self.base(simd, overlay, start, &[]))?;
+        let mut best_fit = comparison.fit();
+        let mut tried = vec![(best.view, best_fit, best.pose)];
+        for _ in 0..MOST_STEPS {
+            let from = best;
+            for row in self.gallery.siblings(from.view) {
+                if tried.iter().any(|&(known, ..)| known == row) {
+                    continue;
+                }
+                let (other, fit) = self
+                    .as_view(overlay, &from, row)
+                    .map_or((from, 0.0), |(other, comparison)| (other, comparison.fit()));
+                tried.push((row, fit, other.pose));
+                if fit > best_fit {
+                    (best, best_fit) = (other, fit);
+                }
+            }
+            if best.view == from.view {
+                break;
+            }
+        }
+        let (mut viewpoint, mut between) = (self.gallery.view(best.view).viewpoint, unchanged);
+        for (angle, sides) in viewpoint.iter_mut().zip(self.gallery.around(best.view)) {
+            let measured = |(row, gap): (u32, f32)| {
+                Some((*tried.iter().find(|&&(known, ..)| known == row)?, gap))
+            };
+            let [Some(below), Some(above)] = sides.map(|side| measured(side?)) else { continue };
+            let offset = apex((best_fit - below.0.1, below.1), (best_fit - above.0.1, above.1));
+            *angle += offset;
+            let ((row, _, pose), gap) = if offset < 0.0 { below } else { above };
+            let share =
+                0.5 * ((offset / gap - AT_A_VIEW) / (0.5 - 2.0 * AT_A_VIEW)).clamp(0.0, 1.0);
+            let all_the_way = best.pose.inverse() * pose * self.gallery.same_stage(row, best.view);
+            let change = all_the_way.0 - unchanged.0;
+            // A neighbour that has slid round a symmetric object says nothing of the pose.
+            if change.fixed_view::<2, 2>(0, 0).norm() < 0.4 && change.column(2).norm() < 8.0 {
+                between.0 += change * share;
+            }
+        }
+        Some((best, [viewpoint[0].rem_euclid(360.0), viewpoint[1]], between))
+    }
+}
+
+/// Where a symmetric peak with straight sides lies, given how far it has fallen at a signed gap on
+/// either side of the best sample.
+fn apex(below: (f32, f32), above: (f32, f32)) -> f32 {
+    let slope = |(fall, gap): (f32, f32)| fall.max(0.0) / gap.abs();
+    let (steep, gentle) = if slope(below) > slope(above) { (below, above) } else { (above, below) };
+    0.5 * gentle.1 * (1.0 - (slope(gentle) + 1e-9) / (slope(steep) + 1e-9))
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn the_apex_of_a_tent_is_found(below in 5f32..40.0, above in 5f32..40.0, share in -0.49f32..0.49) {
+        let peak = share * if share < 0.0 { below } else { above };
+        let fall = |at: f32| ((at - peak).abs() - peak.abs(), at);
+        proptest::prop_assert!((apex(fall(-below), fall(above)) - peak).abs() < 1e-2);
+    }
+}
