@@ -1,4 +1,5 @@
-//! The hot loops of Furesjö's cues. They propose poses; the engine verifies them.
+//! The hot loops of Furesjö's cues. They propose poses; the engine verifies them, and
+//! [`leaks`] checks the colours round what it accepts.
 //!
 //! ```text
 //! picture -> patchwork -> regions -> contour fragments -> silhouette fit -> proposals
@@ -8,6 +9,7 @@
 
 pub mod contour;
 pub mod fragments;
+pub mod leaks;
 pub mod patchwork;
 pub mod plain;
 pub mod regions;

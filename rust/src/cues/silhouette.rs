@@ -10,7 +10,7 @@ use crate::picture::rgb;
 use nalgebra::{Matrix4, Vector4};
 
 /// Points kept on the mask's boundary, holes included, and inside it.
-const RIM_POINTS: usize = 48;
+const RIM_POINTS: usize = 56;
 const BODY_POINTS: usize = 48;
 /// A view is plain if this share of it is near its median colour. The rest may be a marking.
 const PLAIN_SHARE: f32 = 0.85;
@@ -54,14 +54,22 @@ fn scattered(items: usize, count: usize) -> impl Iterator<Item = usize> {
     (0..count).map(move |i| (((i as f64 + 0.5) * GOLDEN).fract() * items as f64) as usize)
 }
 
+/// A point of the mask's boundary.
+pub struct Rim {
+    pub point: Point,
+    /// Outward.
+    pub normal: Point,
+    /// Half the way across the object, or across the gap beside it if that is narrower.
+    pub room: f32,
+}
+
 pub struct Silhouette {
     pub colour: Colour,
     pub fragments: Fragments,
     pub centre: Point,
     /// The side of a square of the same area.
     pub size: f32,
-    /// Boundary points with their outward normals.
-    rim: Vec<(Point, Point)>,
+    pub rim: Vec<Rim>,
     body: Vec<Point>,
 }
 
@@ -86,7 +94,14 @@ impl Silhouette {
             let outside = around.filter(|(dx, dy)| !inside(x + dx, y + dy));
             let outward: Point = outside.map(point).sum();
             let normal = outward / length(outward).max(1e-6);
-            (point((x, y)) + normal * 0.5, normal)
+            let point = point((x, y)) + normal * 0.5;
+            let covers = |at: Point| inside(at.re.round() as i32, at.im.round() as i32);
+            let is_clear = |&steps: &i32| {
+                let offset = normal * (steps as f32 + 0.5);
+                covers(point - offset) && !covers(point + offset)
+            };
+            let across = 1 + (1..width.max(height) / 4).take_while(is_clear).count();
+            Rim { point, normal, room: across as f32 / 2.0 }
         };
         // A mask with specks or in pieces is known by its largest contour. Climbing from points
         // scattered over it is sure to meet that.
@@ -126,7 +141,7 @@ impl Silhouette {
             let (mut normal_matrix, mut gradient) =
                 (Matrix4::identity() * DAMPING, Vector4::zeros());
             found = 0;
-            for &(point, normal) in &self.rim {
+            for &Rim { point, normal, .. } in &self.rim {
                 let (point, normal) = (pose.apply(point), normal * pose.turn / scale);
                 let Some(gap) = edge_along(region, point, normal, reach) else {
                     continue;
