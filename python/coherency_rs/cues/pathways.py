@@ -9,6 +9,7 @@ import math
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,6 +28,7 @@ from coherency_rs.geometry import Floats
 from coherency_rs.pictures import Pixels
 
 if TYPE_CHECKING:
+    from coherency_rs._core import _Found
     from coherency_rs.search import Query
 
 Cues: TypeAlias = str | Cue[Any] | Iterable[str | Cue[Any]]
@@ -115,10 +117,14 @@ class Pathways:
     def __init__(self, engine: _core.Engine, owners: NDArray[np.uint32]) -> None:
         self._engine = engine
         self._owners = owners  # the object of each view
-        self._plain: NDArray[np.intp] | None = None
         self._suited: dict[int, Cue[Any]] = {}
         self._learned: dict[tuple[Cue[Any], int], _Learned | None] = {}
         self._features: dict[bytes, Any] = {}
+
+    @cached_property
+    def _plain(self) -> NDArray[np.intp]:
+        """The rows that are too plain for windows."""
+        return np.array(_core.plain_views(self._engine), np.intp)
 
     def suited(self, row: int) -> Cue[Any]:
         """The cue that suits a view best."""
@@ -144,8 +150,6 @@ class Pathways:
 
         plan: dict[Cue[Any], list[int]] = {}
         if selection.plain:
-            if self._plain is None:
-                self._plain = np.array(_core.plain_views(self._engine), np.intp)
             plan[Regions()] = wanted(self._plain)
         if selection.suited:
             for row in wanted(np.arange(len(self._owners))):
@@ -172,6 +176,27 @@ class Pathways:
                     for row in users[proposal.feature]
                 )
         return votes
+
+    def checked(self, found: "_Found", pixels: Pixels, min_score: float) -> "_Found":
+        """The core's detections, once colour has had its say on those of plain views."""
+        if not len(self._plain):
+            return found
+        scores = found["score"].copy()
+        for index in np.flatnonzero(np.isin(found["view"], self._plain)):
+            if view := self._learn(Regions(), int(found["view"][index])):
+                transform = found["transform"][index] @ np.linalg.inv(view.portrait_from_view)
+                doubt = self._features[view.key].silhouette.doubt(pixels, transform.tolist())
+                scores[index] /= scores[index] + (1 - scores[index]) * math.exp(doubt)
+        kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]
+        return {
+            "view": found["view"][kept],
+            "score": scores[kept],
+            "visible": found["visible"][kept],
+            "transform": found["transform"][kept],
+            "viewpoint": found["viewpoint"][kept],
+            "look_alikes": [found["look_alikes"][index] for index in kept],
+            "stages": found["stages"],
+        }
 
     def _learn(self, cue: Cue[Any], row: int) -> _Learned | None:
         if (cue, row) not in self._learned:
