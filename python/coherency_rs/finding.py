@@ -5,13 +5,15 @@ turns up is then searched for every object, and the best view wins. If the winne
 something that is not wanted, the view graph says where to look next.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from coherency_rs.detections import Detection
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Box
 from coherency_rs.pictures import Pixels
 from coherency_rs.search import Query, Scene, search
 from coherency_rs.snapshot import Snapshot
@@ -19,8 +21,10 @@ from coherency_rs.view_graph import ViewGraph
 
 #: A place is searched again with this share of its size round it, for rivals a little larger.
 _SURROUND = 0.3
-#: Two detections claim one place if their boxes overlap by this much.
-_SAME_PLACE = 0.5
+#: Two detections claim one place if their centres are this close, as a share of the object's box,
+_SAME_PLACE = 0.2
+#: and their diagonals differ by no more than this, as a logarithm.
+_SAME_SIZE = 0.4
 
 
 @dataclass(frozen=True)
@@ -83,15 +87,21 @@ def _winner(snapshot: Snapshot, pixels: Pixels, query: Query, seen: Detection) -
     # A rival's views may have been taken at another size or angle.
     everything = replace(query, objects=None, scale=None, angle=None)
     rivals = search(snapshot, place, everything).detections
-    return next((rival for rival in rivals if _overlap(rival.bbox, seen.bbox) > _SAME_PLACE), seen)
+    return next((rival for rival in rivals if _takes_place(rival, seen)), seen)
+
+
+def _takes_place(rival: Detection, seen: Detection) -> bool:
+    """Whether two detections are of one thing. Their boxes alone would confuse slanting rods."""
+    sides = np.diff(rival.corners[[1, 0, 3]], axis=0)
+    theirs, ours = (math.dist(each.corners[0], each.corners[2]) for each in (rival, seen))
+    if abs(math.log(theirs / ours)) > _SAME_SIZE:
+        return False
+    # In widths and heights of the rival's own box.
+    offset = np.abs(np.linalg.lstsq(sides.T, (seen.x - rival.x, seen.y - rival.y), None)[0]).max()
+    # A second pose of one object, or of its twin, within the first is a poorer fit to it.
+    related = rival.name in (seen.name, *seen.look_alikes)
+    return bool(offset < (0.5 if related else _SAME_PLACE))
 
 
 def _without(names: Iterable[str], name: str) -> tuple[str, ...]:
     return tuple(other for other in dict.fromkeys(names) if other != name)
-
-
-def _overlap(first: Box, second: Box) -> float:
-    width = max(0.0, min(first[2], second[2]) - max(first[0], second[0]))
-    height = max(0.0, min(first[3], second[3]) - max(first[1], second[1]))
-    areas = sum((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in (first, second))
-    return width * height / (areas - width * height)

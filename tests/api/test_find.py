@@ -63,6 +63,18 @@ def test_the_graph_knows_which_views_discriminate(twins):
     assert twins.graph.shared_with("tea", 0) == ()
 
 
+@pytest.mark.parametrize("there", ["whole", "drilled"])
+def test_a_hole_tells_parts_apart(there):
+    y, x = np.indices(THINGS["tea"].shape[:2])
+    parts = {"whole": THINGS["tea"], "drilled": THINGS["tea"].copy()}
+    parts["drilled"][np.hypot(x - x.mean(), y - y.mean()) < 9] = 0
+    model = co.Model()
+    model.add_many(parts)
+    picture = stage((there, 200, 150, 70, 0.9), things=parts).image
+    assert [name for name in parts if model.find(name, picture).status != "absent"] == [there]
+    assert model.find(there, picture)
+
+
 def test_copies_are_ambiguous_with_nowhere_to_look(scene):
     model = co.Model()
     model.add_many(dict.fromkeys("abc", THINGS["tea"]))
