@@ -66,13 +66,22 @@ def test_evaluate_asks_only_for_the_named_objects(run, made, objects_folder):
 
 def test_learn_reads_what_tune_writes(run, made, objects_folder, tmp_path):
     start, tuned, model = (tmp_path / name for name in ("a.toml", "b.toml", "m.safetensors"))
-    start.write_text("min_score = 1\n")
-    tries = ["--try", "min-score=0.55,1", "--try", "effort"]
+    start.write_text('preset = "thesis"\nsizes = [88]\npyramid = false\ncluster_min_points = 99999')
+    tries = ["--try", "cluster-min-points=30"]
     output = run("tune", objects_folder, made, "-o", tuned, "--config", start, *tries)
     kept = [line.split()[:2] for line in output.out.splitlines() if line.endswith("kept")]
-    assert kept == [["min_score", "0.55"], ["effort", "1.0"]]
+    assert kept == [["cluster_min_points", "30"]]
     run("learn", objects_folder, "-o", model, "--config", tuned)
-    assert co.Model.load(model).config == co.Config(min_score=0.55)
+    expected = co.Config.thesis(sizes=(88,), pyramid=False, cluster_min_points=30)
+    assert co.Model.load(model).config == expected
+
+
+def test_tune_tries_the_default_presets_options(run, made, objects_folder, tmp_path):
+    output = run("tune", objects_folder, made, "-o", tmp_path / "t.toml")
+    kept = [line.split() for line in output.out.splitlines() if line.endswith("kept")]
+    assert [(row[0], row[4]) for row in kept] == [("effort", "1.000"), ("min_score", "1.000")]
+    config = co.Config.from_toml(tmp_path / "t.toml")
+    assert [config.effort, config.min_score] == [float(row[1]) for row in kept]
 
 
 @pytest.mark.parametrize(

@@ -74,18 +74,23 @@ def test_scenes_without_objects_are_refused(objects_folder):
         tune(objects_folder, [replace(SCENE, instances=())])
 
 
-@pytest.mark.parametrize(
-    ("start", "plan"),
-    [
-        (co.Config(min_score=1), {"min_score": ()}),
-        (
-            co.Config.thesis(sizes=(64,), pyramid=False, cluster_min_points=100_000),
-            {"cluster_min_points": (8,)},
-        ),
-    ],
-    ids=["default", "thesis"],
-)
-def test_tuning_repairs_a_config_that_finds_nothing(objects_folder, start, plan):
+@pytest.mark.parametrize(("right", "false"), [(0.4, 0.3), (0.9, 0.7)])
+def test_the_threshold_goes_midway_between_right_and_false(monkeypatch, right, false):
+    found = [SimpleNamespace(name="a", score=s, bbox=(0, 0, 5, 5)) for s in (right, false)]
+
+    def judge(model, scenes, floor):
+        threshold = model.config.min_score
+        seen = [each for each in found if each.score >= (floor or threshold)]
+        return evaluate(lambda _: seen, scenes, min_score=threshold)
+
+    monkeypatch.setattr(tuning, "evaluate", judge)
+    config = tune({}, [SCENE], co.Config(min_score=0.5), {"min_score": ()})
+    assert config.min_score == pytest.approx((right + false) / 2)
+
+
+def test_tuning_repairs_a_config_that_finds_nothing(objects_folder):
+    start = co.Config.thesis(sizes=(64,), pyramid=False, cluster_min_points=100_000)
+    plan = {"cluster_min_points": (8,)}
     recipe = Recipe(width=240, height=100, count=3, size=(64, 64))
     seen, unseen = synthesize(objects_folder, recipe=recipe, scenes=2)
     before, after = (

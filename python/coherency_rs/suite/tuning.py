@@ -22,7 +22,7 @@ from coherency_rs.views import Views, as_views, read_folder
 #: value is read from the curve.
 Plan = Mapping[str, Sequence[Any]]
 
-#: The order of Parks's table 5.1, and values from his tables 5.2 to 5.22.
+#: The order of Parks's table 5.1, and values around those that he chose.
 THESIS_PLAN: Plan = {
     "dimensions": (10, 15, 20, 25),
     "neighbours": (5, 10, 15, 20),
