@@ -1,7 +1,7 @@
 //! Which views lie near a view: of its own object by viewpoint, and of others by appearance.
 
 use super::Gallery;
-use crate::geometry::{Transform, turn_between};
+use crate::geometry::{Transform, distance, turn_between};
 
 /// Views further apart than this many degrees have too little in common to stand in for each other.
 const WIDEST_GAP: f32 = 61.0;
@@ -52,6 +52,8 @@ impl Gallery {
 
     /// For the `count` other objects that can look most like this view, the view that does.
     pub fn rivals(&self, row: u32, count: usize) -> Vec<u32> {
+        /// Views whose signatures are further apart are never mistaken for each other.
+        const UNLIKE: i32 = 4000;
         let view = self.view(row);
         let mut nearest = vec![(i32::MAX, 0); self.names.len()];
         vectorised!(_simd => for (other, signature) in self.signatures.iter().enumerate() {
@@ -65,9 +67,23 @@ impl Gallery {
         nearest
             .iter()
             .take(count)
-            .filter(|&&(unlike, _)| unlike < tune!("RIVAL", 4000.0) as i32)
-            .map(|&(_, other)| other)
+            .filter_map(|&(unlike, other)| {
+                // A large marking can make another side of a twin seem nearer than its own.
+                let rows = self.rows[self.view(other).object as usize].iter().copied();
+                let twin = [other].into_iter().chain(rows).find(|&twin| self.are_twins(row, twin));
+                twin.filter(|_| unlike < 4 * UNLIKE).or((unlike < UNLIKE).then_some(other))
+            })
             .collect()
+    }
+
+    /// Whether two views have one viewpoint and one box, as objects do that differ only in print.
+    pub fn are_twins(&self, row: u32, other: u32) -> bool {
+        const SAME_UNITS: f32 = 1.0;
+        const SAME_DEGREES: f32 = 2.0;
+        let [here, there] = [row, other].map(|row| self.view(row));
+        let apart = |axis: usize| turn_between(here.viewpoint[axis], there.viewpoint[axis]).abs();
+        !(apart(0) > SAME_DEGREES || apart(1) > SAME_DEGREES)
+            && distance(here.look.shape.extent(), there.look.shape.extent()) < SAME_UNITS
     }
 
     /// From the units of `other` to those of `row`, taking both for shots of one turntable: through

@@ -22,8 +22,7 @@ const DWARFED_CLAIM: f32 = 0.5;
 const RIVALS: usize = 4;
 /// A rival further behind than these log odds needs no closer look.
 const WITHIN_REACH: f32 = 5.0;
-/// Between two that the pixels cannot separate, a lead below this is chance.
-const LEVEL: f32 = 2.5;
+const TWINS_REACH: f32 = 20.0;
 /// How far a detection's scale and angle may lie outside the ranges asked for: their own error.
 const SLACK: f32 = 0.01;
 
@@ -114,18 +113,20 @@ impl Search<'_> {
             rivals.iter().chain(&winner.beaten).filter(|rival| rival.hypothesis.score > floor)
         {
             let (ours, theirs) = (&best.hypothesis, &rival.hypothesis);
-            if tried.contains(&theirs.object) || theirs.score < ours.score - WITHIN_REACH {
+            let lead = ours.score - theirs.score;
+            // A marking that has drifted costs its own view more than it costs a twin without one.
+            let twins = self.gallery.are_twins(ours.view, theirs.view);
+            let reach = if twins { TWINS_REACH } else { WITHIN_REACH };
+            if tried.contains(&theirs.object) || lead > reach {
                 continue;
             }
             tried.push(theirs.object);
-            let lead = ours.score - theirs.score;
             match duel(
                 self.scene,
                 [(self.look(ours), &ours.pose), (self.look(theirs), &theirs.pose)],
             ) {
-                Verdict::First if lead > -WITHIN_REACH => {}
+                Verdict::First if lead > -reach => {}
                 Verdict::Alike if lead.abs() < WITHIN_REACH => alike.push(rival),
-                Verdict::Unclear if lead.abs() < tune!("LEVEL", LEVEL) && lead >= 0.0 => {}
                 Verdict::Unclear | Verdict::Alike if lead >= 0.0 => {}
                 _ => (best, alike) = (rival, Vec::new()),
             }
