@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from coherency_rs.cues.cue import Floats, Portrait
-from coherency_rs.cues.histograms import COLOUR_BINS, Bins, colour_bins
+from coherency_rs.cues.histograms import COLOUR_BINS, Bins, colour_bins, under_lights
 from coherency_rs.cues.sampling import spread
 from coherency_rs.search import Query, Scene, search
 from coherency_rs.snapshot import Snapshot
@@ -30,10 +30,8 @@ _SIDES = (6, 10, 16, 26)
 _LENGTH_PER_SIDE = 2.0
 #: Peaks kept for each side of square.
 _PEAKS = 60
-#: A view's colours are learned under this many random lights, from so many of its pixels.
-_LIGHTS, _PIXELS = 16, 256
-#: The least and greatest gain of those lights, and how far each channel's may stray from it.
-_GAINS, _TINT = (0.4, 1.1), 0.08
+#: A view's colours are learned from about this many pixels.
+_PIXELS = 256
 #: Bins of intensity, without which a white cup is a grey wall.
 _SHADES = 4
 #: At most this many of the wanted views stand for the others.
@@ -98,11 +96,7 @@ def _colours(portrait: Portrait) -> Floats:
     """A view's histogram, spread by the lights under which it might be seen."""
     level, mask = portrait.at_size(min(portrait.size, _PIXELS**0.5))
     pixels = level.rgb[mask] if mask.any() else level.rgb.reshape(-1, 3)
-    rng = np.random.default_rng(0)
-    lights = rng.uniform(*_GAINS, (_LIGHTS, 1, 1)) * rng.uniform(
-        1 - _TINT, 1 + _TINT, (_LIGHTS, 1, 3)
-    )
-    return _shares(_bins(np.minimum(pixels * lights, 1)))
+    return _shares(_bins(under_lights(pixels)))
 
 
 def _bins(rgb: Floats) -> Bins:

@@ -37,9 +37,8 @@ class Snapshot:
         self._indices = {name_key(name): index for index, name in enumerate(self.names)}
         self._outlines: dict[int, Floats] = {}
         self._in_pieces: dict[int, bool] = {}
-        #: What the cues and the view graph have worked out so far. Both follow from the engine.
+        #: What the cues have learned so far, which follows from the engine.
         self.pathways = Pathways(engine, self.views["object"])
-        self.resemblances: dict[tuple[int, int], tuple[int, float]] = {}
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Snapshot"], tuple[bytes]]:
         return self.from_bytes, (self.engine.to_bytes(),)

@@ -8,12 +8,13 @@ when a view is first asked about, and remembered.
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image, ImageFilter
 
-from coherency_rs.cues.cue import Portrait
+from coherency_rs.cues.cue import Portrait, as_points
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import Floats, translation
 from coherency_rs.search import Query, Scene, search
@@ -27,6 +28,8 @@ _BLUR = 0.02
 _NOISE = 24
 #: Views differ if the excess over that comes to a full-contrast mark of this share of their area.
 _LEAST_DIFFERENCE = 2e-4
+#: A sketch reads a view at about this size, and allows these differences of colour and of shape.
+_SKETCHED_SIZE, _SKETCH_COLOUR, _SKETCH_SHAPE = 30, 0.1, 0.06
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,23 @@ class Node:
     shared_with: tuple[str, ...]
 
 
+@dataclass
+class _Known:
+    """What has been worked out about one snapshot. Threads that race store equal things."""
+
+    sketches: Floats | None = None
+    nearest: dict[tuple[int, int], tuple[int, float]] = field(default_factory=dict)
+
+
+_KNOWN: WeakKeyDictionary[Snapshot, _Known] = WeakKeyDictionary()
+
+
 class ViewGraph:
     """The graph of a model as it was at one moment."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
+        self._known = _KNOWN.setdefault(snapshot, _Known())
 
     def nodes(self, name: str) -> list[Node]:
         """An object's views, in the order added."""
@@ -111,8 +126,9 @@ class ViewGraph:
         names = self._snapshot.names
         others = set(range(len(names))) - {int(self._snapshot.views["object"][row])}
         sharers: list[int] = []
+        possible = self._roughly_like(row)
         # A search reports one object in a place, so ask again until the best differs.
-        while others:
+        while others & possible:
             nearest, difference = self._nearest(row, tuple(sorted(others)))
             if difference >= _LEAST_DIFFERENCE:
                 break
@@ -120,9 +136,20 @@ class ViewGraph:
             others.remove(nearest)
         return tuple(names[index] for index in sorted(sharers))
 
+    def _roughly_like(self, row: int) -> set[int]:
+        """The objects that have a view near enough in colours and shape to be worth a search."""
+        snapshot = self._snapshot
+        if self._known.sketches is None:
+            rows = range(len(snapshot.view_numbers))
+            portraits = (Portrait(snapshot.engine.portrait(each)[0]) for each in rows)
+            self._known.sketches = np.transpose([_sketch(each) for each in portraits]).copy()
+        sketches = self._known.sketches
+        near = np.abs(sketches - sketches[:, row, None]).max(axis=0) < 1
+        return set(snapshot.views["object"][near].tolist())
+
     def _nearest(self, row: int, objects: tuple[int, ...]) -> tuple[int, float]:
         """Which of the objects is most like a view, and how much the two differ."""
-        known, key = self._snapshot.resemblances, (row, hash(objects))
+        known, key = self._known.nearest, (row, hash(objects))
         if key not in known:
             known[key] = self._compare(row, objects)
         return known[key]
@@ -185,6 +212,25 @@ def _rays(viewpoints: Floats) -> Floats:
     azimuth, elevation = np.radians([viewpoints[..., 0], np.nan_to_num(viewpoints[..., 1])])
     across = np.cos(elevation)
     return np.stack([across * np.cos(azimuth), across * np.sin(azimuth), np.sin(elevation)], -1)
+
+
+def _sketch(portrait: Portrait) -> Floats:
+    """Quartiles of each colour and the mask's two moments, which no turn, size or gain changes.
+
+    The unit is the most by which two photographs of one view differ.
+    """
+    step = max(1, int(portrait.size / _SKETCHED_SIZE))
+    rows, columns = np.nonzero(portrait.mask[::step, ::step])
+    if len(rows) < 4:
+        return np.zeros(11, np.float32)
+    colours = np.sort(portrait.rgba[rows * step, columns * step, :3], axis=0)
+    quartiles = colours[np.arange(1, 4) * len(rows) // 4].ravel() + 8.0
+    points = as_points(rows, columns)
+    points -= points.mean()
+    spread, stretch = np.mean(np.abs(points) ** 2), abs(np.mean(points**2))
+    shape = np.array([math.log(spread / len(rows)), stretch / spread])
+    parts = quartiles / quartiles[3:6].max() / _SKETCH_COLOUR, shape / _SKETCH_SHAPE
+    return np.concatenate(parts, dtype=np.float32)
 
 
 def _box_onto(source: Floats, target: Floats) -> Floats:

@@ -31,6 +31,7 @@ pub mod kdtree;
 pub mod picture;
 pub mod pipeline;
 pub mod pose;
+pub mod statistics;
 pub mod store;
 pub mod threads;
 pub mod verify;

@@ -8,8 +8,11 @@ import coherency_rs as co
 import numpy as np
 import pytest
 from coherency_rs import cues
+from coherency_rs.demo.desk import place
+from coherency_rs.suite.backgrounds import clutter
+from coherency_rs.suite.render import Camera, render
 from PIL import Image, ImageDraw
-from staging import assert_finds, stage
+from staging import THINGS, assert_finds, stage
 
 OUTLINES = {
     "ell": [(20, 10), (50, 10), (50, 85), (105, 85), (105, 115), (20, 115)],
@@ -69,10 +72,29 @@ def test_regions_find_a_shape_that_the_border_cuts(shapes):
 
 
 @pytest.mark.parametrize("cue", ["colour-contours", "colour-histogram", "suited"])
-def test_a_plain_object_by_its_colour(shapes, shape_scene, cue):
+def test_a_coloured_object_in_grey_clutter(shapes, cue):
     pytest.importorskip("cv2")
-    found = shapes.detect(shape_scene.image, names="ell", cues=cue)
-    assert_finds(found, shape_scene.instances[:1], pixels=2.5)
+    rng = np.random.default_rng(0)
+    ground = clutter((300, 240), rng)[..., [0, 0, 0]]
+    scene = render("", ground, [place("ell", SHAPES["ell"], 140, 110, 130, 0.8)], Camera(), rng)
+    assert_finds(shapes.detect(scene.image, names="ell", cues=cue), scene.instances, pixels=2.5)
+
+
+def test_receptive_fields_find_a_texture_on_a_plain_ground(model):
+    pytest.importorskip("cv2")
+    rng = np.random.default_rng(0)
+    ground = np.full((240, 300, 3), 120, np.uint8)
+    scene = render("", ground, [place("tea", THINGS["tea"], 140, 110, 70, 0.8)], Camera(), rng)
+    assert_finds(model.detect(scene.image, names="tea", cues="receptive-fields"), scene.instances)
+
+
+def test_a_flat_corner_is_not_a_half_hidden_shape():
+    """Where the colour runs on across the outline, the check takes much from the pose."""
+    corner = np.pad(np.full((200, 200, 3), 235, np.uint8), ((20, 0), (20, 0), (0, 0)))
+    silhouette = cues.Regions().learn(cues.Portrait(SHAPES["ell"])).silhouette
+    whole = np.where(SHAPES["ell"][..., 3:], SHAPES["ell"][..., :3], 0)
+    assert silhouette.doubt(whole, np.eye(3).tolist()) == 0
+    assert silhouette.doubt(corner, [[1, 0, 0], [0, 1, 10], [0, 0, 1]]) > 10
 
 
 def test_grey_contours_on_a_plain_ground(shapes):
@@ -88,7 +110,6 @@ def test_grey_contours_on_a_plain_ground(shapes):
     "cue",
     [
         "local-features",
-        "receptive-fields",
         "suited",
         cues.LocalFeatures("harris", "patch", "ssd"),
         cues.ColourChecked(cues.LocalFeatures("dog", "jet")),

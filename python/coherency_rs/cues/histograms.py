@@ -1,9 +1,10 @@
 """Colour and receptive-field histograms (Furesjö, sections 2.7.1 and 3.2).
 
 Every pixel gets the number of a bin, and a view is the histogram of its pixels' numbers, of which
-only the filled bins are stored. Back-projection (Swain and Ballard) shows where to look, and the
-histogram under the mask ranks those places. A histogram has no orientation, so a place is proposed
-at every angle that the verification could not reach from another.
+only the filled bins are stored. Back-projection (Swain and Ballard) shows where to look. A
+histogram has no orientation or size, so the mask is tried there at every angle and level: the
+histogram under it should be the view's, and the one around it should not. Coarse shading picks
+among the angles.
 """
 
 import math
@@ -35,12 +36,18 @@ _SIGMAS = (1.0, 2.0, 4.0)
 _FIELD_EDGES = ((0.03, 0.12), (-0.03, 0.03), (-0.0005, 0.0005))
 #: Keeps the logarithm from magnifying the noise of dark pixels.
 _DARK = 0.03
-#: Mask points read per pose; peaks tried per level; places proposed per view.
-_SAMPLES, _PEAKS, _PLACES = 400, 3, 6
+#: Mask points read per pose; peaks tried per level; angles per peak; poses proposed per view.
+_SAMPLES, _PEAKS, _ANGLES, _POSES = 256, 2, 2, 12
+#: Shading is compared under this blur, which forgives the steps of angle, size and place.
+_SHADING_SIGMA = 2.5
+#: Colours are learned under this many random lights: gains in this range, and such a tint.
+_LIGHTS, _GAINS, _TINT = 16, (0.4, 1.1), 0.08
+#: The band round the mask, in pixels, and how much its likeness counts against a pose.
+_BAND, _SURROUND = (2, 6), 0.5
 #: Angles 20 degrees apart, as the verification pulls in 10.
 _TURNS = np.exp(1j * np.linspace(0, math.tau, 18, endpoint=False))
 #: A peak of the back-projection may lie a few pixels off the centre.
-_NUDGES = 4.0 * (np.arange(-1, 2)[:, None] + 1j * np.arange(-1, 2)).ravel()
+_NUDGES = np.array([0, 4, 4j, -4, -4j, 4 + 4j, 4 - 4j, -4 + 4j, -4 - 4j, 8, 8j, -8, -8j])
 
 
 def colour_bins(rgb: Floats) -> Bins:
@@ -48,6 +55,13 @@ def colour_bins(rgb: Floats) -> Bins:
     total = rgb[..., 0] + rgb[..., 1] + rgb[..., 2] + 3 * _DARK
     red, blue = (((rgb[..., c] + _DARK) / total * _CHROMA_BINS).astype(np.intp) for c in (0, 2))
     return np.asarray(red * _CHROMA_BINS + blue)
+
+
+def under_lights(rgb: Floats) -> Floats:
+    """(lights, n, 3): a portrait's (n, 3) colours as scenes might show them."""
+    rng = np.random.default_rng(0)
+    tints = rng.uniform(1 - _TINT, 1 + _TINT, (_LIGHTS, 1, 3))
+    return np.minimum(rgb * rng.uniform(*_GAINS, (_LIGHTS, 1, 1)) * tints, 1)
 
 
 def receptive_field_bins(grey: Floats) -> Bins:
@@ -100,9 +114,17 @@ class Histogram:
 @dataclass(frozen=True)
 class _Appearance:
     histogram: Histogram
-    offsets: Points  # of mask points, from the centre
+    inside: Points  # from the centre
+    around: Points
+    shading: Floats  # at the points inside
     centre: complex  # in the portrait
-    shrink: float  # portrait pixels per pixel of `offsets`
+    shrink: float  # portrait pixels per pixel of those points
+
+    @property
+    def reach(self) -> int:
+        """How far from a peak a pose can read."""
+        furthest = np.abs(np.append(self.around, self.inside)).max()
+        return int(furthest + np.abs(_NUDGES).max()) + 2
 
 
 @dataclass(frozen=True)
@@ -128,39 +150,66 @@ class Histograms:
             return None
         points = as_points(*np.nonzero(mask))
         centre = complex(points.mean())
-        histogram = Histogram.of(self._bins(level)[mask])
-        offsets = spread(points, _SAMPLES) - centre
-        return _Appearance(histogram, offsets, level.to_original(centre), level.shrink)
+        if self.kind == "colour":
+            histogram = Histogram.of(colour_bins(under_lights(level.rgb[mask])))
+        else:
+            histogram = Histogram.of(self._bins(level)[mask])
+        cv2, (near, far) = opencv(), _BAND
+        away = cv2.distanceTransform(np.uint8(~np.pad(mask, far)), cv2.DIST_L2, 3)
+        band = as_points(*np.nonzero((away >= near) & (away <= far))) - far * (1 + 1j)
+        inside, around = spread(points, _SAMPLES) - centre, spread(band, _SAMPLES // 2) - centre
+        shading = _unit_shading(read_at(blur(level.grey, _SHADING_SIGMA), inside + centre))
+        return _Appearance(
+            histogram, inside, around, shading, level.to_original(centre), level.shrink
+        )
 
     def propose(self, features: Sequence[_Appearance], scene: Scene) -> Iterator[Proposal]:
-        places: list[list[tuple[float, complex, float]]] = [[] for _ in features]
+        poses: list[list[Proposal]] = [[] for _ in features]
         for level in scene.levels(_SIZE):
-            bins = self._bins(level)
-            for view, found in zip(features, places, strict=True):
-                found += self._places(view, bins, level)
-        for index, (view, found) in enumerate(zip(features, places, strict=True)):
-            for likeness, centre, shrink in sorted(found, key=lambda place: -place[0])[:_PLACES]:
-                for turn in _TURNS * shrink / view.shrink:
-                    yield Proposal(index, turn, centre - turn * view.centre, likeness)
+            bins, grey = self._bins(level), blur(level.grey, _SHADING_SIGMA)
+            for index, view in enumerate(features):
+                for merit, centre, turn in self._poses(view, bins, grey):
+                    turn *= level.shrink / view.shrink
+                    shift = level.to_original(centre) - turn * view.centre
+                    poses[index].append(Proposal(index, turn, shift, merit))
+        for found in poses:
+            yield from sorted(found, key=lambda pose: -pose.strength)[:_POSES]
 
     def _bins(self, level: Level) -> Bins:
         return colour_bins(level.rgb) if self.kind == "colour" else receptive_field_bins(level.grey)
 
-    def _places(
-        self, view: _Appearance, bins: Bins, level: Level
-    ) -> Iterator[tuple[float, complex, float]]:
-        """The likeness, centre and level of the places that best fit a view's histogram."""
+    def _poses(
+        self, view: _Appearance, bins: Bins, grey: Floats
+    ) -> Iterator[tuple[float, complex, complex]]:
+        """The merit, centre and turn of the poses that best fit a view's histogram."""
         slots, count = view.histogram.slots(bins), len(view.histogram.bins) + 1
         # A pixel counts by the share of its bin, in the whole scene, that the object would explain.
         in_scene = np.maximum(np.bincount(slots.ravel(), minlength=count), 1)
         ratios = np.minimum(np.append(view.histogram.shares, 0) * _SIZE**2 / in_scene, 1)
         support = opencv().blur(ratios.astype(np.float32)[slots], (int(_SIZE),) * 2)
+        slots, grey = np.pad(slots, view.reach, constant_values=count - 1), np.pad(grey, view.reach)
+
+        def indices(points: Points) -> Bins:
+            return np.asarray(np.rint(points.imag) * slots.shape[1] + np.rint(points.real), np.intp)
+
+        def likeness(samples: Bins) -> Floats:
+            """Of the histogram along the last axis."""
+            rows = np.arange(samples[..., 0].size).reshape(*samples.shape[:-1], 1) * count
+            counts = np.bincount((slots.take(samples) + rows).ravel(), minlength=rows.size * count)
+            shares = counts.reshape(*samples.shape[:-1], count)[..., :-1] / samples.shape[-1]
+            return view.histogram.likeness_of_shares(shares, self.measure)
+
+        inside, around = (indices(_TURNS[:, None] * part) for part in (view.inside, view.around))
         for peak in peaks(support, int(_SIZE) // 2, 0.0)[:_PEAKS]:
-            poses = (peak + _NUDGES)[:, None, None] + _TURNS[:, None] * view.offsets
-            under = read_at(slots, poses.reshape(-1, len(view.offsets)))
-            rows = np.arange(len(under))[:, None] * count
-            counts = np.bincount((under + rows).ravel(), minlength=rows.size * count)
-            shares = counts.reshape(-1, count)[:, :-1] / len(view.offsets)
-            likeness = view.histogram.likeness_of_shares(shares, self.measure)
-            centre = peak + _NUDGES[likeness.argmax() // len(_TURNS)]
-            yield float(likeness.max()), level.to_original(centre), level.shrink
+            centres = indices(peak + _NUDGES + view.reach * (1 + 1j))[:, None, None]
+            merits = likeness(centres + inside) - _SURROUND * likeness(centres + around)
+            fits = merits + _unit_shading(grey.take(centres + inside)) @ view.shading
+            for turn in np.argsort(-fits.max(axis=0))[:_ANGLES]:
+                yield float(merits.max()), peak + _NUDGES[fits[:, turn].argmax()], _TURNS[turn]
+
+
+def _unit_shading(grey: Floats) -> Floats:
+    """Less its mean and of unit length along the last axis; shorter if it is nearly flat."""
+    centred = grey - grey.mean(axis=-1, keepdims=True)
+    floor = _DARK**2 * grey.shape[-1]
+    return np.asarray(centred / np.sqrt((centred**2).sum(axis=-1, keepdims=True) + floor))

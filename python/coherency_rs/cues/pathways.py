@@ -169,7 +169,8 @@ class Pathways:
                 sizes = [view.size for view in views.values()]
                 scene.sizes = (query.scale[0] * min(sizes), query.scale[1] * max(sizes))
             features = [self._features[views[first].key] for first, *_ in users]
-            for proposal in cue.propose(features, scene):
+            # Of the proposals for one place, the core favours the first.
+            for proposal in sorted(cue.propose(features, scene), key=lambda each: -each.strength):
                 matrix = proposal.matrix()
                 votes += (
                     Vote(row, matrix @ views[row].portrait_from_view, proposal.strength)

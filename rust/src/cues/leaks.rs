@@ -8,6 +8,7 @@ use super::silhouette::Silhouette;
 use super::{Point, length};
 use crate::geometry::Transform;
 use crate::picture::Pixels;
+use crate::statistics::median;
 
 /// The colour is read this share of the object's size to either side of the outline, and at least
 /// this many pixels, which clears an ordinary blur.
@@ -63,10 +64,4 @@ fn read(scene: &Pixels, point: Point) -> Option<Rgb> {
         let block = [(x, y), (x + 1, y), (x, y + 1), (x + 1, y + 1)].map(|(x, y)| scene.rgb(x, y));
         std::array::from_fn(|c| block.iter().map(|pixel| pixel[c]).sum::<f32>() / 4.0)
     })
-}
-
-fn median(values: impl Iterator<Item = f32>) -> f32 {
-    let mut values: Vec<f32> = values.collect();
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, f32::total_cmp).1
 }

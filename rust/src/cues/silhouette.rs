@@ -7,6 +7,7 @@ use super::regions::{MIXED_RIM, Region};
 use super::{Point, Similarity, dot, length};
 use crate::gallery::Appearance;
 use crate::picture::rgb;
+use crate::statistics::median;
 use nalgebra::{Matrix4, Vector4};
 
 /// Points kept on the mask's boundary, holes included, and inside it.
@@ -24,17 +25,16 @@ const DAMPING: f32 = 0.3;
 /// Whether a portrait leaves windows too little to describe. `opaque` gives the colour of each of
 /// its `pixels` that lies on the object.
 pub fn is_plain(pixels: usize, opaque: impl Fn(usize) -> Option<Colour>) -> bool {
-    let sampled = scattered(pixels, 16 * BODY_POINTS).filter_map(opaque);
-    let colours: Vec<Colour> = sampled.take(BODY_POINTS).collect();
-    let median = |channel: usize| {
-        let mut values: Vec<u8> = colours.iter().map(|colour| colour[channel]).collect();
-        *values.select_nth_unstable(colours.len() / 2).1
+    let near_median = |count: usize| {
+        let sampled = scattered(pixels, 16 * BODY_POINTS).filter_map(&opaque);
+        let colours: Vec<Colour> = sampled.take(count).collect();
+        let middle = |c: usize| median(colours.iter().map(|colour| colour[c].into())) as u8;
+        let colour = [middle(0), middle(1), middle(2), 0];
+        let near = colours.iter().filter(|&&other| distance(other, colour) <= PLAIN_TOLERANCE);
+        near.count() as f32 / count as f32
     };
-    !colours.is_empty() && {
-        let colour = [median(0), median(1), median(2), 0];
-        let near = |other: &&Colour| distance(**other, colour) <= PLAIN_TOLERANCE;
-        colours.iter().filter(near).count() as f32 >= PLAIN_SHARE * colours.len() as f32
-    }
+    // A few samples dismiss most views, and every view of a model is asked.
+    near_median(10) >= 0.6 && near_median(BODY_POINTS) >= PLAIN_SHARE
 }
 
 /// Whether a learned view is plain, and has an outline to be known by.

@@ -8,6 +8,7 @@ use crate::gallery::{Appearance, Cutout};
 use crate::geometry::{Transform, distance};
 use crate::picture::Planes;
 use crate::pipeline::Scene;
+use crate::statistics::median;
 
 /// Pixels per unit beyond which more detail is not worth its time.
 const FINEST: f32 = 4.0;
@@ -276,10 +277,4 @@ fn relight(pixels: &mut [Pixel], shared: usize, view: usize) -> [f32; 2] {
 /// The squared distance between two colours.
 fn gap(a: Colour, b: Colour) -> f32 {
     (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)
-}
-
-fn median(values: impl Iterator<Item = f32>) -> f32 {
-    let mut values: Vec<f32> = values.collect();
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, f32::total_cmp).1
 }
