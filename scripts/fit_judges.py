@@ -36,7 +36,7 @@ GLANCED = 8
 CAUTION = 2.0
 #: More of these is never worse. Holding the judges to that keeps them sane on unfamiliar pictures.
 RISING = re.compile(
-    r"(fine_)?((best_|rest_)?(structure|fine_structure|similarity|shade|hue|rough_hue|shade_pattern"
+    r"(coarse_|base_|fine_)?((best_|rest_)?(structure|fine_structure|similarity|shade|hue|rough_hue|shade_pattern"
     r"|hue_pattern|inner|outline)(_near)?|first|third|sixth|last|evidence|correlation|edges_near"
     r"|log_votes|vote_odds|outline_contrast|in_frame)"
 )
@@ -214,7 +214,7 @@ def main() -> None:
         gathered[lesson.name], counts[lesson.name] = gather(thinned, rng), len(thinned.scenes)
     import pickle
 
-    pickle.dump(gathered, open("/tmp/gathered.pk", "wb"))  # TUNE
+    pickle.dump((gathered, counts), open("/tmp/gathered.pk", "wb"))  # TUNE
     judges = json.loads(options.output.read_text())
     for judge in options.judges:
         names = next(iter(gathered.values()))[judge][0]

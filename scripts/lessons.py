@@ -17,7 +17,7 @@ from coherency_rs.suite import Instance, Scene, planar
 from coherency_rs.suite.backgrounds import clutter, mosaic
 from coherency_rs.suite.render import Camera, Cutout, Placement, render
 from numpy.random import Generator
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from scripts import props
 
@@ -70,11 +70,9 @@ def _pose(
 def _scene(
     choose: Callable[[Generator], tuple[str, Cutout]],
     harshness: float,
-    most_tilt: float,
-    rng: Generator,
-) -> Scene:
+    most_tilt: float, rng: Generator, most_columns: int = 6) -> Scene:
     """Objects of one size class on a loose grid, some dimmed, hidden or cut by the border."""
-    columns = int(rng.choice((2, 3, 4, 6), p=(0.1, 0.2, 0.35, 0.35)))
+    columns = min(most_columns, int(rng.choice((2, 3, 4, 6), p=(0.1, 0.2, 0.35, 0.35))))
     cell, placements = SIZE[0] / columns, []
     for x, y in np.ndindex(columns, round(columns * 0.75)):
         name, view = choose(rng)
@@ -105,7 +103,10 @@ def _shoot(
 ) -> Scene:
     scene = render("", background, placements, Camera(), rng)
     instances = tuple(instance for instance in scene.instances if instance.name)
-    return Scene("", props.camera(harshness, rng).shoot(scene.image, rng), instances)
+    pixels = props.camera(harshness, rng).shoot(scene.image, rng)
+    if rng.random() < 0.3 * harshness:
+        pixels = np.asarray(Image.fromarray(pixels).filter(ImageFilter.UnsharpMask(1.5, 120, 0)))
+    return Scene("", pixels, instances)
 
 
 @cache
@@ -138,6 +139,21 @@ def solids(step: int, variants: int, harshness: float, count: int, rng: Generato
         objects,
         [_scene(choose, harshness, 30 * harshness, rng) for _ in range(count)],
     )
+
+
+def renderings(count: int, rng: Generator) -> Lesson:
+    """Catalogue pictures every 30 degrees as the views, and large, deformed instances."""
+
+    def choose(rng: Generator) -> tuple[str, Cutout]:
+        number, variant = int(rng.choice(TUNING_OBJECTS)), int(rng.random() < 0.25)
+        view = _coil(number, variant, 5 * int(rng.integers(72)))
+        return f"{number}/{variant}", props.sculpted(view, rng.uniform(0.3, 1), rng)
+
+    objects = {
+        f"{number}/0": [props.rendered(_coil(number, 0, a), np.random.default_rng(number)) for a in range(0, 360, 30)]
+        for number in TUNING_OBJECTS
+    }
+    return Lesson("renderings", objects, [_scene(choose, 1.0, 35, rng, 3) for _ in range(count)], 1.5)
 
 
 def flats(count: int, rng: Generator) -> Lesson:
@@ -212,7 +228,8 @@ def real(name: str, copies: int, rng: Generator) -> Lesson:
             )
             scenes.append(Scene(scene.name, small, tuple(instances)))
     objects = {key: [Cutout.of(view) for view in views] for key, views in chosen.objects().items()}
-    return Lesson(name, objects, scenes, 0.3 if name == "industrial-parts" else 1.0)
+    # A set with few instances counts as much as a crowded one.
+    return Lesson(name, objects, scenes, min(3, 6 * len(scenes) / sum(len(scene.instances) for scene in scenes)))
 
 
 def lessons() -> Iterator[Lesson]:
@@ -223,10 +240,11 @@ def lessons() -> Iterator[Lesson]:
         partial(flats, 100),
         partial(shapes, 130),
         *(partial(real, name, 6) for name in sets.PHOTOGRAPHS),
+        partial(renderings, 170),
     ]
     source = Path(__file__).read_bytes() + Path(props.__file__).read_bytes()
     source = b"1"  # TUNE
     for seed, make in enumerate(makers):
         yield data.cached(
-            (source if seed < 2 else b"2", seed), partial(make, np.random.default_rng((77, seed)))
+            (source if seed < 2 else b'3' if 4 <= seed < 8 else b'2', seed), partial(make, np.random.default_rng((77, seed)))
         )

@@ -62,6 +62,26 @@ def relit(pixels: Bytes, harshness: float, rng: Generator) -> Bytes:
     return np.clip(values * 255 + 0.5, 0, 255).astype(np.uint8)
 
 
+def sculpted(view: Cutout, harshness: float, rng: Generator) -> Cutout:
+    """As a solid might look from a little above or below, in light from one side."""
+    shape = view.mask.shape
+    sway = np.stack([_field(shape, 4, rng)[..., 0] for _ in shape]) * 0.018 * harshness * max(shape)
+    at = np.indices(shape) + sway
+    pixels = np.dstack([ndimage.map_coordinates(c, at, order=1) for c in view.pixels.transpose(2, 0, 1)])
+    mask = ndimage.map_coordinates(view.mask.astype(np.float32), at, order=1) > 0.5
+    slopes = np.gradient(ndimage.gaussian_filter(mask.astype(np.float32), 8, mode="constant"))
+    shading = np.exp(np.tensordot(rng.normal(0, 7 * harshness, 2), slopes, 1))[..., None]
+    return replace(view, pixels=np.clip(pixels * shading, 0, 255).astype(np.uint8), mask=mask)
+
+
+def rendered(view: Cutout, rng: Generator) -> Cutout:
+    """As in a catalogue: bright, soft and nearly without shadows."""
+    values = ndimage.gaussian_filter(view.pixels / 255, (0.7, 0.7, 0))
+    bright = values.max(2, keepdims=True) + 0.05
+    values = values * bright ** rng.uniform(-0.5, -0.1) * 1.1 + rng.uniform(0, 0.1)
+    return replace(view, pixels=np.clip(values * 255, 0, 255).astype(np.uint8))
+
+
 def shadowed(pixels: Bytes, rng: Generator) -> Bytes:
     """Falling off into the dark on one side, as in the corner of a lens."""
     y, x = np.mgrid[-1 : 1 : len(pixels) * 1j, -1 : 1 : pixels.shape[1] * 1j]

@@ -61,7 +61,9 @@ impl Engine {
                 effort: *effort,
                 index: index.with(&self.gallery, &gallery, control)?,
             },
-            Preset::Thesis(index) => Preset::Thesis(index.with_views(&gallery, given, control)?.into()),
+            Preset::Thesis(index) => {
+                Preset::Thesis(index.with_views(&gallery, given, control)?.into())
+            }
         };
         Ok(Self { options: self.options.clone(), gallery, preset })
     }
@@ -75,7 +77,9 @@ impl Engine {
             Preset::Default { effort, index } => {
                 Preset::Default { effort: *effort, index: index.without(&moved) }
             }
-            Preset::Thesis(index) => Preset::Thesis(index.without(&gallery, &moved, control)?.into()),
+            Preset::Thesis(index) => {
+                Preset::Thesis(index.without(&gallery, &moved, control)?.into())
+            }
         };
         Ok(Self { options: self.options.clone(), gallery, preset })
     }
@@ -120,14 +124,14 @@ impl Engine {
         }
     }
 
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+    pub fn to_bytes(&self, control: &Control) -> Result<Vec<u8>> {
         let ready;
         let mut writer = Writer::default();
         writer.text("options", self.options.clone());
         self.gallery.write(&mut writer);
         match &self.preset {
             Preset::Default { index, .. } => {
-                ready = index.ready(&self.gallery);
+                ready = index.ready(&self.gallery, control)?;
                 index.write(&ready, &mut writer);
             }
             Preset::Thesis(index) => index.write(&mut writer),
@@ -143,7 +147,9 @@ impl Engine {
             Preset::Default { index, .. } => {
                 *index = default::Index::read(reader, &engine.gallery, control)?
             }
-            Preset::Thesis(index) => **index = thesis::Index::read(&engine.options, &engine.gallery, reader)?,
+            Preset::Thesis(index) => {
+                **index = thesis::Index::read(&engine.options, &engine.gallery, reader)?
+            }
         }
         Ok(engine)
     }

@@ -3,9 +3,11 @@
 //! The pool is ours, not rayon's global one, whose workers do not survive `fork`: a child notices
 //! that its process id has changed and builds a new pool.
 
+use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::LocalKey;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -69,4 +71,15 @@ impl Control {
     pub fn done(&self) -> usize {
         self.done.load(Relaxed)
     }
+}
+
+/// Lends a thread's working memory, which outlives one search so that the next allocates nothing.
+pub fn with_scratch<T: Default, R>(
+    key: &'static LocalKey<Cell<T>>,
+    work: impl FnOnce(&mut T) -> R,
+) -> R {
+    let mut scratch = key.take();
+    let result = work(&mut scratch);
+    key.set(scratch);
+    result
 }

@@ -162,7 +162,7 @@ impl PyEngine {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         run(py, None, |control| {
-            let bytes = self.0.to_bytes()?;
+            let bytes = self.0.to_bytes(control)?;
             control.check()?;
             replace_file(&path, &bytes).map_err(naming(&path))
         })
@@ -179,7 +179,7 @@ impl PyEngine {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &run(py, None, |_| self.0.to_bytes())?))
+        Ok(PyBytes::new(py, &run(py, None, |control| self.0.to_bytes(control))?))
     }
 
     #[staticmethod]

@@ -43,7 +43,7 @@ static BASIS: LazyLock<Basis> = LazyLock::new(|| {
     let rings = (1..=3).flat_map(|ring| (0..6 * ring).map(move |step| (ring as f32, step as f32)));
     for (offset, (ring, step)) in offsets[1..].iter_mut().zip(rings) {
         let (sin, cos) = (std::f32::consts::TAU * step / (6.0 * ring)).sin_cos();
-        *offset = [cos, sin].map(|part| part * ring * tune!("RADIUS", 4.8) / 3.0);
+        *offset = [cos, sin].map(|part| part * ring * tune!("RADIUS", 4.4) / 3.0);
     }
     Basis {
         offsets,
@@ -127,10 +127,10 @@ pub fn describe<S: Simd>(
         let patches = Patches::new(simd, image, run);
         let mut axes = [splat(simd, 0.0); AXES];
         axes[..LUMA_AXES].copy_from_slice(&project(&patches.luma, &basis.luma, 1.0));
-        axes[LUMA_AXES] = (patches.contrast - 0.4) * tune!("W_CONTRAST", 0.8);
+        axes[LUMA_AXES] = (patches.contrast - 0.4) * tune!("W_CONTRAST", 1.6);
         for c in 0..2 {
             let first = GREY_AXES + c * (CHROMA_AXES + 1);
-            axes[first] = patches.hue[c] * tune!("W_HUE", 1.5);
+            axes[first] = patches.hue[c] * tune!("W_HUE", 1.2);
             axes[first + 1..][..CHROMA_AXES].copy_from_slice(&project(
                 &patches.chroma[c],
                 &basis.chroma,

@@ -11,6 +11,7 @@ use super::nodes::{self, Kind, Node, Split};
 use crate::error::{Result, check_stored};
 use crate::simd::LANES;
 use crate::store::{Buffer, Reader, Writer};
+use crate::threads::Control;
 
 pub const AXES: usize = 32;
 pub type Descriptor = [i8; AXES];
@@ -40,9 +41,14 @@ struct Parts<T> {
 }
 
 impl<T: Pod + Send + Sync> Tree<T> {
-    pub fn new(mut points: Vec<(Descriptor, T)>) -> Self {
+    pub fn new(points: Vec<(Descriptor, T)>) -> Self {
+        Self::stoppable(points, &Control::default())
+    }
+
+    /// Once stopped, it splits no further, and the caller should drop the result.
+    pub fn stoppable(mut points: Vec<(Descriptor, T)>, control: &Control) -> Self {
         let mut parts = Parts::with_capacity(points.len());
-        parts.append(&mut points);
+        parts.append(&mut points, control);
         parts.into()
     }
 
@@ -122,7 +128,10 @@ impl<T: Pod + Send + Sync> Tree<T> {
                     into.items.truncate(start);
                     let old = range.map(|at| self.point(at));
                     let kept = old.filter_map(|(descriptor, item)| Some((descriptor, keep(item)?)));
-                    into.append(&mut kept.chain(added.iter().copied()).collect::<Vec<_>>());
+                    into.append(
+                        &mut kept.chain(added.iter().copied()).collect::<Vec<_>>(),
+                        &Control::default(),
+                    );
                 }
             }
         }
@@ -164,8 +173,9 @@ impl<T: Pod + Send + Sync> Parts<T> {
     }
 
     /// Adds a subtree over `points`.
-    fn append(&mut self, points: &mut [(Descriptor, T)]) {
-        self.nodes.extend(nodes::build(points, self.items.len(), (), &median_split));
+    fn append(&mut self, points: &mut [(Descriptor, T)], control: &Control) {
+        let rule = |points: &mut [_], ()| control.check().ok().and_then(|()| median_split(points));
+        self.nodes.extend(nodes::build(points, self.items.len(), (), &rule));
         self.blocks.extend(points.chunks(LANES).map(|run| {
             let mut block = Block::zeroed();
             for (lane, (descriptor, _)) in run.iter().enumerate() {
@@ -186,7 +196,7 @@ impl<T: Pod + Send + Sync> From<Parts<T>> for Tree<T> {
     }
 }
 
-fn median_split<T>(points: &mut [(Descriptor, T)], (): ()) -> Option<(Split, [(); 2])> {
+fn median_split<T>(points: &mut [(Descriptor, T)]) -> Option<(Split, [(); 2])> {
     if points.len() <= LEAF_POINTS {
         return None;
     }

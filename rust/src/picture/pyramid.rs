@@ -2,6 +2,7 @@
 //!
 //! The caller chooses the levels. Each is made from the one before, in bands that stay in the cache.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -11,7 +12,7 @@ use super::{Image, Pixels, Plane, Planes};
 use crate::error::Result;
 use crate::geometry::Transform;
 use crate::simd::*;
-use crate::threads::Control;
+use crate::threads::{Control, with_scratch};
 
 /// The spacing that the blur of [`RESMOOTHING`] is made for.
 pub const LEVELS_PER_OCTAVE: usize = 3;
@@ -101,17 +102,20 @@ fn build(
     // Fewer pixels than this are done before another thread could wake.
     let least_bands = 16_000 / (stride * BAND_ROWS) + 1;
     let bands = pixels.par_chunks_mut(stride * BAND_ROWS).enumerate().with_min_len(least_bands);
-    bands.try_for_each_init(<[Planes; 2]>::default, |[sharp, smooth], (band, pixels)| {
-        let (start, count) = (band * BAND_ROWS, pixels.len() / stride);
-        let top = start.saturating_sub(1);
-        fill(top..(start + count + 1).min(height), sharp);
-        vectorised!(simd => {
-            for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
-                from.smooth(simd, taps, into);
-            }
-            pack(simd, smooth, start - top..start - top + count, pixels);
-        });
-        control.check()
+    thread_local!(static PLANES: Cell<[Planes; 2]> = Cell::default());
+    bands.try_for_each(|(band, pixels)| {
+        with_scratch(&PLANES, |[sharp, smooth]| {
+            let (start, count) = (band * BAND_ROWS, pixels.len() / stride);
+            let top = start.saturating_sub(1);
+            fill(top..(start + count + 1).min(height), sharp);
+            vectorised!(simd => {
+                for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
+                    from.smooth(simd, taps, into);
+                }
+                pack(simd, smooth, start - top..start - top + count, pixels);
+            });
+            control.check()
+        })
     })?;
     Ok(image)
 }

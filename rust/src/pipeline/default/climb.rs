@@ -32,7 +32,7 @@ impl Search<'_> {
                     continue;
                 }
                 let (other, fit) = self
-                    .as_view(overlay, &from, row)
+                    .moved_to(overlay, &from, row)
                     .map_or((from, 0.0), |(other, comparison)| (other, comparison.fit()));
                 tried.push((row, fit, other.pose));
                 if fit > best_fit {

@@ -151,11 +151,11 @@ impl Index {
     }
 
     /// Threads that get here together each do the work, with the same result, rather than wait.
-    pub fn ready(&self, gallery: &Gallery) -> Arc<Ready> {
+    pub fn ready(&self, gallery: &Gallery, control: &Control) -> Result<Arc<Ready>> {
         let mut state = {
             let state = lock(&self.state);
             if !state.changed {
-                return state.base.clone();
+                return Ok(state.base.clone());
             }
             state.clone()
         };
@@ -186,14 +186,15 @@ impl Index {
                     windows.iter().map(|&(descriptor, origin)| (descriptor, origin.of(view))),
                 );
             }
-            if rebuild { Tree::new(points) } else { old.edited(&keep, points) }
+            if rebuild { Tree::stoppable(points, control) } else { old.edited(&keep, points) }
         });
+        control.check()?;
         let settled = State::settled(Ready::new(gallery, trees, wear));
         let mut state = lock(&self.state);
         if state.changed {
             *state = settled;
         }
-        state.base.clone()
+        Ok(state.base.clone())
     }
 
     pub fn read(reader: &Reader, gallery: &Gallery, control: &Control) -> Result<Self> {
@@ -236,7 +237,13 @@ impl Ready {
     }
 
     /// The trees for descriptors with their colour and without it, to find `objects` in a picture.
-    pub fn trees(&self, gallery: &Gallery, in_colour: bool, objects: Option<&[u32]>) -> Arc<Trees> {
+    pub fn trees(
+        &self,
+        gallery: &Gallery,
+        in_colour: bool,
+        objects: Option<&[u32]>,
+        control: &Control,
+    ) -> Result<Arc<Trees>> {
         const REMEMBERED: usize = 8;
         // A tree of their own pays only for a small share of the views.
         let rows = |objects: &[u32]| {
@@ -244,11 +251,11 @@ impl Ready {
         };
         let objects = objects.filter(|objects| 4 * rows(objects) <= gallery.views.len());
         if objects.is_none() && (in_colour || self.trees[0].is_empty()) {
-            return Arc::new(self.trees.to_vec());
+            return Ok(Arc::new(self.trees.to_vec()));
         }
         let purpose = Purpose { in_colour, objects: objects.map(<[u32]>::to_vec) };
         if let Some((_, trees)) = lock(&self.special).iter().find(|(known, _)| *known == purpose) {
-            return trees.clone();
+            return Ok(trees.clone());
         }
         let wanted: Vec<bool> = gallery
             .views
@@ -258,16 +265,18 @@ impl Ready {
         let points = |kind: usize| {
             self.trees[kind].points(|origin| wanted[origin.view as usize].then_some(origin))
         };
-        let trees = Arc::new(if in_colour {
-            vec![Tree::new(points(0).collect()), Tree::new(points(1).collect())]
+        let points = if in_colour {
+            [points(0).collect(), points(1).collect()]
         } else {
             let stripped =
                 points(0).map(|(descriptor, origin)| (without_colour(descriptor), origin));
-            vec![Tree::new(Vec::new()), Tree::new(stripped.chain(points(1)).collect())]
-        });
+            [Vec::new(), stripped.chain(points(1)).collect()]
+        };
+        let trees = Arc::new(points.map(|points| Tree::stoppable(points, control)).to_vec());
+        control.check()?;
         let mut special = lock(&self.special);
         special.truncate(REMEMBERED - 1);
         special.insert(0, (purpose, trees.clone()));
-        trees
+        Ok(trees)
     }
 }

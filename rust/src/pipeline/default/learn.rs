@@ -125,7 +125,7 @@ impl Plan {
         let smallest = (tune!("SMALLEST", SMALLEST) * plenty.powf(-0.15).max(0.75)
             / look.shape.length())
         .min(0.78 * finest);
-        let greatest = (tune!("GREATEST", 1.2) * plenty.sqrt())
+        let greatest = (tune!("GREATEST", 1.05) * plenty.sqrt())
             .min(2.8)
             .max(1.3 * smallest)
             .min(1.03 * finest);

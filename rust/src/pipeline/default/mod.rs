@@ -9,6 +9,7 @@ mod climb;
 mod decide;
 mod index;
 mod learn;
+mod prior;
 mod propose;
 mod refine;
 mod trace;
@@ -56,7 +57,8 @@ pub fn detect(
             t = std::time::Instant::now();
         }
     }; //TUNE
-    let (index, scene) = (&*index.ready(gallery), &Scene::new(pixels, &query.levels, control)?);
+    let (index, scene) =
+        (&*index.ready(gallery, control)?, &Scene::new(pixels, &query.levels, control)?);
     let search = Search {
         gallery,
         index,
@@ -72,9 +74,10 @@ pub fn detect(
     votes.extend(search.outside_proposals());
     let mut hypotheses = leaders(&votes);
     for hypothesis in &mut hypotheses {
-        hypothesis.score += tune!("DOUBLING", ODDS_PER_DOUBLING) * (hypothesis.votes as f32).log2();
+        hypothesis.score += tune!("DOUBLING", ODDS_PER_DOUBLING) * (hypothesis.votes as f32).log2()
+            + search.prior(&hypothesis.pose);
     }
-    let room = effort * (windows as f32 / USUAL_WINDOWS).max(1.0);
+    let room = effort * (windows as f32 / USUAL_WINDOWS).max(0.4);
     let keep = |hypotheses: Vec<Hypothesis>, limits: Limits| {
         let (per_place, total) = (
             (limits.per_place as f32 * effort).ceil() as usize,
@@ -101,7 +104,7 @@ pub fn detect(
     let aligned = keep(
         search.align_coarsely(clusters)?,
         Limits {
-            least_score: tune!("T2", -5.5),
+            least_score: tune!("T2", -7.0),
             margin: tune!("M2", 5.0),
             per_place: tune!("P2", 4.0) as usize,
             per_object: tune!("O2", 3.0) as usize,
@@ -113,7 +116,7 @@ pub fn detect(
     let compared = keep(
         search.compare(aligned)?,
         Limits {
-            least_score: tune!("T3", -4.0),
+            least_score: tune!("T3", -5.0),
             margin: tune!("M3", 2.5),
             per_place: tune!("P3", 3.0) as usize,
             per_object: tune!("O3", 2.0) as usize,

@@ -3,6 +3,7 @@
 //! A band of one level goes through selection, description, the kd-tree and the probes in one
 //! piece, while its pixels are in the cache.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -21,6 +22,7 @@ use crate::kdtree::bytes::Descriptor;
 use crate::picture::Image;
 use crate::pose::Hypothesis;
 use crate::simd::*;
+use crate::threads::with_scratch;
 use crate::windows::ridge::{Selector, Window};
 
 const CELLS_PER_BAND: usize = 8;
@@ -47,6 +49,8 @@ struct Scratch {
 struct Yield {
     votes: Vec<Hypothesis>,
     windows: usize,
+    /// Log odds by which the band's thresholds are lowered.
+    leniency: f32,
     /// For a trace: every match with its measures, and a row for each window.
     matches: Vec<(Hypothesis, [f32; MEASURES])>,
     window_rows: Vec<f32>,
@@ -74,15 +78,20 @@ impl Search<'_> {
         if bands.is_empty() {
             return Ok((Vec::new(), 0));
         }
-        let trees =
-            self.index.trees(self.gallery, self.scene.in_colour, self.query.objects.as_deref());
-        let yields = bands.into_par_iter().with_max_len(2).map_init(
-            Scratch::default,
-            |scratch, (level, rows)| {
-                self.control.check()?;
-                Ok(vectorised!(simd => self.band(simd, scratch, &trees, level, rows)))
-            },
-        );
+        let trees = self.index.trees(
+            self.gallery,
+            self.scene.in_colour,
+            self.query.objects.as_deref(),
+            self.control,
+        )?;
+        thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
+        let yields = bands.into_par_iter().with_max_len(1).map(|(level, rows)| {
+            self.control.check()?;
+            Ok(with_scratch(
+                &SCRATCH,
+                |scratch| vectorised!(simd => self.band(simd, scratch, &trees, level, rows)),
+            ))
+        });
         let yields = yields.collect::<Result<Vec<Yield>>>()?;
         let window_rows = yields.iter().flat_map(|band| &band.window_rows).copied().collect();
         self.trace.table("windows", named(&["x", "y", "angle", "size", "score"]), window_rows);
@@ -123,13 +132,13 @@ impl Search<'_> {
     fn generosity(&self, level: usize) -> f32 {
         let image = &self.scene.pyramid.levels[level];
         let smallness =
-            (640.0 * 480.0 / (image.width() * image.height()) as f32).powf(tune!("GENEROUS", 0.3));
+            (640.0 * 480.0 / (image.width() * image.height()) as f32).powf(tune!("GENEROUS", 0.25));
         self.effort * smallness.clamp(0.7, 3.0)
     }
 
     /// The side of the squares that each give one window.
     fn cell(&self, level: usize) -> usize {
-        ((tune!("CELL", 8.0) / self.generosity(level).sqrt()).round() as usize).clamp(3, 16)
+        ((tune!("CELL", 6.5) / self.generosity(level).sqrt()).round() as usize).clamp(3, 16)
     }
 
     #[simd]
@@ -156,6 +165,8 @@ impl Search<'_> {
         );
         describe(simd, &pyramid.levels[level], windows, descriptors);
         result.windows = windows.len();
+        result.leniency = self.effort.ln()
+            + self.prior_at(pyramid.shrinks[level]).max(-1.5) * tune!("LENIENT", 1.0);
         for window in windows.iter().filter(|_| self.trace.is_on()) {
             let ([x, y], [cos, sin]) = (scene_from_level.apply(window.at), window.direction);
             result.window_rows.extend([
@@ -170,7 +181,7 @@ impl Search<'_> {
         let leaves = (tune!("LEAVES", 2.0) * generosity).round() as usize;
         let budget = Budget {
             leaves: leaves.max(1),
-            neighbours: (tune!("K", 3.0) * generosity.sqrt()).round() as usize,
+            neighbours: (tune!("K", 2.0) * generosity.sqrt()).round() as usize,
         };
         for (kind, tree) in trees.iter().enumerate().filter(|(_, tree)| !tree.is_empty()) {
             if kind == 1 {
@@ -182,7 +193,7 @@ impl Search<'_> {
             tree.search(simd, descriptors, budget, matches);
             keep_nearest(
                 matches,
-                (tune!("SHARE", 1.3) * generosity * windows.len() as f32) as usize,
+                (tune!("SHARE", 0.9) * generosity * windows.len() as f32) as usize,
             );
             let mut rank = 0;
             for (at, found) in matches.iter().enumerate() {
@@ -232,7 +243,7 @@ impl Search<'_> {
             ..probes.test_colours(simd, level, &level_from_units, origin.at(), self.scene.in_colour)
         };
         let promising =
-            JUDGES.glanced.log_odds(simd, glanced.row()) >= tune!("T0", -6.0) - self.effort.ln();
+            JUDGES.glanced.log_odds(simd, glanced.row()) >= tune!("T0", -7.0) - result.leniency;
         if !promising && !self.trace.is_on() {
             return;
         }
@@ -243,7 +254,7 @@ impl Search<'_> {
         row[Probed::NAMES.len()..].copy_from_slice(&window);
         let score = JUDGES.probed.log_odds(simd, &row);
         let vote = Hypothesis { view: origin.view, object: probes.object, pose, score, votes: 1 };
-        if promising && score >= tune!("T1", -5.0) - self.effort.ln() {
+        if promising && score >= tune!("T1", -5.7) - result.leniency {
             result.votes.push(vote);
         }
         if self.trace.is_on() {

@@ -1,18 +1,21 @@
 //! Aligning and judging hypotheses at rising resolutions.
 
+use std::cell::Cell;
+
 use rayon::prelude::*;
 
 use super::Search;
 use super::trace::named;
 use crate::coherency::probes::Probed;
 use crate::error::Result;
-use crate::gallery::{Appearance, Template, UNITS_ACROSS};
+use crate::gallery::{Appearance, Template};
 use crate::geometry::{Transform, length};
 use crate::judge::JUDGES;
 use crate::pose::Hypothesis;
 use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
 use crate::pose::simplest::simplest;
 use crate::simd::*;
+use crate::threads::with_scratch;
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::{Comparison, Support, compare};
 use crate::verify::edges::{self, Outlined};
@@ -32,8 +35,15 @@ pub struct Verified {
     /// Moves the view's units part of the way to those of its neighbours, as the viewpoint is.
     between: Transform,
     prior: f32,
-    /// At the base resolution and at the next.
-    comparisons: [Comparison; 2],
+    /// Of the coarsest template, the base and the next.
+    comparisons: [Comparison; 3],
+}
+
+fn measure_names(comparisons: usize) -> Vec<String> {
+    let levels = ["coarse", "base", "fine"].into_iter().take(comparisons);
+    levels
+        .flat_map(|level| Comparison::names().map(move |name| format!("{level}_{name}")))
+        .collect()
 }
 
 impl Search<'_> {
@@ -47,13 +57,11 @@ impl Search<'_> {
         items: &[T],
         work: impl Fn(&mut Overlay, &T) -> Option<R> + Sync,
     ) -> Result<Vec<R>> {
-        let results = items.par_iter().with_max_len(1 + items.len() / 24).map_init(
-            Overlay::default,
-            |overlay, item| {
-                self.control.check()?;
-                Ok(work(overlay, item))
-            },
-        );
+        thread_local!(static OVERLAY: Cell<Overlay> = Cell::default());
+        let results = items.par_iter().with_max_len(1 + items.len() / 32).map(|item| {
+            self.control.check()?;
+            Ok(with_scratch(&OVERLAY, |overlay| work(overlay, item)))
+        });
         Ok(results.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
@@ -113,7 +121,8 @@ impl Search<'_> {
             distance: hypothesis.score.clamp(-8.0, 4.0),
             ..probes.test_edges(simd, level, &level_from_units, [0.0; 2], glanced)
         };
-        let score = JUDGES.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());
+        let score = self.prior(&pose)
+            + JUDGES.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());
         self.is_plausible(look, &pose).then_some((
             Hypothesis { pose, score, ..*hypothesis },
             probed,
@@ -122,13 +131,31 @@ impl Search<'_> {
     }
 
     pub(super) fn compare(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Hypothesis>> {
-        let results = self.each(
-            &hypotheses,
-            |overlay, hypothesis| vectorised!(simd => self.base(simd, overlay, hypothesis, &[0.7])),
-        )?;
-        let rows = results.iter().map(|(hypothesis, comparison)| (hypothesis, [comparison.row()]));
-        self.trace.record("compared", rows, || Comparison::names().collect());
+        let results = self.each(&hypotheses, |overlay, hypothesis| {
+            let (hypothesis, base) =
+                vectorised!(simd => self.base(simd, overlay, hypothesis, &[0.7]))?;
+            Some(self.judge_roughly(overlay, hypothesis, base))
+        })?;
+        let rows = results.iter().map(|(hypothesis, comparisons)| {
+            (hypothesis, comparisons.each_ref().map(Comparison::row))
+        });
+        self.trace.record("compared", rows, || measure_names(2));
         Ok(results.into_iter().map(|(hypothesis, _)| hypothesis).collect())
+    }
+
+    /// Adds a comparison of the coarsest template, which forgives a solid seen from aside.
+    fn judge_roughly(
+        &self,
+        overlay: &mut Overlay,
+        hypothesis: Hypothesis,
+        base: Comparison,
+    ) -> (Hypothesis, [Comparison; 2]) {
+        let (look, pose) = (self.look(&hypothesis), &hypothesis.pose);
+        vectorised!(simd => {
+            let comparisons = [compare(simd, overlay, self.scene, look, &look.templates[0], pose, None), base];
+            let score = self.prior(pose) + JUDGES.compared.log_odds(simd, bytemuck::cast_slice(&comparisons));
+            (Hypothesis { score, ..hypothesis }, comparisons)
+        })
     }
 
     /// Aligns the coarsest template with these tolerances, then aligns and compares the base one.
@@ -147,18 +174,22 @@ impl Search<'_> {
             return None;
         }
         let comparison = compare(simd, overlay, self.scene, look, look.base(), &pose, None);
-        Some((
-            Hypothesis {
-                pose,
-                score: JUDGES.compared.log_odds(simd, comparison.row()),
-                ..*hypothesis
-            },
-            comparison,
-        ))
+        Some((Hypothesis { pose, ..*hypothesis }, comparison))
+    }
+
+    /// As [`Self::moved_to`], with a score of its own.
+    pub(super) fn as_view(
+        &self,
+        overlay: &mut Overlay,
+        hypothesis: &Hypothesis,
+        row: u32,
+    ) -> Option<(Hypothesis, [Comparison; 2])> {
+        let (rival, base) = self.moved_to(overlay, hypothesis, row)?;
+        Some(self.judge_roughly(overlay, rival, base))
     }
 
     /// The same instance, taken for another view.
-    pub(super) fn as_view(
+    pub(super) fn moved_to(
         &self,
         overlay: &mut Overlay,
         hypothesis: &Hypothesis,
@@ -176,16 +207,10 @@ impl Search<'_> {
             let verified = vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))?;
             Some(Verified { between, ..verified })
         })?;
-        let rows = results.iter().map(|verified| {
-            let [base, fine] = &verified.comparisons;
-            (&verified.hypothesis, [base.row(), fine.row(), std::slice::from_ref(&verified.prior)])
+        let rows = results.iter().map(|v| {
+            (&v.hypothesis, [bytemuck::cast_slice(&v.comparisons), std::slice::from_ref(&v.prior)])
         });
-        self.trace.record("verified", rows, || {
-            Comparison::names()
-                .chain(Comparison::names().map(|name| format!("fine_{name}")))
-                .chain(["prior".into()])
-                .collect()
-        });
+        self.trace.record("verified", rows, || [measure_names(3), named(&["prior"])].concat());
         Ok(results)
     }
 
@@ -211,9 +236,12 @@ impl Search<'_> {
         }
         let mut support = Support::default();
         let base = compare(simd, overlay, self.scene, look, look.base(), &pose, Some(&mut support));
+        let coarse = compare(simd, overlay, self.scene, look, &look.templates[0], &pose, None);
         let comparisons = match fine {
-            Some(fine) => [base, compare(simd, overlay, self.scene, look, fine, &pose, None)],
-            None => [base; 2],
+            Some(fine) => {
+                [coarse, base, compare(simd, overlay, self.scene, look, fine, &pose, None)]
+            }
+            None => [coarse, base, base],
         };
         let prior = self.prior(&pose);
         let score = prior + JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
@@ -226,20 +254,6 @@ impl Search<'_> {
             comparisons,
             prior,
         })
-    }
-
-    /// Log odds for the number of chances to be fooled, which grows with the objects known and with
-    /// the places where one of this size could be. They keep the rate of false detections level.
-    fn prior(&self, pose: &Transform) -> f32 {
-        const USUAL_OBJECTS: f32 = 20.0;
-        const USUAL_PLACES: f32 = 150.0;
-        let (first, pyramid) = (&self.scene.pyramid.levels[0], &self.scene.pyramid);
-        let side = UNITS_ACROSS * pose.scale() / pyramid.shrinks[0];
-        let places =
-            ((first.width() * first.height()) as f32 / (side * side)).max(8.0) / USUAL_PLACES;
-        // Objects that resemble each other, and large instances that overlap, share their chances.
-        let objects = (self.gallery.names.len() as f32 + 3.0) / (USUAL_OBJECTS + 3.0);
-        -0.6 * objects.ln() - places.ln() * if places > 1.0 { 1.0 } else { 0.4 }
     }
 
     /// The pose to report: aligned at all the detail that both the view and the scene have.
