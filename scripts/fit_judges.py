@@ -14,7 +14,7 @@ import coherency_rs as co
 import numpy as np
 from benches import data
 from coherency_rs import search
-from coherency_rs.geometry import Floats, local_pose
+from coherency_rs.geometry import Floats, local_pose, project
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.suite import Scene
 
@@ -38,12 +38,12 @@ CAUTION = 2.0
 RISING = re.compile(
     r"(coarse_|base_|fine_)?((best_|rest_)?(structure|fine_structure|similarity|shade|hue|rough_hue|shade_pattern"
     r"|hue_pattern|inner|outline)(_near)?|first|third|sixth|last|evidence|correlation|edges_near"
-    r"|log_votes|vote_odds|outline_contrast|in_frame)"
+    r"|crosswise|crosswise_evidence|log_votes|vote_odds|outline_contrast|in_frame)"
 )
 #: The share of the many wrong matches that is kept.
 MATCHES_KEPT = 0.02
 #: A wrong hypothesis on a known object would be explained away, so it matters less.
-ON_KNOWN_OBJECT = 0.15
+ON_KNOWN_OBJECT = 0.25
 LEAST_VISIBLE = 0.4
 
 
@@ -66,7 +66,8 @@ def label(snapshot: Snapshot, scene: Scene, rows: Floats, strict: bool) -> tuple
         size = np.sqrt(np.prod(box[1] - box[0]))
         off = np.hypot(*(rows[:, 1:3] - box.mean(0)).T) / size
         zoom = np.abs(np.log(np.sqrt(spans.prod(1)) / size))
-        close = (off < 0.25) & (zoom < 0.4)
+        close = (off < 0.2) & (np.abs(np.log(spans / (box[1] - box[0]))).max(1) < 0.35)
+        astray = np.zeros(len(rows), np.bool_)
         if instance.transform is not None:
             middle = (np.array([instance.view_size]) - 1) / 2
             _, angle, scale = local_pose(instance.transform[None], middle)
@@ -76,12 +77,19 @@ def label(snapshot: Snapshot, scene: Scene, rows: Floats, strict: bool) -> tuple
                 (snapshot.views["viewpoint"][views, 0] - (instance.azimuth or 0) + 180) % 360 - 180
             )
             close = (off < 0.16) & (zoom < 0.25) & (turn < 20) & (strict | ~(aside > 35))
+            if strict and instance.azimuth is None:
+                # A flat object has one right shape, whichever way a symmetry lets it turn.
+                ends = project(instance.transform, middle + np.array([(0, 0), (1, 0), (0, 1)]))
+                true = (ends[1:] - ends[0]).T
+                forms = linear @ linear.transpose(0, 2, 1) - true @ true.T
+                misshapen = np.linalg.norm(forms, axis=(1, 2)) / np.linalg.norm(true @ true.T)
+                close, astray = close & (misshapen < 0.25), (misshapen > 0.45) | (off > 0.25)
         if instance.name in snapshot.names:
             weight[(off < 0.35) & (zoom < 0.6) & (right == 0) & (weight == 1)] = ON_KNOWN_OBJECT
         ours = (sources == instance.name.split("/")[0]) & (off < 0.4) & (zoom < 0.6) & (right == 0)
         weight[ours & (names != instance.name)] = ON_KNOWN_OBJECT
         ours &= names == instance.name
-        weight[ours | (instance.crowd & (off < 0.8) & (right == 0))] = 0
+        weight[(ours & ~astray) | (instance.crowd & (off < 0.8) & (right == 0))] = 0
         if (
             not instance.crowd
             and (instance.visible or 1) >= LEAST_VISIBLE

@@ -70,7 +70,10 @@ def _pose(
 def _scene(
     choose: Callable[[Generator], tuple[str, Cutout]],
     harshness: float,
-    most_tilt: float, rng: Generator, most_columns: int = 6) -> Scene:
+    most_tilt: float,
+    rng: Generator,
+    most_columns: int = 6,
+) -> Scene:
     """Objects of one size class on a loose grid, some dimmed, hidden or cut by the border."""
     columns = min(most_columns, int(rng.choice((2, 3, 4, 6), p=(0.1, 0.2, 0.35, 0.35))))
     cell, placements = SIZE[0] / columns, []
@@ -150,10 +153,15 @@ def renderings(count: int, rng: Generator) -> Lesson:
         return f"{number}/{variant}", props.sculpted(view, rng.uniform(0.3, 1), rng)
 
     objects = {
-        f"{number}/0": [props.rendered(_coil(number, 0, a), np.random.default_rng(number)) for a in range(0, 360, 30)]
+        f"{number}/0": [
+            props.rendered(_coil(number, 0, a), np.random.default_rng(number))
+            for a in range(0, 360, 30)
+        ]
         for number in TUNING_OBJECTS
     }
-    return Lesson("renderings", objects, [_scene(choose, 1.0, 35, rng, 3) for _ in range(count)], 1.5)
+    return Lesson(
+        "renderings", objects, [_scene(choose, 1.0, 35, rng, 3) for _ in range(count)], 1.5
+    )
 
 
 def flats(count: int, rng: Generator) -> Lesson:
@@ -229,7 +237,12 @@ def real(name: str, copies: int, rng: Generator) -> Lesson:
             scenes.append(Scene(scene.name, small, tuple(instances)))
     objects = {key: [Cutout.of(view) for view in views] for key, views in chosen.objects().items()}
     # A set with few instances counts as much as a crowded one.
-    return Lesson(name, objects, scenes, min(3, 6 * len(scenes) / sum(len(scene.instances) for scene in scenes)))
+    return Lesson(
+        name,
+        objects,
+        scenes,
+        min(3, 6 * len(scenes) / sum(len(scene.instances) for scene in scenes)),
+    )
 
 
 def lessons() -> Iterator[Lesson]:
@@ -246,5 +259,6 @@ def lessons() -> Iterator[Lesson]:
     source = b"1"  # TUNE
     for seed, make in enumerate(makers):
         yield data.cached(
-            (source if seed < 2 else b'3' if 4 <= seed < 8 else b'2', seed), partial(make, np.random.default_rng((77, seed)))
+            (source if seed < 2 else b"3" if 4 <= seed < 8 else b"2", seed),
+            partial(make, np.random.default_rng((77, seed))),
         )

@@ -67,7 +67,9 @@ def sculpted(view: Cutout, harshness: float, rng: Generator) -> Cutout:
     shape = view.mask.shape
     sway = np.stack([_field(shape, 4, rng)[..., 0] for _ in shape]) * 0.018 * harshness * max(shape)
     at = np.indices(shape) + sway
-    pixels = np.dstack([ndimage.map_coordinates(c, at, order=1) for c in view.pixels.transpose(2, 0, 1)])
+    pixels = np.dstack(
+        [ndimage.map_coordinates(c, at, order=1) for c in view.pixels.transpose(2, 0, 1)]
+    )
     mask = ndimage.map_coordinates(view.mask.astype(np.float32), at, order=1) > 0.5
     slopes = np.gradient(ndimage.gaussian_filter(mask.astype(np.float32), 8, mode="constant"))
     shading = np.exp(np.tensordot(rng.normal(0, 7 * harshness, 2), slopes, 1))[..., None]

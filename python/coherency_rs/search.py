@@ -180,8 +180,7 @@ def _records(
         row = int(found["view"][index])
         outline = project(transforms[index], snapshot.outline(row))
         outline.flags.writeable = False
-        extent = corners[index] if snapshot.is_in_pieces(row) else outline
-        (x0, y0), (x1, y1) = extent.min(axis=0).tolist(), extent.max(axis=0).tolist()
+        (x0, y0), (x1, y1) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
         x, y = places[index].tolist()
         azimuth, elevation = found["viewpoint"][index].tolist()
         rows.append(row)

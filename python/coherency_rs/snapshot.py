@@ -16,9 +16,6 @@ from coherency_rs.geometry import Floats
 if TYPE_CHECKING:
     from coherency_rs._core import _ViewTable
 
-#: A simplified outline cuts its mask's corners by less than this share of the mask's length.
-_OUTLINE_SLACK = 0.02
-
 
 class Snapshot:
     """Never changes, so any number of threads can search it without a lock."""
@@ -36,8 +33,8 @@ class Snapshot:
         self.view_numbers[order] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
         self._indices = {name_key(name): index for index, name in enumerate(self.names)}
         self._outlines: dict[int, Floats] = {}
-        self._in_pieces: dict[int, bool] = {}
         #: What the cues have learned so far, which follows from the engine.
+        #: What the cues and the view graph have worked out so far. Both follow from the engine.
         self.pathways = Pathways(engine, self.views["object"])
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Snapshot"], tuple[bytes]]:
@@ -71,14 +68,6 @@ class Snapshot:
         if row not in self._outlines:
             self._outlines[row] = self.engine.outline(row)
         return self._outlines[row]
-
-    def is_in_pieces(self, row: int) -> bool:
-        """Whether the mask reaches well past its outline, which follows only its largest piece."""
-        if row not in self._in_pieces:
-            outline, box = self.outline(row), self.views["box"][row]
-            gaps = np.abs(np.concatenate([outline.min(axis=0), outline.max(axis=0)]) - box)
-            self._in_pieces[row] = gaps.max() > 1 + _OUTLINE_SLACK * (box[2:] - box[:2]).max()
-        return self._in_pieces[row]
 
 
 def name_key(name: str) -> str:

@@ -116,3 +116,27 @@ pub fn prefetch<T>(values: &[T]) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = values;
 }
+
+/// The values at `index` and at `index + 1`, with one load for each pair. Plain loads are three
+/// times as fast as gather instructions where microcode guards those against Downfall.
+///
+/// # Safety
+/// Every `index + 1` must lie inside `values`.
+#[inline(always)]
+pub unsafe fn gather_pairs<S: Simd>(
+    simd: S,
+    values: &[i32],
+    index: &[u32; LANES],
+) -> (i32x16<S>, i32x16<S>) {
+    let mut pairs = [[0u64; LANES / 2]; 2];
+    for lane in 0..LANES {
+        // SAFETY: the caller vouches for the indices.
+        pairs[lane / 8][lane % 8] =
+            unsafe { values.as_ptr().add(index[lane] as usize).cast::<u64>().read_unaligned() };
+    }
+    let [low, high] = [
+        fearless_simd::u64x8::load_array(simd, pairs[0]),
+        fearless_simd::u64x8::load_array(simd, pairs[1]),
+    ];
+    low.bitcast::<i32x16<S>>().deinterleave(high.bitcast::<i32x16<S>>())
+}

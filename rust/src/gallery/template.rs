@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::cutout::MARGIN;
 use super::{Edgels, Rendition, edgels};
-use crate::geometry::Transform;
+use crate::geometry::{Point, Transform};
 use crate::picture::{Plane, Planes, rgb};
 use crate::simd::LANES;
 use crate::store::Buffer;
@@ -93,6 +93,15 @@ impl Template {
     pub fn chroma(&self, channel: usize, y: usize) -> &[u8] {
         let [width, height] = self.grid.chroma_size();
         &self.luma(self.grid.height as usize)[(channel * height + y / 2) * width..]
+    }
+
+    /// Whether a point, in units, lies in the mask.
+    pub fn covers(&self, at: Point) -> bool {
+        let ([x, y], [width, height]) =
+            (self.grid_from_units().apply(at).map(|at| at + 0.5), self.size());
+        (0.0..width as f32).contains(&x)
+            && (0.0..height as f32).contains(&y)
+            && self.luma(y as usize)[x as usize] > 0
     }
 
     /// All zero outside the mask.

@@ -9,6 +9,7 @@ use fearless_simd::i8x32;
 
 use super::bytes::{AXES, Block, Descriptor, Tree};
 
+use super::nodes::NodeLanes;
 use crate::simd::*;
 
 /// How many leaves ahead of the scan to fetch.
@@ -45,11 +46,11 @@ impl<T> Tree<T> {
         let (mut queue, mut ends) = (Vec::new(), Vec::with_capacity(queries.len()));
         let mut reached = Vec::new();
         for batch in queries.chunks(LANES) {
-            self.nearest_leaves(batch, budget.leaves, &mut queue, &mut reached);
+            self.nearest_leaves(simd, batch, budget.leaves, &mut queue, &mut reached);
             for lane in 0..batch.len() {
                 let nodes = reached
                     .iter()
-                    .filter_map(|round: &[u32; LANES]| self.nodes.get(round[lane] as usize));
+                    .filter_map(|round: &[i32; LANES]| self.nodes.get(round[lane] as usize));
                 leaves.extend(nodes.map(|node| node.points()));
                 ends.push(leaves.len());
             }
@@ -76,57 +77,51 @@ impl<T> Tree<T> {
         }
     }
 
-    /// For each of `count` rounds, the leaf that each query reaches, or `u32::MAX` if it has seen
-    /// them all. Leaves come by the sum of the squared distances to the cuts crossed.
+    /// For each of `count` rounds, the leaf that each query reaches, or -1 if it has seen them all.
+    /// Leaves come by the sum of the squared distances to the cuts crossed.
     ///
-    /// The queries descend in step, so that none waits for its own next node. Each step adds a row
-    /// to the queue, whose entries are a cost's bits, which order as the cost does, above a node.
+    /// Sixteen queries descend in step. Each step adds a row to their queue: the children not
+    /// taken, and their costs.
     #[inline(always)]
-    fn nearest_leaves(
+    fn nearest_leaves<S: Simd>(
         &self,
+        simd: S,
         batch: &[Descriptor],
         count: usize,
-        queue: &mut Vec<[u64; LANES]>,
-        reached: &mut Vec<[u32; LANES]>,
+        queue: &mut Vec<(F<S>, i32x16<S>)>,
+        reached: &mut Vec<[i32; LANES]>,
     ) {
-        const NONE: u64 = i64::MAX as u64;
-        let mut queries = [[0.0; AXES]; LANES];
-        for (query, descriptor) in queries.iter_mut().zip(batch) {
-            for axis in 0..AXES {
-                query[axis] = f32::from(descriptor[axis]);
-            }
-        }
-        let (nodes, mut taken) = (&*self.nodes, [0; LANES]);
+        let mut queries = [[0; AXES]; LANES];
+        queries[..batch.len()].copy_from_slice(batch);
+        let (never, one) = (splat(simd, f32::INFINITY), i32x16::splat(simd, 1));
+        let (mut cost, mut at) = (splat(simd, 0.0), one - 1);
         queue.clear();
         reached.clear();
-        for round in 0..count {
-            let mut at = taken.map(|entry| if entry == NONE { 0 } else { entry as u32 });
-            let cost = taken.map(|entry| f32::from_bits((entry >> 32) as u32));
+        for _ in 0..count {
+            let start = at;
             loop {
-                let (mut others, mut moved) = ([NONE; LANES], 0);
-                for lane in 0..LANES {
-                    let (near, far, beyond) = nodes[at[lane] as usize].choose(&queries[lane]);
-                    let entry = u64::from((cost[lane] + beyond * beyond).to_bits()) << 32
-                        | u64::from(at[lane] + far);
-                    others[lane] =
-                        select_unpredictable(near == 0 || taken[lane] == NONE, NONE, entry);
-                    at[lane] += near;
-                    moved |= near;
-                }
-                if moved == 0 {
+                let node = NodeLanes::load(&self.nodes, at);
+                if node.is_leaf.all_true() {
                     break;
                 }
-                queue.push(others);
-            }
-            reached.push(std::array::from_fn(|lane| {
-                if taken[lane] == NONE { u32::MAX } else { at[lane] }
-            }));
-            let last = std::mem::replace(&mut taken, [NONE; LANES]);
-            for row in queue.iter_mut().filter(|_| round + 1 < count) {
-                for lane in 0..LANES {
-                    row[lane] = if row[lane] == last[lane] { NONE } else { row[lane] };
-                    taken[lane] = taken[lane].min(row[lane]);
+                let (axes, mut values) = ((node.axis & (AXES as i32 - 1)).to_array(), [0i8; LANES]);
+                for (lane, &axis) in std::hint::black_box(&axes).iter().enumerate() {
+                    values[lane] = queries[lane][axis as usize % AXES];
                 }
+                let beyond = widen(simd, &values) - node.cut;
+                let near = beyond.simd_gt(0.0).select(node.upper, one);
+                queue.push((
+                    node.is_leaf.select(never, beyond.mul_add(beyond, cost)),
+                    at + node.upper + 1 - near,
+                ));
+                at = node.is_leaf.select(at, at + near);
+            }
+            reached.push(cost.simd_lt(never).select(at, -one).to_array());
+            (cost, at) = (never, start);
+            for (costs, nodes) in queue.iter_mut() {
+                *costs = nodes.simd_eq(start).select(never, *costs);
+                let cheaper = costs.simd_lt(cost);
+                (cost, at) = (cheaper.select(*costs, cost), cheaper.select(*nodes, at));
             }
         }
     }

@@ -1,9 +1,10 @@
 //! The branches of a kd-tree, apart from how its points are stored and searched.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+
+use crate::simd::*;
 
 /// Nodes lie in depth-first order, so a branch's lower child is the next node.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -17,6 +18,30 @@ pub struct Node {
 }
 
 const LEAF: u32 = 63;
+
+/// Sixteen nodes. At a leaf, the other fields mean nothing, but are finite.
+pub struct NodeLanes<S: Simd> {
+    pub is_leaf: mask32x16<S>,
+    pub axis: i32x16<S>,
+    pub cut: F<S>,
+    pub upper: i32x16<S>,
+}
+
+impl<S: Simd> NodeLanes<S> {
+    #[inline(always)]
+    pub fn load(nodes: &[Node], at: i32x16<S>) -> Self {
+        let (simd, last) = (at.token(), nodes.len().checked_sub(1).expect("a tree has a root"));
+        let words = (at.cast_unsigned().min(last as u32) << 1).to_array();
+        // SAFETY: a node is two words, and no index is past the last node's.
+        let (value, link) = unsafe {
+            gather_pairs(simd, bytemuck::cast_slice(nodes), std::hint::black_box(&words))
+        };
+        let axis = link & LEAF as i32;
+        let is_leaf = axis.simd_eq(LEAF as i32);
+        let cut = is_leaf.select(splat(simd, 0.0), value.bitcast());
+        Self { is_leaf, axis, cut, upper: (link.cast_unsigned() >> 6).cast_signed() }
+    }
+}
 
 #[derive(Debug)]
 pub enum Kind {
@@ -42,17 +67,6 @@ impl Node {
     #[inline(always)]
     pub fn points(self) -> Range<usize> {
         self.value as usize..self.value as usize + (self.link as usize >> 6)
-    }
-
-    /// Without branching: how far on the child on the query's side lies, how far the other, and the
-    /// query's distance beyond the cut. At a leaf, the first is 0 and the rest mean nothing.
-    #[inline(always)]
-    pub fn choose<const K: usize>(self, query: &[f32; K]) -> (u32, u32, f32) {
-        let (axis, upper) = (self.link & LEAF, self.link >> 6);
-        let cut = f32::from_bits(select_unpredictable(axis == LEAF, 0, self.value));
-        let beyond = query[axis as usize % K] - cut;
-        let near = select_unpredictable(beyond > 0.0, upper, 1);
-        (select_unpredictable(axis == LEAF, 0, near), upper + 1 - near, beyond)
     }
 
     #[inline(always)]

@@ -38,6 +38,12 @@ pub struct Found<S: Simd> {
 }
 
 impl<S: Simd> Found<S> {
+    /// From 0 to 1: whether a like edge lies within about `tolerance` pixels.
+    #[inline(always)]
+    pub fn met(&self, tolerance: f32) -> F<S> {
+        self.likeness * self.likeness * agreement(self.offset * self.offset, tolerance)
+    }
+
     /// How much say each point has. An outline is less sure than a clear inner edge.
     #[inline(always)]
     pub fn weight(&self) -> F<S> {
@@ -105,6 +111,12 @@ impl<'a> Aligner<'a> {
             pose = step(&pose, matrix, vector, (tolerance / self.template.grid.scale).powi(2));
         }
         pose
+    }
+
+    /// Template pixels per unit.
+    #[inline(always)]
+    pub fn scale(&self) -> f32 {
+        self.template.grid.scale
     }
 
     #[inline(always)]
@@ -199,7 +211,7 @@ fn step<const N: usize>(
     let ([stretch, shear], [tilt_x, tilt_y]) = (pose.strain(), pose.perspective());
     let bent = [stretch * LEVER, shear * LEVER, tilt_x * LEVER * LEVER, tilt_y * LEVER * LEVER];
     let stiffness =
-        [tune!("STIFF", 0.15), tune!("STIFF", 0.15), tune!("STIFFH", 3.0), tune!("STIFFH", 3.0)];
+        [tune!("STIFF", 0.05), tune!("STIFF", 0.05), tune!("STIFFH", 3.0), tune!("STIFFH", 3.0)];
     for i in 0..N {
         matrix[(i, i)] += 0.1;
         if let Some(k) = i.checked_sub(SIMILARITY) {

@@ -23,6 +23,8 @@ pub struct Limits {
     pub per_place: usize,
     /// As `per_place`, for one object.
     pub per_object: usize,
+    /// From this many scene pixels per unit, places are so few that each may hold twice as many.
+    pub roomy_from: f32,
     /// Beyond this many, only a hypothesis that is likelier than not, and first in its place, is kept.
     pub total: usize,
 }
@@ -51,6 +53,7 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits) -> Vec<Hypoth
         let cell = |at: f32, octave: i32| (at / side(octave)).floor() as i32;
         let octave = octaves.floor() as i32;
         let listed = cells.get(&[cell(centre[0], octave), cell(centre[1], octave), octave]);
+        let room = if scale >= limits.roomy_from { 2 } else { 1 };
         let (mut others, mut same_object, mut outdone) = (0, 0, false);
         for other in listed.into_iter().flatten().map(|&index| &kept[index]) {
             let apart = distance(centre, other.centre);
@@ -60,15 +63,15 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits) -> Vec<Hypoth
                 let rival = &other.hypothesis;
                 others += 1;
                 same_object += usize::from(rival.object == hypothesis.object);
-                outdone |= hypothesis.score < rival.score - limits.margin
+                outdone |= hypothesis.score < rival.score - room as f32 * limits.margin
                     || (rival.view == hypothesis.view
                         && apart < 2.0 * scale
                         && (rival.pose.linear() - hypothesis.pose.linear()).norm() < 0.15 * scale);
             }
         }
         if outdone
-            || same_object >= limits.per_object
-            || others >= if over_budget { 1 } else { limits.per_place }
+            || same_object >= room * limits.per_object
+            || others >= if over_budget { 1 } else { room * limits.per_place }
         {
             continue;
         }

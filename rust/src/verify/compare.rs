@@ -9,6 +9,7 @@ use std::f32::consts::LN_2;
 use nalgebra::{Matrix2, Vector2};
 
 use super::blocks::{Blocks, Overlay};
+use super::decoy::{Pinned, pinned};
 use super::edges::{self, Tally};
 use super::sectors::{self, SECTORS};
 use crate::gallery::{Appearance, Template, UNITS_ACROSS};
@@ -59,7 +60,7 @@ measures! {
         last,
         /// The root of the number of blocks whose structure matches closely.
         evidence,
-        /// How many directions the matching edges and gradients leave: the template's edge counts.
+        /// The roots of the template's numbers of edges.
         inner_count,
         outline_count,
         /// The outline's strength, against the scene's gradients inside the object.
@@ -92,6 +93,7 @@ pub struct Comparison {
     pub best: Half,
     pub rest: Half,
     pub whole: Whole,
+    pub pinned: Pinned,
 }
 
 impl Comparison {
@@ -99,7 +101,7 @@ impl Comparison {
         let halves = ["best", "rest"]
             .into_iter()
             .flat_map(|half| Half::NAMES.iter().map(move |name| format!("{half}_{name}")));
-        halves.chain(Whole::NAMES.iter().map(|&name| name.into()))
+        halves.chain(Whole::NAMES.iter().chain(Pinned::NAMES).map(|&name| name.into()))
     }
 
     pub fn row(&self) -> &[f32] {
@@ -173,18 +175,15 @@ pub fn compare<S: Simd>(
     for blocks in &blocks {
         rated.push(Rated::new(blocks, &units_from_grid, extent, in_colour, noise));
     }
-    let tallies = edges::tally(
-        simd,
-        &Aligner::new(scene, template, pose),
-        pose,
-        extent,
-        support.as_deref_mut().map(|s| &mut s.edges),
-    );
+    let aligner = Aligner::new(scene, template, pose);
+    let (tallies, directions) =
+        edges::tally(simd, &aligner, pose, extent, support.as_deref_mut().map(|s| &mut s.edges));
     let (best_bits, qualities, in_frame) = rank(simd, &rated, &tallies);
     let unevenness = even_out(simd, &mut rated, best_bits);
     let light = fit_light(simd, &rated, best_bits);
 
     let mut comparison = Comparison::default();
+    comparison.pinned = pinned(simd, &aligner, pose, directions);
     let (mut evidence, mut slopes) = (0.0, [0.0; 2]);
     for (half, bits) in [(&mut comparison.rest, !best_bits), (&mut comparison.best, best_bits)] {
         let sums = sum_half(simd, &rated, bits, &light, noise);

@@ -1,5 +1,6 @@
 //! How well a template's edges are met, wedge by wedge.
 
+use super::decoy::Directions;
 use super::sectors::{self, SECTORS};
 use crate::geometry::{Point, Transform};
 use crate::measures;
@@ -57,13 +58,12 @@ pub fn tally<S: Simd>(
     pose: &Transform,
     extent: [f32; 2],
     mut met: Option<&mut Vec<Point>>,
-) -> [Tally; SECTORS] {
+) -> ([Tally; SECTORS], Directions) {
+    let mut directions = [[splat(simd, 0.0); 3]; 2];
     let mut sums = [[splat(simd, 0.0); 7]; SECTORS];
     for block in 0..aligner.blocks() {
         let found = aligner.find(simd, pose, block);
-        let (edgels, square) = (found.edgels, found.offset * found.offset);
-        let like = found.likeness * found.likeness;
-        let (exact, near) = (like * agreement(square, 0.5), like * agreement(square, 2.0));
+        let (edgels, exact, near) = (found.edgels, found.met(0.5), found.met(2.0));
         let (inner, outline) = (edgels.inner * found.seen, edgels.outline * found.seen);
         let values = [
             inner,
@@ -75,6 +75,16 @@ pub fn tally<S: Simd>(
             outline * near * found.strength,
         ];
         sectors::add(&mut sums, sectors::sector(edgels.x, edgels.y, extent), values);
+        let [nx, ny] = edgels.normal;
+        for (sums, weight) in
+            directions.iter_mut().zip([inner + outline, (inner + outline) * found.met(1.0)])
+        {
+            *sums = [
+                sums[0] + weight,
+                (nx * nx - ny * ny).mul_add(weight, sums[1]),
+                (nx * (ny + ny)).mul_add(weight, sums[2]),
+            ];
+        }
         if let Some(met) = met.as_deref_mut() {
             let clear = ((inner + outline) * near).to_array();
             met.extend(
@@ -98,7 +108,7 @@ pub fn tally<S: Simd>(
             outline_strength,
         };
     }
-    tallies
+    (tallies, [sectors::totals(&directions[0]), sectors::totals(&directions[1])])
 }
 
 measures! {

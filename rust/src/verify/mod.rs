@@ -2,6 +2,7 @@
 
 pub mod blocks;
 pub mod compare;
+mod decoy;
 pub mod duel;
 pub mod edges;
 pub mod overlap;

@@ -4,14 +4,22 @@
 //! counts is how much of the evidence for a hypothesis a better one has claimed already.
 
 use super::compare::Support;
+use crate::gallery::Template;
 use crate::geometry::{Point, Transform, distance};
 
 /// Units within which a confirmed block, and a met edge, claim a place.
 const BLOCK_REACH: f32 = 3.0;
 const EDGE_REACH: f32 = 2.5;
 
-/// The share of the evidence of `claimant` that lies on the evidence of `owner`.
-pub fn claimed(owner: (&Transform, &Support), claimant: (&Transform, &Support)) -> f32 {
+/// The share of the evidence of `claimant` that lies on the evidence of `owner`, or within `body`.
+///
+/// The body is the owner's template if both are the same object. A solid seen between its views is
+/// confirmed only in part, and another of its views would otherwise take the rest.
+pub fn claimed(
+    owner: (&Transform, &Support),
+    body: Option<&Template>,
+    claimant: (&Transform, &Support),
+) -> f32 {
     let owner_from_claimant = owner.0.inverse() * *claimant.0;
     let within = |places: &[Point], at: Point, reach: f32| {
         places.iter().fold(false, |any, place| {
@@ -20,7 +28,9 @@ pub fn claimed(owner: (&Transform, &Support), claimant: (&Transform, &Support)) 
     };
     let is_claimed = |point: &&Point| {
         let at = owner_from_claimant.apply(**point);
-        within(&owner.1.blocks, at, BLOCK_REACH) || within(&owner.1.edges, at, EDGE_REACH)
+        body.is_some_and(|body| body.covers(at))
+            || within(&owner.1.blocks, at, BLOCK_REACH)
+            || within(&owner.1.edges, at, EDGE_REACH)
     };
     let points = claimant.1.edges.iter().chain(claimant.1.blocks.iter().step_by(2));
     (points.clone().filter(is_claimed).count() as f32 + 0.5) / (points.count() as f32 + 0.5)

@@ -84,7 +84,8 @@ impl Search<'_> {
         ) {
             return 0.0;
         }
-        let share = claimed((&a.pose, &owner.support), (&b.pose, &claimant.support));
+        let body = (a.object == b.object).then(|| self.look(a).base());
+        let share = claimed((&a.pose, &owner.support), body, (&b.pose, &claimant.support));
         if a.pose.scale() > DWARFING * b.pose.scale() { DWARFED_CLAIM * share } else { share }
     }
 

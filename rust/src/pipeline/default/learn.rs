@@ -23,7 +23,7 @@ use crate::windows::ridge::{Selector, Window};
 pub const REVISION: u32 = 1;
 
 /// Windows for one object, shared among its views.
-const OBJECT_WINDOWS: f32 = 12_000.0;
+const OBJECT_WINDOWS: f32 = 16_000.0;
 /// A view gets at least this many, or more if it has more detail than two pixels per unit.
 const VIEW_WINDOWS: f32 = 320.0;
 /// The length in pixels of the smallest drawing: a little under that of the smallest instance.
@@ -36,8 +36,8 @@ const LEAST_SLOPE: f32 = 0.5;
 const STEPS_PER_UNIT: f32 = 128.0;
 const SCALES_PER_OCTAVE: f32 = 24.0;
 
-/// Head-on; then foreshortened as at 45 degrees in 4 directions, and as at 60 in 6.
-pub const SLANTS: usize = 11;
+/// Head-on; then foreshortened as at 45 degrees in 4 directions, at 60 in 6, and at 69 in 9.
+pub const SLANTS: usize = 20;
 
 struct Tables {
     /// Each keeps areas.
@@ -51,7 +51,8 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables {
         let (ratio, direction) = match slant {
             0 => (1.0, 0.0),
             1..=4 => (SQRT_2, (slant - 1) as f32 / 4.0),
-            _ => (2.0f32, (slant - 5) as f32 / 6.0),
+            5..=10 => (2.0, (slant - 5) as f32 / 6.0),
+            _ => (2.0 * SQRT_2, (slant - 11) as f32 / 9.0),
         };
         let turn = Rotation2::new(PI * direction).into_inner();
         turn * Matrix2::new(1.0 / ratio.sqrt(), 0.0, 0.0, ratio.sqrt()) * turn.transpose()
@@ -120,7 +121,7 @@ impl Plan {
         let finest = look.finest().grid.scale;
         let least = tune!("VIEW_WINDOWS", VIEW_WINDOWS) * (finest / 2.0).clamp(1.0, 2.5).powi(2);
         let windows =
-            (tune!("OBJECT_WINDOWS", OBJECT_WINDOWS) / views.next_power_of_two() as f32).max(least);
+            (tune!("OBJECT_WINDOWS", 16000.0) / views.next_power_of_two() as f32).max(least);
         let plenty = windows / tune!("VIEW_WINDOWS", VIEW_WINDOWS);
         let smallest = (tune!("SMALLEST", SMALLEST) * plenty.powf(-0.15).max(0.75)
             / look.shape.length())
@@ -137,13 +138,10 @@ impl Plan {
         let [first, last] =
             self.scales.map(|scale| (scale.log2() * SCALES_PER_OCTAVE + 128.0).round() as u8);
         let ladder = (first..=last).step_by((SCALES_PER_OCTAVE / SIZES_PER_OCTAVE) as usize);
-        let slants = if self.windows >= 6000.0 {
-            SLANTS
-        } else if self.windows >= tune!("SLANT_FROM", 1400.0) {
-            5
-        } else {
-            1
-        };
+        let slants = [(1400.0, 5), (4000.0, 11), (12_000.0, SLANTS)]
+            .iter()
+            .rfind(|tier| self.windows >= tier.0)
+            .map_or(1, |tier| tier.1);
         let mut drawings = Vec::new();
         for code in ladder {
             let scale = TABLES.scales[usize::from(code)];
@@ -151,9 +149,12 @@ impl Plan {
             // Two neighbouring sizes cover every scale of a scene. Slants take one or two such pairs.
             let rungs_down =
                 ((self.scales[1].min(1.9) / scale).log2() * SIZES_PER_OCTAVE).floor() as i32;
-            if [4, 5].contains(&rungs_down) || (slants == SLANTS && [0, 1].contains(&rungs_down)) {
-                drawings.extend((1..slants as u8).map(|slant| (code, slant, 0.7 * scale)));
-            }
+            let slanted = match rungs_down {
+                0 | 1 if slants > 5 => slants,
+                4 | 5 => slants.min(11),
+                _ => 0,
+            };
+            drawings.extend((1..slanted as u8).map(|slant| (code, slant, 0.6 * scale)));
         }
         let total: f32 = drawings.iter().map(|&(_, _, weight)| weight).sum();
         drawings

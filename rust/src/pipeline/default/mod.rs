@@ -31,6 +31,9 @@ const ODDS_PER_DOUBLING: f32 = 1.0;
 /// The picture that the stages' totals are stated for has this many windows.
 const USUAL_WINDOWS: f32 = 15_000.0;
 
+/// Instances are large when a picture has room for fewer than this many.
+const ROOMY_PLACES: f32 = 35.0;
+
 /// What every stage of one search reads.
 struct Search<'a> {
     gallery: &'a Gallery,
@@ -78,6 +81,8 @@ pub fn detect(
             + search.prior(&hypothesis.pose);
     }
     let room = effort * (windows as f32 / USUAL_WINDOWS).max(0.4);
+    let roomy_from = ((pixels.width * pixels.height) as f32 / ROOMY_PLACES).sqrt()
+        / crate::gallery::UNITS_ACROSS;
     let keep = |hypotheses: Vec<Hypothesis>, limits: Limits| {
         let (per_place, total) = (
             (limits.per_place as f32 * effort).ceil() as usize,
@@ -92,6 +97,7 @@ pub fn detect(
         hypotheses,
         Limits {
             least_score: -20.0,
+            roomy_from,
             margin: tune!("M1", 8.0),
             per_place: tune!("P1", 10.0) as usize,
             per_object: tune!("O1", 4.0) as usize,
@@ -105,6 +111,7 @@ pub fn detect(
         search.align_coarsely(clusters)?,
         Limits {
             least_score: tune!("T2", -7.0),
+            roomy_from,
             margin: tune!("M2", 5.0),
             per_place: tune!("P2", 4.0) as usize,
             per_object: tune!("O2", 3.0) as usize,
@@ -117,6 +124,7 @@ pub fn detect(
         search.compare(aligned)?,
         Limits {
             least_score: tune!("T3", -5.0),
+            roomy_from,
             margin: tune!("M3", 2.5),
             per_place: tune!("P3", 3.0) as usize,
             per_object: tune!("O3", 2.0) as usize,

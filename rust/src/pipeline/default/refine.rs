@@ -20,12 +20,16 @@ use crate::verify::blocks::Overlay;
 use crate::verify::compare::{Comparison, Support, compare};
 use crate::verify::edges::{self, Outlined};
 
-/// Axes in a ratio of 3, as at a slant of 70 degrees.
-const MOST_STRAIN: f32 = 0.5;
+/// Axes in a ratio of 3.5, as at a slant of 73 degrees.
+const MOST_STRAIN: f32 = 0.56;
 /// The change of depth from an object's centre to its end.
 const MOST_PERSPECTIVE: f32 = 0.4;
 /// Scene pixels per unit below which there is too little left to judge, unless the view is as small.
 const LEAST_RESOLUTION: f32 = 0.3;
+
+const MOST_SETTLING_STEPS: usize = 10;
+/// A relative change of the pose that is too small to go on for.
+const SETTLED: f32 = 0.012;
 
 /// A hypothesis that has been through every stage.
 pub struct Verified {
@@ -107,7 +111,7 @@ impl Search<'_> {
         let pose = self.align::<S, AFFINE>(simd, &look.templates[0], pose, &[1.0]);
         let aligner = Aligner::new(self.scene, &look.templates[0], &pose);
         let outlined = Outlined::new(
-            edges::tally(simd, &aligner, &pose, look.shape.extent(), None),
+            edges::tally(simd, &aligner, &pose, look.shape.extent(), None).0,
             &pose,
             hypothesis.votes,
         );
@@ -201,9 +205,25 @@ impl Search<'_> {
         vectorised!(simd => self.base(simd, overlay, &guess, &[1.0]))
     }
 
+    /// Goes on aligning while the pose still creeps, as it does from a poor start at a steep slant.
+    #[simd]
+    fn settle<S: Simd>(&self, simd: S, hypothesis: &Hypothesis) -> Hypothesis {
+        let (look, mut pose) = (self.look(hypothesis), hypothesis.pose);
+        for _ in 0..MOST_SETTLING_STEPS {
+            let moved = self.align::<S, HOMOGRAPHY>(simd, look.base(), pose, &[1.0]);
+            let change = (moved.linear() - pose.linear()).norm() / pose.scale();
+            pose = moved;
+            if change < SETTLED {
+                break;
+            }
+        }
+        Hypothesis { pose, ..*hypothesis }
+    }
+
     pub(super) fn verify(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Verified>> {
         let results = self.each(&hypotheses, |overlay, hypothesis| {
-            let (hypothesis, viewpoint, between) = self.climb(overlay, hypothesis)?;
+            let settled = vectorised!(simd => self.settle(simd, hypothesis));
+            let (hypothesis, viewpoint, between) = self.climb(overlay, &settled)?;
             let verified = vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))?;
             Some(Verified { between, ..verified })
         })?;
