@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from coherency_rs import checks
-from coherency_rs.detections import Detection
+from coherency_rs.detections import Detection, with_odds
 from coherency_rs.finding import Answer, find
 from coherency_rs.geometry import box_slices, project, translation
 from coherency_rs.model import Model
@@ -31,6 +31,9 @@ Window = tuple[int, int, int, int]
 
 #: A close look is this many times as wide as the object that the place suggests.
 _LOOK_WIDTHS = 2.0
+#: A score allows for the size of its picture, and a window was picked from the whole field. Its
+#: odds are divided by this power of the number of such windows, about as the core would.
+_CHANCES_POWER = 0.8
 
 
 class Camera(Protocol):
@@ -101,9 +104,12 @@ def look_for(
         spent += (x1 - x0) * (y1 - y0)
         looks.append(window)
         close = read_pixels(camera.look(window), "the camera's close look")
-        answer = find(snapshot, close, query)
+        chances = (width * height / ((x1 - x0) * (y1 - y0))) ** _CHANCES_POWER
+        strict = replace(query, min_score=with_odds(query.min_score, chances))
+        answer = find(snapshot, close, strict)
         if answer.detection is not None and (answer or best.detection is None):
-            best = replace(answer, detection=_in_field(answer.detection, window, close.shape))
+            seen = replace(answer.detection, score=with_odds(answer.detection.score, 1 / chances))
+            best = replace(answer, detection=_in_field(seen, window, close.shape))
         if best:
             break
     return Visit(best, tuple(looks), spent / (width * height))

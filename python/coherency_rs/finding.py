@@ -68,7 +68,8 @@ def find(snapshot: Snapshot, pixels: Pixels, query: Query) -> Answer:
             continue
         detection = winner if winner.name in wanted else seen
         others = _without(could_be, detection.name)
-        detection = replace(detection, look_alikes=others)
+        # The score is the whole picture's: that of a small part allows for fewer chances.
+        detection = replace(detection, score=seen.score, look_alikes=others)
         if wanted.issuperset(could_be):
             return Answer("found", detection, others)
         doubtful = doubtful or detection

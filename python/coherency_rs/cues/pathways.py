@@ -23,6 +23,7 @@ from coherency_rs.cues.histograms import Histograms
 from coherency_rs.cues.local_features import LocalFeatures
 from coherency_rs.cues.regions import Regions
 from coherency_rs.cues.shape_context import ShapeContext
+from coherency_rs.detections import with_odds
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import Floats
 from coherency_rs.pictures import Pixels
@@ -187,7 +188,7 @@ class Pathways:
             if view := self._learn(Regions(), int(found["view"][index])):
                 transform = found["transform"][index] @ np.linalg.inv(view.portrait_from_view)
                 doubt = self._features[view.key].silhouette.doubt(pixels, transform.tolist())
-                scores[index] /= scores[index] + (1 - scores[index]) * math.exp(doubt)
+                scores[index] = with_odds(scores[index], math.exp(-doubt))
         kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]
         return {
             "view": found["view"][kept],
