@@ -28,7 +28,9 @@ class Row:
     false_per_scene: float | None = None
     sizes: tuple[int, ...] = (56,)
     #: How many of the 100 scenes are searched, unless the command asks for another number.
-    scenes: int = 4
+    scenes: int = 3
+    #: The first of them. Rows of a few large objects start apart, to show different ones.
+    start: int = 0
     seed: int = sets.POSE_SEED
     #: His recall and precision at other radii.
     radii: tuple[tuple[int, float, float], ...] = ()
@@ -42,7 +44,7 @@ def _sized(size: int, recipe: Recipe = POSE) -> Recipe:
 
 def _scale(size: int, recall: float, precision: float, false: float, *errors: float) -> Row:
     label = f"{size} px"
-    return Row(label, _sized(size), recall, precision, errors, false, THREE_SIZES, scenes=2)
+    return Row(label, _sized(size), recall, precision, errors, false, THREE_SIZES, 1, size)
 
 
 def _contrast(gain: float, recall: float, precision: float, *errors: float) -> Row:
@@ -64,9 +66,9 @@ _QUARTER, _HALF = replace(POSE, hidden=0.25), replace(POSE, hidden=0.5)
 # fmt: off
 TABLES: dict[str, list[Row]] = {
     "pose": [
-        Row("out of plane", _UPRIGHT, 0.992, 0.989, (0.82, 0.23, 0.59, 4.27), 0.397, scenes=14,
+        Row("out of plane", _UPRIGHT, 0.992, 0.989, (0.82, 0.23, 0.59, 4.27), 0.397, scenes=11,
             radii=((5, 0.956, 0.953), (10, 0.991, 0.988), (20, 0.992, 0.989), (25, 0.992, 0.989))),
-        Row("both rotations", POSE, 0.976, 0.986, (1.42, 1.62, 0.85, 4.60), 0.499, scenes=14,
+        Row("both rotations", POSE, 0.976, 0.986, (1.42, 1.62, 0.85, 4.60), 0.499, scenes=11,
             radii=((5, 0.891, 0.899), (10, 0.973, 0.983), (20, 0.978, 0.987), (25, 0.978, 0.988))),
     ],
     "light": [
@@ -159,7 +161,8 @@ def table(name: str, count: int | None, options: dict[str, object]) -> None:
     for row in TABLES[name]:
         config = co.Config.thesis(sizes=row.sizes, pyramid=len(row.sizes) > 1, **options)
         _, model = learned(config)
-        scenes = [scene(row.recipe, index, row.seed) for index in range(count or row.scenes)]
+        indices = range(row.start, row.start + (count or row.scenes))
+        scenes = [scene(row.recipe, index % len(COIL), row.seed) for index in indices]
         found = [model.detect(each.image) for each in scenes]
         scores = _judge(found, scenes, RADIUS)
         common.row(

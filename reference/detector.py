@@ -22,7 +22,7 @@ def miniature(picture: np.ndarray, mask: np.ndarray, size: int) -> tuple[np.ndar
     wide = np.pad(sums, ((1, 1), (1, 1), (0, 0)))
     around = wide[:-2, 1:-1] + wide[2:, 1:-1] + wide[1:-1, :-2] + wide[1:-1, 2:]
     filled = np.where(sums[..., 3:] > 1e-3, sums, around)
-    return filled[..., :3] / np.maximum(filled[..., 3:], 1e-3), sums[..., 3] > 0.499
+    return filled[..., :3] / np.maximum(filled[..., 3:], 1e-3), sums[..., 3] > 0.999
 
 
 def describe(

@@ -179,11 +179,11 @@ class ThesisConfig(Config):
     spatial_min_places: int = _whole(1, 0, 128)
     #: The share of the ring's sets that must agree (rho).
     spatial_agreement: float = _real(0.5, 0, 1)
-    #: "distance" compares how far apart two sets lie in the view with the ring's radius, as Parks
-    #: does. "rigid" compares the whole step between them with the one that the angle predicts.
-    spatial_test: Literal["distance", "rigid"] = _choice("distance", "rigid")
+    #: "rigid" compares the step between two sets in the view with the one that the angle predicts.
+    #: "distance" compares only its length (equation 4.15), and gives more false detections.
+    spatial_test: Literal["rigid", "distance"] = _choice("rigid", "distance")
 
-    #: DBSCAN's neighbourhood (Eps), and the sets in it that make a core point (MinPts).
+    #: DBSCAN's neighbourhood (Eps), and the places with sets in it that make a core point (MinPts).
     cluster_radius: float = _real(6.0, 0, 64)
     cluster_min_points: int = _whole(8, 1, 100_000)
 

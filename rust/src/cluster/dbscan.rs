@@ -20,11 +20,7 @@ pub fn neighbourhoods<const K: usize>(points: &[[f32; K]], radius: f32) -> Vec<V
 ///
 /// Clusters come in the order of their first cores, with their members in order.
 pub fn dbscan(neighbours: &[Vec<u32>], min_points: usize) -> Vec<Vec<u32>> {
-    grow_clusters(neighbours, |point| neighbours[point as usize].len() >= min_points)
-}
-
-/// As [`dbscan`], with any test of a core, such as one that weighs the points.
-pub fn grow_clusters(neighbours: &[Vec<u32>], is_core: impl Fn(u32) -> bool) -> Vec<Vec<u32>> {
+    let is_core = |point: u32| neighbours[point as usize].len() >= min_points;
     let mut taken = vec![false; neighbours.len()];
     let mut clusters = Vec::new();
     for seed in (0..neighbours.len() as u32).filter(|&point| is_core(point)) {

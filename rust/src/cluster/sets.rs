@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::dbscan::{grow_clusters, neighbourhoods};
+use super::dbscan::{dbscan, neighbourhoods};
 use crate::coherency::claim::{SLACK, Set};
 
-/// Clusters `sets`, which lie row by row. Those of one object at one place are one point for the
-/// search, and count as many times.
+/// Clusters `sets`, which lie row by row. Those of one object at one place are one point: counted
+/// singly, the dozens that one chance match can give would make a cluster by themselves.
 pub fn clusters(
     mut sets: Vec<Set>,
     object_of: impl Fn(&Set) -> u32 + Sync + Send,
@@ -19,14 +19,10 @@ pub fn clusters(
         let places: Vec<[f32; 2]> =
             points.iter().map(|sets| sets[0].place.map(|at| at as f32)).collect();
         let near = neighbourhoods(&places, radius + SLACK * SLACK);
-        let is_core = |point: u32| {
-            near[point as usize].iter().map(|&other| points[other as usize].len()).sum::<usize>()
-                >= min_points
-        };
         let members = |cluster: Vec<u32>| {
             cluster.iter().flat_map(|&point| points[point as usize]).copied().collect()
         };
-        grow_clusters(&near, is_core).into_iter().map(members).collect::<Vec<_>>()
+        dbscan(&near, min_points).into_iter().map(members).collect::<Vec<_>>()
     };
     sets.par_chunk_by(|a, b| object_of(a) == object_of(b)).flat_map_iter(of_one_object).collect()
 }

@@ -20,9 +20,9 @@ use crate::threads::Control;
 pub const MOST_AXES: usize = 2 * LANES;
 /// No descriptor is longer, so that differences fit in 16 bits and their squared sum in 31.
 pub const LONGEST: f32 = 16000.0;
-/// Smaller leaves make a search less exact at a given epsilon, and no quicker. At this size it finds
-/// more of the true neighbours than one with a point in each leaf, as Parks's had.
-const LEAF_POINTS: usize = 96;
+/// Leaves of 48 to 96 points are searched about as quickly. At this size an epsilon of 2 finds half
+/// of the true neighbours, as it does with the tiny leaves for which Parks tuned his parameters.
+const LEAF_POINTS: usize = 48;
 /// The variance of this many points is enough to choose an axis.
 const SAMPLE_POINTS: usize = 128;
 /// Halving every axis down to one value, with a slide before each cut, takes fewer levels.

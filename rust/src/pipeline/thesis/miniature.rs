@@ -8,9 +8,11 @@ use crate::windows::disc::{Disc, Place, beside, rows};
 
 /// A window's x and y each take ten bits of a [`Label`].
 pub const LARGEST_SIZE: usize = 1 << 10;
+/// A window is dropped if any part of it is background (section 3.1), rounding apart.
+const COVERED: f32 = 0.999;
 const WHITE: f32 = u16::MAX as f32;
 
-/// Red, green and blue, and 1 where at least half of the pixel is the object's.
+/// Red, green and blue, and 1 where the whole pixel is the object's.
 pub type Pixel = [u16; 4];
 
 /// The model keeps these, to describe them again in grey or in a new basis.
@@ -53,7 +55,7 @@ impl Miniature {
         let level = |value: f32| (value / peak * WHITE + 0.5) as u16;
         let pixels: Vec<Pixel> = colours
             .iter()
-            .map(|&[r, g, b, coverage]| [level(r), level(g), level(b), u16::from(coverage > 0.499)])
+            .map(|&[r, g, b, coverage]| [level(r), level(g), level(b), u16::from(coverage > COVERED)])
             .collect();
         Self { pixels: pixels.into(), shape, centre }
     }

@@ -18,7 +18,7 @@ use crate::pose::majority::{Estimate, Widths};
 use crate::threads::Control;
 use crate::windows::disc::Disc;
 
-/// A cluster of this many sets scores 0.5. False ones seldom have more, and true ones seldom fewer.
+/// A cluster of this many sets scores 0.5. Most false ones have fewer, and most true ones more.
 const TYPICAL_SETS: f32 = 100.0;
 /// A scene is grey if no pixel's channels differ by this share of its brightest value.
 const GREY: f32 = 1.5 / 255.0;
