@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import coherency_rs as co
 from coherency_rs.suite import Camera, Recipe, Scene, Scores, evaluate, synthesize
+from PIL import Image
 
 from benches import common, data, sets
 from benches.data import COIL
@@ -23,7 +24,8 @@ class Row:
     recipe: Recipe
     recall: float | None = None
     precision: float | None = None
-    #: Mean errors: x and y in pixels of a 128-pixel view, angle and azimuth in degrees.
+    #: Mean errors: x and y in pixels of a 128-pixel view, angle and azimuth in degrees, and
+    #: where it is not known, the size in pixels.
     errors: tuple[float, ...] = ()
     false_per_scene: float | None = None
     sizes: tuple[int, ...] = (56,)
@@ -61,6 +63,7 @@ def _noise(sigma: float, recall: float, precision: float, *errors: float) -> Row
 
 
 _UPRIGHT = replace(POSE, turn=0)
+_PLAIN = replace(sets.EMPTY, tile=(POSE.width, POSE.height))
 _QUARTER, _HALF = replace(POSE, hidden=0.25), replace(POSE, hidden=0.5)
 
 # fmt: off
@@ -97,6 +100,7 @@ TABLES: dict[str, list[Row]] = {
     ],
     "backgrounds": [
         Row("no objects", sets.EMPTY, false_per_scene=0.716, seed=sets.EMPTY_SEED),
+        Row("no objects, one enlarged photograph", _PLAIN, false_per_scene=0.716),
         Row("both rotations, other backgrounds", POSE, 0.974, seed=100),
     ],
     "known-scale": [
@@ -106,14 +110,14 @@ TABLES: dict[str, list[Row]] = {
             0.275, (72,)),
     ],
     "unknown-scale": [
-        _scale(56, 0.959, 0.970, 1.068, 2.69, 2.74, 0.93, 4.94),
-        _scale(60, 0.976, 0.958, 0.685, 2.34, 2.10, 0.88, 6.39),
-        _scale(64, 0.976, 0.961, 0.634, 1.67, 1.57, 0.82, 5.48),
-        _scale(68, 0.988, 0.960, 0.659, 2.21, 2.46, 0.87, 5.79),
-        _scale(72, 0.994, 0.962, 0.628, 2.03, 1.84, 0.83, 4.16),
-        _scale(77, 0.991, 0.961, 0.644, 2.04, 2.05, 0.96, 5.71),
-        _scale(88, 0.987, 0.925, 0.720, 1.90, 3.54, 0.81, 4.95),
-        _scale(128, 1.0, 0.784, 1.10, 1.98, 1.68, 0.89, 4.90),
+        _scale(56, 0.959, 0.970, 1.068, 2.69, 2.74, 0.93, 4.94, 2.3),
+        _scale(60, 0.976, 0.958, 0.685, 2.34, 2.10, 0.88, 6.39, 2.18),
+        _scale(64, 0.976, 0.961, 0.634, 1.67, 1.57, 0.82, 5.48, 1.28),
+        _scale(68, 0.988, 0.960, 0.659, 2.21, 2.46, 0.87, 5.79, 2.82),
+        _scale(72, 0.994, 0.962, 0.628, 2.03, 1.84, 0.83, 4.16, 1.54),
+        _scale(77, 0.991, 0.961, 0.644, 2.04, 2.05, 0.96, 5.71, 2.1),
+        _scale(88, 0.987, 0.925, 0.720, 1.90, 3.54, 0.81, 4.95, 3.58),
+        _scale(128, 1.0, 0.784, 1.10, 1.98, 1.68, 0.89, 4.90, 8.07),
     ],
 }
 # fmt: on
@@ -128,7 +132,10 @@ def scene(recipe: Recipe, index: int, seed: int = sets.POSE_SEED) -> Scene:
     first = 36 * index + index // 25
     numbers = [COIL[(first + cell) % len(COIL)] for cell in range(recipe.count)]
     views = [sets.test_views(number)[cell] for cell, number in enumerate(numbers)]
-    made = synthesize({"dealt": views}, data.photos(), recipe, scenes=index + 1, seed=seed)[index]
+    photos = data.photos()
+    if recipe.tile == (recipe.width, recipe.height):
+        photos = [Image.open(photos[index]).resize(recipe.tile, Image.Resampling.BICUBIC)]
+    made = synthesize({"dealt": views}, photos, recipe, scenes=index + 1, seed=seed)[index]
     named = zip(made.instances, map(data.coil_name, numbers), strict=True)
     return replace(made, instances=tuple(replace(each, name=name) for each, name in named))
 
@@ -146,7 +153,8 @@ def _beside(ours: float | None, published: float | None, places: int = 3) -> str
 
 
 def _errors(scores: Scores, published: Sequence[float]) -> str:
-    means = [scores.errors[name].mean for name in ("x", "y", "angle", "azimuth") if scores.errors]
+    names = ("x", "y", "angle", "azimuth", "size")[: max(len(published), 4)]
+    means = [scores.errors[name].mean for name in names if scores.errors]
     ours, his = (", ".join(f"{value:.1f}" for value in values) for values in (means, published))
     return f"{ours} ({his})" if his else ours
 
@@ -155,7 +163,7 @@ def table(name: str, count: int | None, options: dict[str, object]) -> None:
     """Print our figures, with Parks's in brackets."""
     common.heading(
         *("Experiment", "Scenes, instances", "Recall", "Precision", "False a scene"),
-        "Mean error: x, y, angle, azimuth",
+        "Mean errors",
     )
     by_radius = []
     for row in TABLES[name]:

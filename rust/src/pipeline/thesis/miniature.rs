@@ -55,7 +55,9 @@ impl Miniature {
         let level = |value: f32| (value / peak * WHITE + 0.5) as u16;
         let pixels: Vec<Pixel> = colours
             .iter()
-            .map(|&[r, g, b, coverage]| [level(r), level(g), level(b), u16::from(coverage > COVERED)])
+            .map(|&[r, g, b, coverage]| {
+                [level(r), level(g), level(b), u16::from(coverage > COVERED)]
+            })
             .collect();
         Self { pixels: pixels.into(), shape, centre }
     }
