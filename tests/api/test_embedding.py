@@ -88,6 +88,8 @@ def test_a_model_and_its_results_cross_to_a_spawned_process(model_file, scene_fi
         "model.detect(big)",
         "list(model.detect_many([big] * 9))",
         "model.add('new', [picture] * 5000)",
+        "parks.detect(big)",
+        "parks.add('new', [picture] * 5000)",
     ],
 )
 def test_ctrl_c_stops_long_work_and_leaves_the_model_usable(model_file, scene_file, work):
@@ -97,6 +99,8 @@ def test_ctrl_c_stops_long_work_and_leaves_the_model_usable(model_file, scene_fi
         co.set_threads(1)
         model, picture = co.Model.load(sys.argv[1]), co.View(sys.argv[2]).read()[0]
         before, big = (model.names, model.detect(picture)), np.tile(picture, (16, 16, 1))
+        parks = co.Model(co.Config.thesis())
+        parks.add("scene", picture)
         signal.signal(signal.SIGPROF, signal.default_int_handler)
         start = time.process_time()
         signal.setitimer(signal.ITIMER_PROF, 0.3)
@@ -155,6 +159,19 @@ def test_degenerate_scenes_hold_nothing(model, name):
     assert model.detect(DEGENERATE[name]) == []
     assert model.detect(DEGENERATE[name], scale=(1e-4, 1e-4)) == []
     assert model.detect(DEGENERATE[name], scale=(1e4, 1e4)) == []
+
+
+@pytest.mark.parametrize("name", DEGENERATE)
+def test_degenerate_pictures_under_the_thesis_preset(name):
+    """Parks's method does not verify its clusters, so it may see objects in a periodic pattern."""
+    model, picture = co.Model(co.Config.thesis(sizes=(56,))), DEGENERATE[name][:120, :160]
+    model.add("stamp", THINGS["stamp"])
+    assert model.detect(picture) == [] or name == "checkerboard"
+    try:
+        model.add(name, picture)
+    except co.InputError as error:
+        assert repr(name) in str(error)
+    assert np.isfinite(model.detect(picture[:64, :64]).transform).all()
 
 
 @pytest.mark.parametrize("name", DEGENERATE)

@@ -124,9 +124,9 @@ def damaged(data, rng):
     return joined(header, body)
 
 
-@pytest.fixture(scope="module")
-def small_model():
-    model = co.Model()
+@pytest.fixture(scope="module", params=["default", "thesis"])
+def small_model(request):
+    model = co.Model(co.Config.thesis(sizes=(40,)) if request.param == "thesis" else None)
     model.add_many({name: THINGS[name][::3, ::3] for name in ("stamp", "key")})
     return model
 
