@@ -93,8 +93,6 @@ class Silhouette:
     """What the region cue learns of a view: its (H, W) mask, and its red, green and blue."""
 
     def __new__(cls, mask: NDArray[np.bool_], colour: tuple[int, int, int]) -> Silhouette: ...
-    def doubt(self, image: _Pixels, transform: Sequence[Sequence[float]]) -> float:
-        """The log odds that a pose loses where the colour runs on across its outline."""
 
 def is_plain(portrait: NDArray[np.uint8]) -> bool:
     """Whether an RGBA portrait is nearly all of one colour."""

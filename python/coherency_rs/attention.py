@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from coherency_rs import checks
-from coherency_rs.detections import Detection, with_odds
+from coherency_rs.detections import Detection
 from coherency_rs.finding import Answer, find
 from coherency_rs.geometry import box_slices, project, translation
 from coherency_rs.model import Model
@@ -105,14 +105,19 @@ def look_for(
         looks.append(window)
         close = read_pixels(camera.look(window), "the camera's close look")
         chances = (width * height / ((x1 - x0) * (y1 - y0))) ** _CHANCES_POWER
-        strict = replace(query, min_score=with_odds(query.min_score, chances))
+        strict = replace(query, min_score=_with_odds(query.min_score, chances))
         answer = find(snapshot, close, strict)
         if answer.detection is not None and (answer or best.detection is None):
-            seen = replace(answer.detection, score=with_odds(answer.detection.score, 1 / chances))
+            seen = replace(answer.detection, score=_with_odds(answer.detection.score, 1 / chances))
             best = replace(answer, detection=_in_field(seen, window, close.shape))
         if best:
             break
     return Visit(best, tuple(looks), spent / (width * height))
+
+
+def _with_odds(score: float, factor: float) -> float:
+    """The score whose odds are `factor` times this one's."""
+    return score * factor / (score * factor + (1 - score))
 
 
 def _window(

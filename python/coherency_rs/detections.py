@@ -74,11 +74,6 @@ class Detection:
         return text + ")"
 
 
-def with_odds(score: float, factor: float) -> float:
-    """The score whose odds are `factor` times this one's."""
-    return score * factor / (score * factor + (1 - score))
-
-
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()

@@ -156,8 +156,6 @@ def search(
         trace=trace,
         uncontested=uncontested,
     )
-    if snapshot.config.preset == "default":
-        found = snapshot.pathways.checked(found, scene.pixels, query.min_score)
     rows, items = _records(snapshot, scene, found, query.max_count)
     detections = Detections(
         tuple(items), size=scene.size, source=scene.source, categories=snapshot.names

@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import coherency_rs as co
 import numpy as np
@@ -88,13 +88,18 @@ def test_receptive_fields_find_a_texture_on_a_plain_ground(model):
     assert_finds(model.detect(scene.image, names="tea", cues="receptive-fields"), scene.instances)
 
 
-def test_a_flat_corner_is_not_a_half_hidden_shape():
-    """Where the colour runs on across the outline, the check takes much from the pose."""
-    corner = np.pad(np.full((200, 200, 3), 235, np.uint8), ((20, 0), (20, 0), (0, 0)))
-    silhouette = cues.Regions().learn(cues.Portrait(SHAPES["ell"])).silhouette
-    whole = np.where(SHAPES["ell"][..., 3:], SHAPES["ell"][..., :3], 0)
-    assert silhouette.doubt(whole, np.eye(3).tolist()) == 0
-    assert silhouette.doubt(corner, [[1, 0, 0], [0, 1, 10], [0, 0, 1]]) > 10
+def test_a_flat_corner_is_not_a_half_hidden_shape(shapes):
+    corner = np.pad(np.full((200, 200, 3), (30, 60, 230), np.uint8), ((40, 0), (40, 0), (0, 0)))
+    assert not shapes.detect(corner)
+
+
+def test_a_grey_shape_on_busy_texture(shapes):
+    """Edges all round say nothing for the outline, and colour must."""
+    rng = np.random.default_rng(0)
+    ground = rng.integers(256, size=(80, 100, 1), dtype=np.uint8).repeat(3, 0).repeat(3, 1)
+    arrow = replace(place("arrow", SHAPES["arrow"], 140, 110, 30, 0.5), gain=(0.5, 0.5, 0.5))
+    scene = render("", ground.repeat(3, 2), [arrow], Camera(noise=0.01), rng)
+    assert_finds(shapes.detect(scene.image), scene.instances, pixels=3)
 
 
 def test_grey_contours_on_a_plain_ground(shapes):

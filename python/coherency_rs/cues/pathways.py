@@ -23,13 +23,11 @@ from coherency_rs.cues.histograms import Histograms
 from coherency_rs.cues.local_features import LocalFeatures
 from coherency_rs.cues.regions import Regions
 from coherency_rs.cues.shape_context import ShapeContext
-from coherency_rs.detections import with_odds
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import Floats
 from coherency_rs.pictures import Pixels
 
 if TYPE_CHECKING:
-    from coherency_rs._core import _Found
     from coherency_rs.search import Query
 
 Cues: TypeAlias = str | Cue[Any] | Iterable[str | Cue[Any]]
@@ -178,27 +176,6 @@ class Pathways:
                     for row in users[proposal.feature]
                 )
         return votes
-
-    def checked(self, found: "_Found", pixels: Pixels, min_score: float) -> "_Found":
-        """The core's detections, once colour has had its say on those of plain views."""
-        if not len(self._plain):
-            return found
-        scores = found["score"].copy()
-        for index in np.flatnonzero(np.isin(found["view"], self._plain)):
-            if view := self._learn(Regions(), int(found["view"][index])):
-                transform = found["transform"][index] @ np.linalg.inv(view.portrait_from_view)
-                doubt = self._features[view.key].silhouette.doubt(pixels, transform.tolist())
-                scores[index] = with_odds(scores[index], math.exp(-doubt))
-        kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]
-        return {
-            "view": found["view"][kept],
-            "score": scores[kept],
-            "visible": found["visible"][kept],
-            "transform": found["transform"][kept],
-            "viewpoint": found["viewpoint"][kept],
-            "look_alikes": [found["look_alikes"][index] for index in kept],
-            "stages": found["stages"],
-        }
 
     def _learn(self, cue: Cue[Any], row: int) -> _Learned | None:
         if (cue, row) not in self._learned:

@@ -1,6 +1,5 @@
 //! The cues' kernels.
 
-use nalgebra::Matrix3;
 use numpy::{
     Complex32, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArrayMethods,
 };
@@ -12,12 +11,10 @@ use super::InputError;
 use super::arrays::{Picture, table};
 use super::engine::PyEngine;
 use super::run::run;
-use crate::cues::leaks;
 use crate::cues::patchwork::Patchwork;
 use crate::cues::plain::{self, Limits};
 use crate::cues::shape_context::{self, BINS, Context};
 use crate::cues::silhouette::{self, Silhouette};
-use crate::geometry::Transform;
 
 type Array<'py> = Bound<'py, PyAny>;
 type Proposal<'py> = (usize, Bound<'py, PyComplex>, Bound<'py, PyComplex>, f32);
@@ -32,11 +29,6 @@ impl PySilhouette {
         let colour = [colour.0, colour.1, colour.2, 0];
         let silhouette = Silhouette::new(mask.as_slice()?, mask.shape()[1], colour);
         silhouette.map(Self).ok_or_else(|| InputError::new_err("the mask is empty"))
-    }
-
-    fn doubt(&self, image: Picture<'_>, transform: [[f32; 3]; 3]) -> PyResult<f32> {
-        let transform = Transform(Matrix3::from_fn(|row, column| transform[row][column]));
-        Ok(leaks::doubt(&image.pixels()?, &self.0, &transform))
     }
 }
 

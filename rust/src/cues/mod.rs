@@ -1,5 +1,5 @@
-//! The hot loops of Furesjö's cues. They propose poses; the engine verifies them, and
-//! [`leaks`] checks the colours round what it accepts.
+//! The hot loops of Furesjö's cues. They propose poses; the engine verifies them, with the
+//! help of [`colour_check`] where a view is plain.
 //!
 //! ```text
 //! picture -> patchwork -> regions -> contour fragments -> silhouette fit -> proposals
@@ -7,9 +7,9 @@
 //!
 //! Points are complex numbers `x + iy` with y down, and a pose is `turn * point + shift`.
 
+pub mod colour_check;
 pub mod contour;
 pub mod fragments;
-pub mod leaks;
 pub mod patchwork;
 pub mod plain;
 pub mod regions;

@@ -74,6 +74,16 @@ pub struct Silhouette {
 }
 
 impl Silhouette {
+    /// That of a learned view's finest template, if the view is plain. Its colour is not filled in.
+    pub fn of_plain(look: &Appearance) -> Option<&Self> {
+        let learn = || {
+            let template = suits(look).then(|| look.finest())?;
+            let mask: Vec<bool> = template.colours().map(|(.., colour)| colour[0] > 0.0).collect();
+            Self::new(&mask, template.size()[0], [0; 4]).map(Box::new)
+        };
+        look.silhouette.get_or_init(learn).as_deref()
+    }
+
     /// `None` if the mask is empty.
     pub fn new(mask: &[bool], width: usize, colour: Colour) -> Option<Self> {
         let (width, height) = (width as i32, mask.len().checked_div(width)? as i32);

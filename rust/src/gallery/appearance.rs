@@ -1,11 +1,14 @@
 //! Everything that is kept of one view's picture and mask.
 
+use std::sync::OnceLock;
+
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Matrix2;
 
 use super::edgels::{STEPS_PER_UNIT, spread};
 use super::template::Grid;
 use super::{Cutout, Edgels, Given, Rendition, Template, outline};
+use crate::cues::silhouette::Silhouette;
 use crate::error::{Error, Result, check_stored};
 use crate::geometry::{Point, Transform};
 use crate::simd::*;
@@ -170,6 +173,8 @@ pub struct Appearance {
     pub outline: Buffer<Point>,
     /// Coarsest first; never empty.
     pub templates: Vec<Template>,
+    /// For a plain view, once a search has asked.
+    pub silhouette: OnceLock<Option<Box<Silhouette>>>,
 }
 
 impl Appearance {
@@ -216,7 +221,7 @@ impl Appearance {
                 vec![[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]]
             }
         };
-        Ok(Self { shape, outline: outline.into(), templates })
+        Ok(Self { shape, outline: outline.into(), templates, silhouette: OnceLock::new() })
     }
 
     /// The template at about one pixel per unit.
@@ -279,7 +284,7 @@ impl Appearance {
                         && templates.iter().zip(shape.scales()).all(fits),
                     "templates",
                 )?;
-                Ok(Self { shape, outline, templates })
+                Ok(Self { shape, outline, templates, silhouette: OnceLock::new() })
             },
         );
         looks.collect()

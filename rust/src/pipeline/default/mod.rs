@@ -38,6 +38,7 @@ const ROOMY_PLACES: f32 = 35.0;
 struct Search<'a> {
     gallery: &'a Gallery,
     index: &'a index::Ready,
+    pixels: &'a Pixels<'a>,
     scene: &'a Scene,
     query: &'a Query,
     effort: f32,
@@ -65,6 +66,7 @@ pub fn detect(
     let search = Search {
         gallery,
         index,
+        pixels,
         scene,
         query,
         effort,
@@ -78,7 +80,7 @@ pub fn detect(
     let mut hypotheses = leaders(&votes);
     for hypothesis in &mut hypotheses {
         hypothesis.score += tune!("DOUBLING", ODDS_PER_DOUBLING) * (hypothesis.votes as f32).log2()
-            + search.prior(&hypothesis.pose);
+            + search.prior(hypothesis.view, &hypothesis.pose);
     }
     let room = effort * (windows as f32 / USUAL_WINDOWS).max(0.4);
     let roomy_from = ((pixels.width * pixels.height) as f32 / ROOMY_PLACES).sqrt()

@@ -5,6 +5,7 @@
 //! and one of a thousand, and between a thumbnail and a picture of many megapixels.
 
 use super::Search;
+use crate::cues::colour_check::log_odds;
 use crate::gallery::UNITS_ACROSS;
 use crate::geometry::Transform;
 
@@ -19,8 +20,9 @@ const OBJECTS_WEIGHT: f32 = 0.6;
 const FEW_PLACES_WEIGHT: f32 = 0.6;
 
 impl Search<'_> {
-    pub(super) fn prior(&self, pose: &Transform) -> f32 {
-        self.prior_at(pose.scale())
+    /// What a hypothesis has before any judge: for a plain view, its colour's evidence too.
+    pub(super) fn prior(&self, row: u32, pose: &Transform) -> f32 {
+        self.prior_at(pose.scale()) + log_odds(self.pixels, &self.gallery.view(row).look, pose)
     }
 
     /// For an instance with `scale` scene pixels per unit.

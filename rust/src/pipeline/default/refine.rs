@@ -125,7 +125,7 @@ impl Search<'_> {
             distance: hypothesis.score.clamp(-8.0, 4.0),
             ..probes.test_edges(simd, level, &level_from_units, [0.0; 2], glanced)
         };
-        let score = self.prior(&pose)
+        let score = self.prior(hypothesis.view, &pose)
             + JUDGES.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());
         self.is_plausible(look, &pose).then_some((
             Hypothesis { pose, score, ..*hypothesis },
@@ -157,7 +157,7 @@ impl Search<'_> {
         let (look, pose) = (self.look(&hypothesis), &hypothesis.pose);
         vectorised!(simd => {
             let comparisons = [compare(simd, overlay, self.scene, look, &look.templates[0], pose, None), base];
-            let score = self.prior(pose) + JUDGES.compared.log_odds(simd, bytemuck::cast_slice(&comparisons));
+            let score = self.prior(hypothesis.view, pose) + JUDGES.compared.log_odds(simd, bytemuck::cast_slice(&comparisons));
             (Hypothesis { score, ..hypothesis }, comparisons)
         })
     }
@@ -263,7 +263,7 @@ impl Search<'_> {
             }
             None => [coarse, base, base],
         };
-        let prior = self.prior(&pose);
+        let prior = self.prior(hypothesis.view, &pose);
         let score = prior + JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
         let between = Transform::scale_then_shift(1.0, [0.0; 2]);
         Some(Verified {
