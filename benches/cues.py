@@ -94,6 +94,10 @@ FLAT_SETS: dict[str, Callable[[], tuple[Objects, Recipe]]] = {
         flat(drawn_masks(), GREYS),
         replace(UNHIDDEN, camera=Camera(grey=True, noise=0.01)),
     ),
+    "drawn, both; tilted, spotlit, blurred, noisy, JPEG": lambda: (
+        flat(drawn_masks(), GREYS + COLOURS),
+        replace(UNHIDDEN, tilt=(0, 40), spotlight=1.3, camera=Camera(blur=1, noise=0.03, jpeg=70)),
+    ),
 }
 
 

@@ -29,6 +29,9 @@ const MOST_GAINED: f32 = 11.0;
 const ENDING: [f32; 2] = [0.62, 0.92];
 /// The median step across the outline, in tolerances.
 const CONTRAST: [f32; 2] = [1.0, 3.0];
+/// The spread of the colours outside, in tolerances. On a ground of one colour the edges have
+/// spoken already, and the shape may be only a hole in another.
+const BUSYNESS: [f32; 2] = [0.05, 0.9];
 /// The object's size in pixels: within the reach, a small blob has every shape.
 const SIZE: [f32; 2] = [12.0, 26.0];
 /// So has a larger one, if it may be stretched.
@@ -50,10 +53,9 @@ pub fn log_odds(scene: &Pixels, look: &Appearance, pose: &Transform) -> f32 {
             Some([read(rim.point - offset)?, read(rim.point + offset)?])
         })
         .collect();
-    let colour: Rgb = std::array::from_fn(|c| median(sides.iter().map(|[inner, _]| inner[c])));
-    let distance = |other: &Rgb| (0..3).map(|c| (other[c] - colour[c]).abs()).fold(0.0, f32::max);
-    let tolerance = TOLERANCE.0 * median(sides.iter().map(|[inner, _]| distance(inner)))
-        + TOLERANCE.1 * colour.into_iter().fold(1e-20, f32::max);
+    let [(colour, spread), (_, busyness)] = [0, 1].map(|side| typical(&sides, side));
+    let distance = |other: &Rgb| apart(other, &colour);
+    let tolerance = TOLERANCE.0 * spread + TOLERANCE.1 * colour.into_iter().fold(1e-20, f32::max);
     let share = |pattern: [bool; 2]| {
         let has_colour = |side: &[Rgb; 2]| side.each_ref().map(|seen| distance(seen) <= tolerance);
         sides.iter().filter(|side| has_colour(side) == pattern).count() as f32
@@ -63,9 +65,20 @@ pub fn log_odds(scene: &Pixels, look: &Appearance, pose: &Transform) -> f32 {
     let gained = MOST_GAINED
         * ramp(share([true, false]), ENDING)
         * ramp(contrast, CONTRAST)
+        * ramp(busyness / tolerance, BUSYNESS)
         * ramp(view.size * scale, SIZE)
         * ramp(geometry::length(pose.strain()), STRAIN);
     gained - (LEAK_COST * share([true, true]) - FORGIVEN).max(0.0)
+}
+
+/// The median colour of one side of the outline, and the median distance from it.
+fn typical(sides: &[[Rgb; 2]], side: usize) -> (Rgb, f32) {
+    let colour = std::array::from_fn(|c| median(sides.iter().map(|pair| pair[side][c])));
+    (colour, median(sides.iter().map(|pair| apart(&pair[side], &colour))))
+}
+
+fn apart(a: &Rgb, b: &Rgb) -> f32 {
+    (0..3).map(|c| (a[c] - b[c]).abs()).fold(0.0, f32::max)
 }
 
 /// 0 at the first of the range, and 1 at the second. Not a number counts as 0.
