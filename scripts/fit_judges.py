@@ -8,6 +8,7 @@ it let through, so after a large change, fit, rebuild, and fit again.
 import argparse
 import json
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import coherency_rs as co
@@ -20,16 +21,17 @@ from coherency_rs.suite import Scene
 
 from scripts.lessons import Lesson, lessons
 
-#: Each judge, the stage of a trace that it reads, and its hidden units.
+#: Each judge, the stage of a trace that it reads, and how many fits of 16 units it is the mean of.
 JUDGES = {
-    "glanced": ("matches", 16),
-    "probed": ("matches", 16),
-    "aligned": ("aligned", 16),
-    "compared": ("compared", 32),
-    "verified": ("verified", 32),
+    "glanced": ("matches", 1),
+    "probed": ("matches", 1),
+    "aligned": ("aligned", 2),
+    "compared": ("compared", 4),
+    "verified": ("verified", 6),
 }
 #: A trace's first columns say where a hypothesis is. Its measures follow.
 PLACE = 11
+VOTES = []  # TUNE
 #: The first judge reads only the measures of colours, which come first.
 GLANCED = 8
 #: A false detection costs this many times as much as a miss.
@@ -45,6 +47,40 @@ MATCHES_KEPT = 0.02
 #: A wrong hypothesis on a known object would be explained away, so it matters less.
 ON_KNOWN_OBJECT = 0.25
 LEAST_VISIBLE = 0.4
+#: Rows in a step; noise on the measures, in standard deviations; and weight decay.
+BATCH, NOISE, DECAY = 512, 0.12, 2e-4
+
+
+@dataclass(frozen=True)
+class Judge:
+    """One hidden layer of rectified units."""
+
+    weights: Floats
+    shifts: Floats
+    outputs: Floats
+    bias: float
+
+    @classmethod
+    def mean_of(cls, judges: list["Judge"]) -> "Judge":
+        """Several fits err in different ways on unfamiliar pictures, and their mean errs less."""
+        return cls(
+            np.hstack([judge.weights for judge in judges]),
+            np.hstack([judge.shifts for judge in judges]),
+            np.hstack([judge.outputs for judge in judges]) / len(judges),
+            float(np.mean([judge.bias for judge in judges])),
+        )
+
+    def log_odds(self, measures: Floats) -> Floats:
+        return np.maximum(measures @ self.weights + self.shifts, 0) @ self.outputs + self.bias
+
+    def stored(self, names: list[str]) -> dict[str, object]:
+        """As `judge.rs` reads it: in groups of sixteen units."""
+        parts = {"weights": self.weights, "bias": self.shifts, "output": self.outputs}
+        groups = np.arange(len(self.outputs)).reshape(-1, 16)
+        layers = [
+            {key: part[..., at].round(4).tolist() for key, part in parts.items()} for at in groups
+        ]
+        return {"inputs": names, "layers": layers, "bias": round(self.bias, 4)}
 
 
 def label(snapshot: Snapshot, scene: Scene, rows: Floats, strict: bool) -> tuple[Floats, Floats]:
@@ -137,42 +173,39 @@ def gather(lesson: Lesson, rng: np.random.Generator) -> dict[str, tuple[list[str
             table = np.column_stack(
                 (right, lesson.weight * weight / chance, prior, rows[:, PLACE:])
             )
+            if judge == "verified":
+                VOTES.append(rows[(weight > 0) & np.isfinite(table).all(1), 6])  # TUNE
             tables[judge].append(table[(weight > 0) & np.isfinite(table).all(1)].astype(np.float32))
             names[judge] = columns[PLACE:]
     return {judge: (names[judge], np.concatenate(tables[judge])) for judge in JUDGES}
 
 
-def fit(
-    names: list[str], table: Floats, units: int, steps: int, rng: np.random.Generator
-) -> dict[str, object]:
+def fit(names: list[str], table: Floats, units: int, steps: int, rng: np.random.Generator) -> Judge:
     """Adam on the logistic loss, with weight decay and noise on the measures."""
     right, weight, measures = table[:, 0], table[:, 1].astype(np.float64), table[:, 3:]
-    # Batches hold as many right as wrong, and the bias is corrected for that afterwards.
-    odds = weight[right == 1].sum() / weight[right == 0].sum()
-    weight[right == 0] *= min(1, 3 * odds)
-    order = rng.choice(len(table), (steps, 512), p=weight / weight.sum())
-    mean, spread = (
-        measures[order[:100].ravel()].mean(0),
-        measures[order[:100].ravel()].std(0) + 1e-3,
-    )
+    # Batches hold at most three wrong to one right, and the bias is corrected for that afterwards.
+    thinning = min(1, 3 * weight[right == 1].sum() / weight[right == 0].sum())
+    weight[right == 0] *= thinning
+    order = rng.choice(len(table), (steps, BATCH), p=weight / weight.sum())
+    sample = measures[order[:100].ravel()]
+    mean, spread = sample.mean(0), sample.std(0) + 1e-3
     sign = np.resize(np.float32((1, -1)), units)
     rising = np.array([bool(RISING.fullmatch(name)) for name in names])
     inner = rng.normal(0, 0.5 / np.sqrt(len(names)), (len(names), units)).astype(np.float32)
     parameters = [inner, np.full(units, 0.3, np.float32), 0.3 * sign, np.zeros(1, np.float32)]
     first, second = ([np.zeros_like(p) for p in parameters] for _ in range(2))
-    noise = 0.06 * rng.standard_normal((4096, len(names)), np.float32)
+    noise = NOISE * rng.standard_normal((8 * BATCH, len(names)), np.float32)
     for step, batch in enumerate(order, 1):
         inner, shift, outer, bias = parameters
-        x = (measures[batch] - mean) / spread + noise[step * 37 % 3584 :][:512]
+        x = (measures[batch] - mean) / spread + noise[step * 37 % (7 * BATCH) :][:BATCH]
         hidden = np.maximum(x @ inner + shift, 0)
-        error = (
-            0.5 + 0.5 * np.tanh((hidden @ outer + bias + table[batch, 2]) / 2) - right[batch]
-        ) / len(batch)
+        belief = 0.5 + 0.5 * np.tanh((hidden @ outer + bias + table[batch, 2]) / 2)
+        error = (belief - right[batch]) / BATCH
         back = np.outer(error, outer) * (hidden > 0)
         slopes = (
-            x.T @ back + 2e-4 * inner,
+            x.T @ back + DECAY * inner,
             back.sum(0),
-            hidden.T @ error + 2e-4 * outer,
+            hidden.T @ error + DECAY * outer,
             error.sum(keepdims=True),
         )
         for value, slope, m, v in zip(parameters, slopes, first, second, strict=True):
@@ -181,29 +214,9 @@ def fit(
             value -= 0.01 * min(step / 100, 1 - step / steps) * m / (np.sqrt(v) + 1e-7)
         inner[rising] = sign * np.maximum(sign * inner[rising], 0)
         outer[:] = sign * np.maximum(sign * outer, 0)
-    inner, shift, outer, bias = (np.float64(p) for p in parameters)
-    weights, shift = inner / spread[:, None], shift - mean / spread @ inner
-    layers = [
-        {
-            "weights": weights[:, at].round(4).tolist(),
-            "bias": shift[at].round(4).tolist(),
-            "output": outer[at].round(4).tolist(),
-        }
-        for at in np.arange(units).reshape(-1, 16)
-    ]
-    return {
-        "inputs": names,
-        "layers": layers,
-        "bias": round(float(bias[0] + np.log(min(1, 3 * odds))), 4),
-    }
-
-
-def log_odds(judge: dict, measures: Floats) -> Floats:
-    hidden = (
-        np.maximum(measures @ np.array(u["weights"]) + u["bias"], 0) @ u["output"]
-        for u in judge["layers"]
-    )
-    return sum(hidden) + judge["bias"]
+    inner, shift, outer, bias = (p.astype(np.float64) for p in parameters)
+    shift -= mean / spread @ inner
+    return Judge(inner / spread[:, None], shift, outer, float(bias[0] + np.log(thinning)))
 
 
 def main() -> None:
@@ -216,25 +229,25 @@ def main() -> None:
     rng = np.random.default_rng(0)
     gathered, counts = {}, {}
     for lesson in lessons():
-        thinned = Lesson(
-            lesson.name, lesson.objects, lesson.scenes[:: options.every], lesson.weight
-        )
+        thinned = replace(lesson, scenes=lesson.scenes[:: options.every])
         gathered[lesson.name], counts[lesson.name] = gather(thinned, rng), len(thinned.scenes)
     import pickle
 
-    pickle.dump((gathered, counts), open("/tmp/gathered.pk", "wb"))  # TUNE
+    pickle.dump((gathered, counts, np.concatenate(VOTES)), open("/tmp/gathered.pk", "wb"))  # TUNE
     judges = json.loads(options.output.read_text())
     for judge in options.judges:
         names = next(iter(gathered.values()))[judge][0]
         tables = {lesson: stages[judge][1] for lesson, stages in gathered.items()}
-        judges[judge] = fit(
-            names, np.concatenate(list(tables.values())), JUDGES[judge][1], options.steps, rng
+        whole = np.concatenate(list(tables.values()))
+        fitted = Judge.mean_of(
+            [fit(names, whole, 16, options.steps, rng) for _ in range(JUDGES[judge][1])]
         )
+        judges[judge] = fitted.stored(names)
         print(
             f"{judge}: share of the right ones, and wrong ones a scene, above log odds -6, -4, -2, 0"
         )
         for lesson, table in tables.items():
-            scores = log_odds(judges[judge], table[:, 3:]) + table[:, 2]
+            scores = fitted.log_odds(table[:, 3:]) + table[:, 2]
             right, weight = table[:, :2].T
             total, count = weight @ right, counts[lesson]
             passing = (weight * (scores > least) for least in (-6, -4, -2, 0))

@@ -34,7 +34,6 @@ class Snapshot:
         self._indices = {name_key(name): index for index, name in enumerate(self.names)}
         self._outlines: dict[int, Floats] = {}
         #: What the cues have learned so far, which follows from the engine.
-        #: What the cues and the view graph have worked out so far. Both follow from the engine.
         self.pathways = Pathways(engine, self.views["object"])
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Snapshot"], tuple[bytes]]:

@@ -119,7 +119,8 @@ impl Comparison {
                 + h.inner
                 + h.outline
         };
-        (half(&self.best) + half(&self.rest)) / 16.0
+        // The nearest view needs the least distortion.
+        (half(&self.best) + half(&self.rest)) / 16.0 - tune!("STRAIN_COST", 0.3) * self.whole.strain
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finding the view that fits best, and the viewpoint between it and its neighbours.
 
 use super::Search;
-use crate::geometry::Transform;
+
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;
 
@@ -9,22 +9,26 @@ const MOST_STEPS: usize = 4;
 /// A viewpoint within this share of the gap from a view is taken for that view, whose pose stands.
 const AT_A_VIEW: f32 = 0.15;
 
+/// A neighbouring view that has been aligned too, and how far the instance lies toward it.
+pub struct Toward {
+    pub neighbour: Hypothesis,
+    pub share: f32,
+}
+
 impl Search<'_> {
     /// Moves to neighbouring views while they fit better. Returns the best, the interpolated
-    /// viewpoint, and the change of its units that interpolates the pose likewise.
+    /// viewpoint, and the neighbours that it lies toward.
     pub(super) fn climb(
         &self,
         overlay: &mut Overlay,
         start: &Hypothesis,
-    ) -> Option<(Hypothesis, [f32; 2], Transform)> {
-        let siblings = self.gallery.siblings(start.view);
-        let unchanged = Transform::scale_then_shift(1.0, [0.0; 2]);
-        if siblings.is_empty() {
-            return Some((*start, self.gallery.view(start.view).viewpoint, unchanged));
+    ) -> Option<(Hypothesis, [f32; 2], Vec<Toward>)> {
+        if self.gallery.rows[start.object as usize].len() == 1 {
+            return Some((*start, self.gallery.view(start.view).viewpoint, Vec::new()));
         }
         let (mut best, comparison) = vectorised!(simd => self.base(simd, overlay, start, &[]))?;
         let mut best_fit = comparison.fit();
-        let mut tried = vec![(best.view, best_fit, best.pose)];
+        let mut tried = vec![(best.view, best_fit, best)];
         for _ in 0..MOST_STEPS {
             let from = best;
             for row in self.gallery.siblings(from.view) {
@@ -34,7 +38,7 @@ impl Search<'_> {
                 let (other, fit) = self
                     .moved_to(overlay, &from, row)
                     .map_or((from, 0.0), |(other, comparison)| (other, comparison.fit()));
-                tried.push((row, fit, other.pose));
+                tried.push((row, fit, other));
                 if fit > best_fit {
                     (best, best_fit) = (other, fit);
                 }
@@ -43,7 +47,7 @@ impl Search<'_> {
                 break;
             }
         }
-        let (mut viewpoint, mut between) = (self.gallery.view(best.view).viewpoint, unchanged);
+        let (mut viewpoint, mut toward) = (self.gallery.view(best.view).viewpoint, Vec::new());
         for (angle, sides) in viewpoint.iter_mut().zip(self.gallery.around(best.view)) {
             let measured = |(row, gap): (u32, f32)| {
                 Some((*tried.iter().find(|&&(known, ..)| known == row)?, gap))
@@ -51,17 +55,14 @@ impl Search<'_> {
             let [Some(below), Some(above)] = sides.map(|side| measured(side?)) else { continue };
             let offset = apex((best_fit - below.0.1, below.1), (best_fit - above.0.1, above.1));
             *angle += offset;
-            let ((row, _, pose), gap) = if offset < 0.0 { below } else { above };
-            let share =
-                0.5 * ((offset / gap - AT_A_VIEW) / (0.5 - 2.0 * AT_A_VIEW)).clamp(0.0, 1.0);
-            let all_the_way = best.pose.inverse() * pose * self.gallery.same_stage(row, best.view);
-            let change = all_the_way.0 - unchanged.0;
-            // A neighbour that has slid round a symmetric object says nothing of the pose.
-            if change.fixed_view::<2, 2>(0, 0).norm() < 0.4 && change.column(2).norm() < 8.0 {
-                between.0 += change * share;
+            let ((row, _, neighbour), gap) = if offset < 0.0 { below } else { above };
+            let share = 0.5
+                * ((offset / gap - AT_A_VIEW) / (tune!("FULL", 0.3) - AT_A_VIEW)).clamp(0.0, 1.0);
+            if share > 0.0 && neighbour.view == row {
+                toward.push(Toward { neighbour, share });
             }
         }
-        Some((best, [viewpoint[0].rem_euclid(360.0), viewpoint[1]], between))
+        Some((best, [viewpoint[0].rem_euclid(360.0), viewpoint[1]], toward))
     }
 }
 

@@ -1,92 +1,31 @@
-//! From verified hypotheses to detections: each instance once, under the right name.
+//! From winners to detections: each under the right name, with its look-alikes.
 
 use super::Search;
 use super::refine::Verified;
+use super::winners::{WITHIN_REACH, Winner};
 use crate::error::Result;
-use crate::geometry::distance;
+
 use crate::judge::probability;
 use crate::pipeline::Detection;
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;
 use crate::verify::duel::{Verdict, duel};
-use crate::verify::overlap::{claimed, may_touch};
 
-/// With more of its evidence claimed than this, a hypothesis is the same thing again.
-const SAME: f32 = 0.8;
-/// The log odds that a hypothesis would lose with all of its evidence claimed.
-const CLAIM_COST: f32 = 10.0;
-/// An object this many times larger sees too little detail to explain a small one away.
-const DWARFING: f32 = 2.5;
-const DWARFED_CLAIM: f32 = 0.5;
 /// How many of the objects that look most like a winner are tried in its place.
 const RIVALS: usize = 4;
-/// A rival further behind than these log odds needs no closer look.
-const WITHIN_REACH: f32 = 5.0;
+/// As [`WITHIN_REACH`], between views that differ only in a detail.
 const TWINS_REACH: f32 = 20.0;
 /// How far a detection's scale and angle may lie outside the ranges asked for: their own error.
 const SLACK: f32 = 0.01;
 
-struct Winner {
-    best: Verified,
-    /// What the claims of better winners cost it.
-    cost: f32,
-    /// Other objects that were found in the same place.
-    beaten: Vec<Verified>,
-}
-
 impl Search<'_> {
     pub(super) fn decide(&self, verified: Vec<Verified>) -> Result<Vec<Detection>> {
-        let winners = self.explain_away(verified)?;
+        let winners = self.winners(verified)?;
         let mut detections =
             self.each(&winners, |overlay, winner| self.identify(overlay, winner))?;
         detections.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
         self.trace.list("detections", detections.iter().map(|(hypothesis, _)| hypothesis));
         Ok(detections.into_iter().map(|(_, detection)| detection).collect())
-    }
-
-    fn explain_away(&self, mut verified: Vec<Verified>) -> Result<Vec<Winner>> {
-        let passes = |score: f32| probability(score) >= self.query.min_score;
-        verified.retain(|v| passes(v.hypothesis.score + WITHIN_REACH));
-        verified.sort_by(|a, b| b.hypothesis.score.total_cmp(&a.hypothesis.score));
-        let mut winners: Vec<Winner> = Vec::new();
-        for claimant in verified {
-            self.control.check()?;
-            let shares: Vec<f32> =
-                winners.iter().map(|owner| self.claim(&owner.best, &claimant)).collect();
-            let share = shares.iter().sum::<f32>();
-            let cost = tune!("CLAIM_COST", CLAIM_COST) * share * share;
-            if share < SAME && passes(claimant.hypothesis.score - cost) {
-                // A small winner may turn out to be a mere part of this one.
-                winners.retain_mut(|small| {
-                    if 1.5 * small.best.hypothesis.pose.scale() > claimant.hypothesis.pose.scale() {
-                        return true;
-                    }
-                    let share = self.claim(&claimant, &small.best);
-                    small.cost += tune!("CLAIM_COST", CLAIM_COST) * share * share;
-                    share < SAME && passes(small.best.hypothesis.score - small.cost)
-                });
-                winners.push(Winner { best: claimant, cost, beaten: Vec::new() });
-            } else if let Some((owner, _)) =
-                winners.iter_mut().zip(shares).find(|&(_, share)| share > 0.5)
-                && coincide(&owner.best.hypothesis, &claimant.hypothesis)
-            {
-                owner.beaten.push(claimant);
-            }
-        }
-        Ok(winners)
-    }
-
-    fn claim(&self, owner: &Verified, claimant: &Verified) -> f32 {
-        let (a, b) = (&owner.hypothesis, &claimant.hypothesis);
-        if !may_touch(
-            (&a.pose, self.look(a).shape.length()),
-            (&b.pose, self.look(b).shape.length()),
-        ) {
-            return 0.0;
-        }
-        let body = (a.object == b.object).then(|| self.look(a).base());
-        let share = claimed((&a.pose, &owner.support), body, (&b.pose, &claimant.support));
-        if a.pose.scale() > DWARFING * b.pose.scale() { DWARFED_CLAIM * share } else { share }
     }
 
     /// Tries other objects in a winner's place, unwanted ones too, and reports whichever stands.
@@ -141,7 +80,7 @@ impl Search<'_> {
         let pose = vectorised!(simd => self.polish(simd, best));
         let hypothesis = Hypothesis {
             pose,
-            score: best.hypothesis.score.max(first.score) - winner.cost,
+            score: winner.score + (best.hypothesis.score - first.score).max(0.0),
             ..best.hypothesis
         };
         let detection = Detection {
@@ -152,16 +91,8 @@ impl Search<'_> {
             viewpoint: best.viewpoint,
             look_alikes: alike.iter().map(|rival| rival.hypothesis.view).collect(),
         };
-        self.query
-            .admits(self.gallery, hypothesis.view, &pose, SLACK)
-            .then_some((hypothesis, detection))
+        (detection.score >= self.query.min_score
+            && self.query.admits(self.gallery, hypothesis.view, &pose, SLACK))
+        .then_some((hypothesis, detection))
     }
-}
-
-/// Whether two objects are in one place, at one size.
-fn coincide(a: &Hypothesis, b: &Hypothesis) -> bool {
-    let ratio = a.pose.scale() / b.pose.scale();
-    a.object != b.object
-        && (0.8..1.25).contains(&ratio)
-        && distance(a.pose.centre(), b.pose.centre()) < 8.0 * a.pose.scale()
 }

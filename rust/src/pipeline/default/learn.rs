@@ -119,10 +119,10 @@ impl Plan {
     /// For a view of an object that has `views` of them. It changes only when their number doubles.
     pub fn new(look: &Appearance, views: usize) -> Self {
         let finest = look.finest().grid.scale;
-        let least = tune!("VIEW_WINDOWS", VIEW_WINDOWS) * (finest / 2.0).clamp(1.0, 2.5).powi(2);
+        let least = tune!("VIEW_WINDOWS", 308.0) * (finest / 2.0).clamp(1.0, 2.5).powi(2);
         let windows =
             (tune!("OBJECT_WINDOWS", 16000.0) / views.next_power_of_two() as f32).max(least);
-        let plenty = windows / tune!("VIEW_WINDOWS", VIEW_WINDOWS);
+        let plenty = windows / tune!("VIEW_WINDOWS", 308.0);
         let smallest = (tune!("SMALLEST", SMALLEST) * plenty.powf(-0.15).max(0.75)
             / look.shape.length())
         .min(0.78 * finest);

@@ -2,17 +2,19 @@
 //!
 //! [`learn`] turns a view into windows, and [`index`] keeps them in kd-trees. A search is a cascade
 //! in which each stage is dearer, and sees fewer hypotheses, than the one before: [`propose`]
-//! matches and probes windows, [`refine`] aligns and compares, and [`decide`] settles which of
-//! several hypotheses for one place stands.
+//! matches and probes windows, [`refine`] aligns and compares, and [`winners`] settles which of
+//! several hypotheses for one place stands. [`decide`] names it, and [`polish`] gives its pose.
 
 mod climb;
 mod decide;
 mod index;
 mod learn;
+mod polish;
 mod prior;
 mod propose;
 mod refine;
 mod trace;
+mod winners;
 
 pub use index::Index;
 

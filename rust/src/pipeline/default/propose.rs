@@ -138,7 +138,7 @@ impl Search<'_> {
 
     /// The side of the squares that each give one window.
     fn cell(&self, level: usize) -> usize {
-        ((tune!("CELL", 6.5) / self.generosity(level).sqrt()).round() as usize).clamp(3, 16)
+        ((tune!("CELL", 6.4) / self.generosity(level).sqrt()).round() as usize).clamp(3, 16)
     }
 
     #[simd]

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use rayon::prelude::*;
 
 use super::Search;
+use super::climb::Toward;
 use super::trace::named;
 use crate::coherency::probes::Probed;
 use crate::error::Result;
@@ -13,15 +14,15 @@ use crate::geometry::{Transform, length};
 use crate::judge::JUDGES;
 use crate::pose::Hypothesis;
 use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
-use crate::pose::simplest::simplest;
+
 use crate::simd::*;
 use crate::threads::with_scratch;
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::{Comparison, Support, compare};
 use crate::verify::edges::{self, Outlined};
 
-/// Axes in a ratio of 3.5, as at a slant of 73 degrees.
-const MOST_STRAIN: f32 = 0.56;
+/// Axes in a ratio of 4, as at a slant of 75 degrees.
+const MOST_STRAIN: f32 = 0.6;
 /// The change of depth from an object's centre to its end.
 const MOST_PERSPECTIVE: f32 = 0.4;
 /// Scene pixels per unit below which there is too little left to judge, unless the view is as small.
@@ -36,8 +37,7 @@ pub struct Verified {
     pub hypothesis: Hypothesis,
     pub support: Support,
     pub viewpoint: [f32; 2],
-    /// Moves the view's units part of the way to those of its neighbours, as the viewpoint is.
-    between: Transform,
+    pub toward: Vec<Toward>,
     prior: f32,
     /// Of the coarsest template, the base and the next.
     comparisons: [Comparison; 3],
@@ -70,7 +70,7 @@ impl Search<'_> {
     }
 
     #[inline(always)]
-    fn align<S: Simd, const N: usize>(
+    pub(super) fn align<S: Simd, const N: usize>(
         &self,
         simd: S,
         template: &Template,
@@ -80,7 +80,7 @@ impl Search<'_> {
         Aligner::new(self.scene, template, &pose).align::<S, N>(simd, pose, tolerances)
     }
 
-    fn is_plausible(&self, look: &Appearance, pose: &Transform) -> bool {
+    pub(super) fn is_plausible(&self, look: &Appearance, pose: &Transform) -> bool {
         pose.scale() > LEAST_RESOLUTION.min(0.7 * look.shape.unit)
             && length(pose.strain()) < MOST_STRAIN
             && length(pose.perspective()) * look.shape.length() / 2.0 < MOST_PERSPECTIVE
@@ -210,7 +210,15 @@ impl Search<'_> {
     fn settle<S: Simd>(&self, simd: S, hypothesis: &Hypothesis) -> Hypothesis {
         let (look, mut pose) = (self.look(hypothesis), hypothesis.pose);
         for _ in 0..MOST_SETTLING_STEPS {
-            let moved = self.align::<S, HOMOGRAPHY>(simd, look.base(), pose, &[1.0]);
+            // Between views of a solid, perspective would only mimic its turn.
+            let moved = if self.gallery.rows[hypothesis.object as usize].len() == 1 {
+                self.align::<S, HOMOGRAPHY>(simd, look.base(), pose, &[1.0])
+            } else {
+                self.align::<S, AFFINE>(simd, look.base(), pose, &[1.0])
+            };
+            if !self.is_plausible(look, &moved) {
+                break;
+            }
             let change = (moved.linear() - pose.linear()).norm() / pose.scale();
             pose = moved;
             if change < SETTLED {
@@ -223,9 +231,9 @@ impl Search<'_> {
     pub(super) fn verify(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Verified>> {
         let results = self.each(&hypotheses, |overlay, hypothesis| {
             let settled = vectorised!(simd => self.settle(simd, hypothesis));
-            let (hypothesis, viewpoint, between) = self.climb(overlay, &settled)?;
+            let (hypothesis, viewpoint, toward) = self.climb(overlay, &settled)?;
             let verified = vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))?;
-            Some(Verified { between, ..verified })
+            Some(Verified { toward, ..verified })
         })?;
         let rows = results.iter().map(|v| {
             (&v.hypothesis, [bytemuck::cast_slice(&v.comparisons), std::slice::from_ref(&v.prior)])
@@ -251,9 +259,7 @@ impl Search<'_> {
             hypothesis.pose,
             &[1.0, 0.6][usize::from(fine.is_none())..],
         );
-        if !self.is_plausible(look, &pose) {
-            return None;
-        }
+        let pose = if self.is_plausible(look, &pose) { pose } else { hypothesis.pose };
         let mut support = Support::default();
         let base = compare(simd, overlay, self.scene, look, look.base(), &pose, Some(&mut support));
         let coarse = compare(simd, overlay, self.scene, look, &look.templates[0], &pose, None);
@@ -265,30 +271,14 @@ impl Search<'_> {
         };
         let prior = self.prior(hypothesis.view, &pose);
         let score = prior + JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
-        let between = Transform::scale_then_shift(1.0, [0.0; 2]);
+
         Some(Verified {
             hypothesis: Hypothesis { pose, score, ..*hypothesis },
             support,
             viewpoint,
-            between,
+            toward: Vec::new(),
             comparisons,
             prior,
         })
-    }
-
-    /// The pose to report: aligned at all the detail that both the view and the scene have.
-    #[simd]
-    pub(super) fn polish<S: Simd>(&self, simd: S, verified: &Verified) -> Transform {
-        let (look, mut pose) = (self.look(&verified.hypothesis), verified.hypothesis.pose);
-        let mut finest = look.base();
-        for (index, template) in look.resolved(pose.scale()).enumerate() {
-            finest = template;
-            if index > 0 {
-                pose = self.align::<S, HOMOGRAPHY>(simd, template, pose, &[1.0, 0.6]);
-            }
-        }
-        pose = simplest(simd, &Aligner::new(self.scene, finest, &pose), pose);
-        (if self.is_plausible(look, &pose) { pose } else { verified.hypothesis.pose })
-            * verified.between
     }
 }
