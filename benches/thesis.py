@@ -4,8 +4,6 @@ import io
 import json
 import re
 import statistics
-import time
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
 
@@ -13,7 +11,7 @@ import coherency_rs as co
 from coherency_rs.suite import synthesize
 
 from benches import common, data, sets, thesis_tables, thesis_trees
-from benches.thesis_tables import TABLES, THREE_SIZES, learned, scene
+from benches.thesis_tables import TABLES, THREE_SIZES, clocked, learned, scene
 from reference.detector import Detector
 
 PAGE = data.ROOT / "docs" / "thesis-results.md"
@@ -24,13 +22,6 @@ FEW_OBJECTS, FEW_AZIMUTHS = (1, 2, 3), (0, 10, 20)
 SMALL_SCENE = replace(sets.POSE, width=128, height=96, count=1, angle=(30, 30))
 
 
-def clocked(work: Callable[..., object], *arguments: object) -> tuple[float, float]:
-    """Seconds on the clock, and of all threads together."""
-    before = time.process_time()
-    seconds, _ = common.timed(work, *arguments)
-    return seconds, time.process_time() - before
-
-
 def speed() -> None:
     common.heading(common.machine(), "Seconds", "Seconds of all threads", "Parks")
     objects, images = data.coil(), [scene(sets.POSE, i).image for i in range(TIMED_SCENES)]
@@ -39,17 +30,17 @@ def speed() -> None:
         ("the same, 100 objects", objects, ""),
     ]
     for label, some, published in rows:
-        model = learned(ONE_SIZE)[1] if some is objects else common.learn(some, ONE_SIZE)
-        times = zip(*(clocked(model.detect, image) for image in images), strict=True)
+        model = learned(ONE_SIZE) if some is objects else common.learn(some, ONE_SIZE)
+        times = zip(*(clocked(model.detect, image)[:2] for image in images), strict=True)
         common.row(label, *(f"{statistics.median(each):.1f}" for each in times), published)
-    times = clocked(model.add, "another", objects["obj1"])
+    times = clocked(model.add, "another", objects["obj1"])[:2]
     common.row("adding one object to those", *(f"{each:.1f}" for each in times), "")
     del model
     learned.cache_clear()
     config = co.Config.thesis(sizes=THREE_SIZES)
-    times = clocked(learned, config)
+    times = clocked(learned, config)[:2]
     common.row("learning 100 objects at three sizes", *(f"{t:.0f}" for t in times), "5 hours")
-    times = clocked(learned(config)[1].detect, images[0])
+    times = clocked(learned(config).detect, images[0])[:2]
     common.row("a scene's whole pyramid with them", *(f"{each:.1f}" for each in times), "")
 
 
@@ -57,11 +48,11 @@ def against_python() -> None:
     objects = data.coil(FEW_OBJECTS, FEW_AZIMUTHS)
     shown = {"obj1": sets.test_views(1)[:1]}
     image = synthesize(shown, data.photos(), SMALL_SCENE)[0].image
-    learning = [common.timed(make, objects, ONE_SIZE) for make in (Detector, common.learn)]
-    searches = [common.timed(detector.detect, image) for _, detector in learning]
+    learning = [clocked(make, objects, ONE_SIZE)[1:] for make in (Detector, common.learn)]
+    searches = [clocked(detector.detect, image)[1:] for _, detector in learning]
     if any([each.name for each in found[:1]] != ["obj1"] for _, found in searches):
         raise SystemExit("a search did not find the object, so its time means nothing")
-    common.heading("3 objects of 3 views", "Python, s", "Rust, s", "Ratio")
+    common.heading("3 objects of 3 views; seconds of all threads", "Python", "Rust", "Ratio")
     for label, ((python, _), (rust, _)) in (("learning", learning), ("a 128 x 96 scene", searches)):
         common.row(label, f"{python:.1f}", f"{rust:.3f}", f"{python / rust:.0f}")
 

@@ -1,8 +1,11 @@
 """Chapter 6 of Parks's thesis: his experiments, and the figures that he published for them."""
 
-from collections.abc import Sequence
+import math
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import coherency_rs as co
 from coherency_rs.suite import Camera, Recipe, Scene, Scores, evaluate, synthesize
@@ -140,14 +143,20 @@ def scene(recipe: Recipe, index: int, seed: int = sets.POSE_SEED) -> Scene:
     return replace(made, instances=tuple(replace(each, name=name) for each, name in named))
 
 
+def clocked(work: Callable[..., Any], *arguments: object) -> tuple[float, float, Any]:
+    """A call's seconds on the clock and of all its threads together, and its result."""
+    before = time.process_time()
+    seconds, result = common.timed(work, *arguments)
+    return seconds, time.process_time() - before, result
+
+
 @lru_cache(maxsize=1)
-def learned(config: co.Config) -> tuple[float, co.Model]:
-    """The seconds that learning COIL-100 took, and the model."""
-    return common.timed(common.learn, data.coil(), config)
+def learned(config: co.Config) -> co.Model:
+    return common.learn(data.coil(), config)
 
 
 def _beside(ours: float | None, published: float | None, places: int = 3) -> str:
-    if ours is None or ours != ours:
+    if ours is None or math.isnan(ours):
         return ""
     return f"{ours:.{places}f}" + ("" if published is None else f" ({published:.{places}f})")
 
@@ -168,7 +177,7 @@ def table(name: str, count: int | None, options: dict[str, object]) -> None:
     by_radius = []
     for row in TABLES[name]:
         config = co.Config.thesis(sizes=row.sizes, pyramid=len(row.sizes) > 1, **options)
-        _, model = learned(config)
+        model = learned(config)
         indices = range(row.start, row.start + (count or row.scenes))
         scenes = [scene(row.recipe, index % len(COIL), row.seed) for index in indices]
         found = [model.detect(each.image) for each in scenes]
@@ -186,7 +195,9 @@ def table(name: str, count: int | None, options: dict[str, object]) -> None:
             cells = [f"{_beside(s.recall, r)}, {_beside(s.precision, p)}" for s, r, p in judged]
             by_radius.append((row.label, *cells))
     if by_radius:
-        common.heading("Recall, precision", *(f"radius {each[0]}" for each in row.radii))
+        common.heading(
+            "Recall, precision", *(f"radius {each[0]}" for each in TABLES[name][0].radii)
+        )
         for cells in by_radius:
             common.row(*cells)
 

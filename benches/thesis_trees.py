@@ -1,7 +1,8 @@
 """The thesis preset's kd-tree beside SciPy's, pykdtree and FLANN, on real descriptors.
 
 The points are the green channel of COIL-100 at 56 pixels, and the queries a whole pose scene's.
-Each peer gets the settings that are quickest for it at our recall.
+Each peer gets the setting that gives it our recall, or just under. Times are those of all threads
+together, which other programs disturb less than the clock.
 """
 
 import math
@@ -16,7 +17,7 @@ from coherency_rs import _core
 
 from benches import common, data
 from benches.sets import POSE
-from benches.thesis_tables import scene
+from benches.thesis_tables import clocked, scene
 
 NEIGHBOURS, EPSILON, GREEN = 10, 2.0, 1
 #: Recall is measured on every so-manyth query.
@@ -72,7 +73,7 @@ def peers(points: np.ndarray, threads: int) -> Iterator[tuple[str, Callable[[], 
 def table(threads: int) -> None:
     points, queries = descriptors()
     floats, sample = points.astype(np.float32), queries[::SAMPLED].copy()
-    built, tree = common.timed(_core.DescriptorTree, points)
+    _, built, tree = clocked(_core.DescriptorTree, points)
 
     def squares(indices: np.ndarray) -> np.ndarray:
         return ((points[indices].astype(np.int64) - sample[:, None]) ** 2).sum(axis=2)
@@ -90,15 +91,15 @@ def table(threads: int) -> None:
     )
     common.row(f"ours, epsilon {EPSILON:g}", f"{built:.1f}", f"{ours:.3f}", "", "", "")
     for name, build in peers(floats, threads):
-        built, search = common.timed(build)
+        _, built, search = clocked(build)
         # The most thorough setting that does not pass our recall, which favours the peer.
         low, high = 2.0, 512.0
         for _ in range(BISECTIONS):
             middle = math.sqrt(low * high)
             passes = recall(search(sample.astype(np.float32), middle)) > ours
             low, high = (low, middle) if passes else (middle, high)
-        own, _ = common.timed(tree.nearest, timed, NEIGHBOURS, EPSILON)
-        seconds, _ = common.timed(search, timed.astype(np.float32), low)
+        _, own, _ = clocked(tree.nearest, timed, NEIGHBOURS, EPSILON)
+        _, seconds, _ = clocked(search, timed.astype(np.float32), low)
         common.row(
             *(name, f"{built:.1f}", f"{recall(search(sample.astype(np.float32), low)):.3f}"),
             *(f"{1e6 * each / len(timed):.1f}" for each in (seconds, own)),
