@@ -195,9 +195,8 @@ def table(name: str, count: int | None, options: dict[str, object]) -> None:
             cells = [f"{_beside(s.recall, r)}, {_beside(s.precision, p)}" for s, r, p in judged]
             by_radius.append((row.label, *cells))
     if by_radius:
-        common.heading(
-            "Recall, precision", *(f"radius {each[0]}" for each in TABLES[name][0].radii)
-        )
+        radii = [radius for radius, *_ in TABLES[name][0].radii]
+        common.heading("Recall, precision", *(f"radius {radius}" for radius in radii))
         for cells in by_radius:
             common.row(*cells)
 

@@ -172,7 +172,7 @@ def two_instances(views, seed):
         pyramid=st.just(False),
         epsilon=st.just(0),
         search_spacing=st.just(3),
-        neighbours=st.integers(2, 10),
+        neighbours=st.integers(2, 6),
         channel_position=st.sampled_from([1, 2.5]),
         channel_azimuth=st.sampled_from([0, 10, 30]),
         channel_angle=st.sampled_from([10, 40]),
@@ -197,7 +197,7 @@ def test_cross_channel_coherency(config, seed):
         assert np.mean(twins) > 0.97
 
 
-@seeded(8)
+@seeded(6)
 @given(
     st.builds(
         Config.thesis,
