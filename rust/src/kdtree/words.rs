@@ -111,7 +111,7 @@ impl Tree {
             }
             Kind::Branch { .. } => true,
         };
-        let sound = items.len() % LANES == 0
+        let sound = items.len().is_multiple_of(LANES)
             && rows.len() == items.len() / LANES * width / 2
             && nodes::are_sound(&nodes, width, items.len(), MAX_DEPTH)
             && nodes.par_iter().all(leaf_is_sound);

@@ -62,7 +62,7 @@ mod tests {
         #[test]
         fn any_changed_bit_is_noticed(at: prop::sample::Index, bit in 0..8) {
             let mut bytes = written(&[vec![1, 2, 3]]);
-            *at.get_mut(&mut bytes) ^= 1 << bit;
+            *at.get_mut(&mut bytes) ^= 1u8 << bit;
             prop_assert!(Reader::from_bytes(&bytes).is_err());
         }
     }
