@@ -79,6 +79,12 @@ impl Transform {
         [cos / length, sin / length]
     }
 
+    /// With the same centre, turn and scale, and no distortion.
+    pub fn similarity(&self) -> Self {
+        let [cos, sin] = self.turn();
+        Self::affine(Matrix2::new(cos, -sin, sin, cos) * self.scale(), self.centre())
+    }
+
     /// Degrees, counter-clockwise on the screen.
     pub fn angle(&self) -> f32 {
         let [cos, sin] = self.turn();

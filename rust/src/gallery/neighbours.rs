@@ -27,25 +27,21 @@ impl Gallery {
         nearest
     }
 
+    /// The `count` other views of the same object that look most like this one.
+    pub fn likest(&self, row: u32, count: usize) -> Vec<u32> {
+        let (object, signature) = &self.signatures[row as usize];
+        let others = self.rows[*object as usize].iter().copied().filter(|&other| other != row);
+        let mut others: Vec<_> = others
+            .map(|other| (unlikeness(signature, &self.signatures[other as usize].1), other))
+            .collect();
+        others.sort_unstable();
+        others.iter().take(count).map(|&(_, other)| other).collect()
+    }
+
     /// The views of the same object to try in place of this one.
     pub fn siblings(&self, row: u32) -> Vec<u32> {
-        let view = self.view(row);
-        if view.viewpoint.iter().all(|angle| angle.is_nan()) {
-            let others =
-                self.rows[view.object as usize].iter().copied().filter(|&other| other != row);
-            let mut others: Vec<_> = others
-                .map(|other| {
-                    (
-                        unlikeness(
-                            &view.look.shape.signature,
-                            &self.view(other).look.shape.signature,
-                        ),
-                        other,
-                    )
-                })
-                .collect();
-            others.sort_unstable();
-            return others.iter().take(4).map(|&(_, other)| other).collect();
+        if self.view(row).viewpoint.iter().all(|angle| angle.is_nan()) {
+            return self.likest(row, 4);
         }
         self.around(row).into_iter().flatten().flatten().map(|(other, _)| other).collect()
     }

@@ -4,8 +4,6 @@
 //! where it gains clearly more than that, so a flat part under a fixed camera gets an exact
 //! similarity, and the precision that comes with few parameters.
 
-use nalgebra::Matrix2;
-
 use super::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
 use crate::geometry::Transform;
 use crate::simd::*;
@@ -24,16 +22,15 @@ pub fn simplest<S: Simd>(simd: S, aligner: &Aligner, pose: Transform) -> Transfo
     let (met, found) = meet(simd, aligner, &free);
     let price = (found - met + 0.01 * found)
         * (tune!("CLEAR_GAIN", CLEAR_GAIN) + CHANCE_GAIN / (found + 1.0));
-    let ([cos, sin], centre) = (free.turn(), free.centre());
-    let similar = Transform::affine(Matrix2::new(cos, -sin, sin, cos) * free.scale(), centre);
-    let similar = aligner.align::<S, SIMILARITY>(simd, similar, &[1.5 * TOLERANCE, TOLERANCE]);
+    let similar =
+        aligner.align::<S, SIMILARITY>(simd, free.similarity(), &[1.5 * TOLERANCE, TOLERANCE]);
     let similar_met = meet(simd, aligner, &similar).0;
     if similar_met + price >= met {
         return similar;
     }
     let affine = aligner.align::<S, AFFINE>(
         simd,
-        Transform::affine(free.linear(), centre),
+        Transform::affine(free.linear(), free.centre()),
         &[1.5 * TOLERANCE, TOLERANCE],
     );
     if meet(simd, aligner, &affine).0 + price >= met {

@@ -7,6 +7,7 @@
 
 mod climb;
 mod decide;
+mod explore;
 mod index;
 mod learn;
 mod polish;
@@ -44,6 +45,8 @@ struct Search<'a> {
     scene: &'a Scene,
     query: &'a Query,
     effort: f32,
+    /// Scene pixels per unit from which an instance is large.
+    large: f32,
     control: &'a Control,
     trace: Trace<'a>,
 }
@@ -65,6 +68,8 @@ pub fn detect(
     }; //TUNE
     let (index, scene) =
         (&*index.ready(gallery, control)?, &Scene::new(pixels, &query.levels, control)?);
+    let roomy_from = ((pixels.width * pixels.height) as f32 / ROOMY_PLACES).sqrt()
+        / crate::gallery::UNITS_ACROSS;
     let search = Search {
         gallery,
         index,
@@ -72,6 +77,7 @@ pub fn detect(
         scene,
         query,
         effort,
+        large: roomy_from,
         control,
         trace: Trace::new(gallery, query.trace),
     };
@@ -85,8 +91,6 @@ pub fn detect(
             + search.prior(hypothesis.view, &hypothesis.pose);
     }
     let room = effort * (windows as f32 / USUAL_WINDOWS).max(0.4);
-    let roomy_from = ((pixels.width * pixels.height) as f32 / ROOMY_PLACES).sqrt()
-        / crate::gallery::UNITS_ACROSS;
     let keep = |hypotheses: Vec<Hypothesis>, limits: Limits| {
         let (per_place, total) = (
             (limits.per_place as f32 * effort).ceil() as usize,
@@ -100,7 +104,7 @@ pub fn detect(
     let clusters = keep(
         hypotheses,
         Limits {
-            least_score: -20.0,
+            least_score: tune!("TC", -20.0),
             roomy_from,
             margin: tune!("M1", 8.0),
             per_place: tune!("P1", 10.0) as usize,

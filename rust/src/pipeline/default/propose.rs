@@ -133,7 +133,7 @@ impl Search<'_> {
         let image = &self.scene.pyramid.levels[level];
         let smallness =
             (640.0 * 480.0 / (image.width() * image.height()) as f32).powf(tune!("GENEROUS", 0.25));
-        self.effort * smallness.clamp(0.7, 3.0)
+        self.effort * smallness.clamp(0.7, tune!("MOSTGEN", 3.0))
     }
 
     /// The side of the squares that each give one window.
@@ -178,7 +178,8 @@ impl Search<'_> {
             ]);
         }
         let generosity = self.generosity(level);
-        let leaves = (tune!("LEAVES", 2.0) * generosity).round() as usize;
+        let leaves =
+            (tune!("LEAVES", 2.0) * generosity.powf(tune!("LEAFPOW", 1.0))).round() as usize;
         let budget = Budget {
             leaves: leaves.max(1),
             neighbours: (tune!("K", 2.0) * generosity.sqrt()).round() as usize,

@@ -101,7 +101,7 @@ impl Search<'_> {
     }
 
     #[simd]
-    fn coarse<S: Simd>(
+    pub(super) fn coarse<S: Simd>(
         &self,
         simd: S,
         hypothesis: &Hypothesis,
@@ -135,16 +135,22 @@ impl Search<'_> {
     }
 
     pub(super) fn compare(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Hypothesis>> {
-        let results = self.each(&hypotheses, |overlay, hypothesis| {
-            let (hypothesis, base) =
-                vectorised!(simd => self.base(simd, overlay, hypothesis, &[0.7]))?;
-            Some(self.judge_roughly(overlay, hypothesis, base))
-        })?;
+        let results =
+            self.each(&hypotheses, |overlay, hypothesis| self.compared(overlay, hypothesis))?;
         let rows = results.iter().map(|(hypothesis, comparisons)| {
             (hypothesis, comparisons.each_ref().map(Comparison::row))
         });
         self.trace.record("compared", rows, || measure_names(2));
         Ok(results.into_iter().map(|(hypothesis, _)| hypothesis).collect())
+    }
+
+    pub(super) fn compared(
+        &self,
+        overlay: &mut Overlay,
+        hypothesis: &Hypothesis,
+    ) -> Option<(Hypothesis, [Comparison; 2])> {
+        let (hypothesis, base) = vectorised!(simd => self.base(simd, overlay, hypothesis, &[0.7]))?;
+        Some(self.judge_roughly(overlay, hypothesis, base))
     }
 
     /// Adds a comparison of the coarsest template, which forgives a solid seen from aside.
@@ -230,7 +236,8 @@ impl Search<'_> {
 
     pub(super) fn verify(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Verified>> {
         let results = self.each(&hypotheses, |overlay, hypothesis| {
-            let settled = vectorised!(simd => self.settle(simd, hypothesis));
+            let explored = self.explore(overlay, *hypothesis);
+            let settled = vectorised!(simd => self.settle(simd, &explored));
             let (hypothesis, viewpoint, toward) = self.climb(overlay, &settled)?;
             let verified = vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))?;
             Some(Verified { toward, ..verified })

@@ -40,7 +40,7 @@ impl Search<'_> {
             |score: f32| score.is_finite() && probability(score) >= self.query.min_score.min(0.5);
         verified.retain(|v| passes(v.hypothesis.score + WITHIN_REACH));
         verified.sort_by(|a, b| b.hypothesis.score.total_cmp(&a.hypothesis.score));
-        let mut winners: Vec<Winner> = Vec::new();
+        let (mut winners, mut widened) = (Vec::<Winner>::new(), Vec::new());
         for claimant in verified {
             self.control.check()?;
             let shares: Vec<f32> =
@@ -60,9 +60,8 @@ impl Search<'_> {
                     );
                 }
                 winners.push(Winner { best: claimant, score, beaten: Vec::new() });
-            } else if let Some((owner, _)) =
-                winners.iter_mut().zip(shares).find(|&(_, share)| share > 0.5)
-            {
+            } else if let Some(index) = shares.iter().position(|&share| share > 0.5) {
+                let owner = &mut winners[index];
                 let (first, second) = (&owner.best.hypothesis, &claimant.hypothesis);
                 if coincide(first, second) {
                     owner.beaten.push(claimant);
@@ -71,8 +70,19 @@ impl Search<'_> {
                     && confirmed_area(&claimant) > FULLER * confirmed_area(&owner.best)
                 {
                     owner.best = claimant;
+                    widened.push(index);
                 }
             }
+        }
+        // A fuller view may now cover what had passed for another instance.
+        for (index, later) in widened
+            .into_iter()
+            .flat_map(|index| (index + 1..winners.len()).map(move |later| (index, later)))
+            .collect::<Vec<_>>()
+        {
+            let share = self.claim(&winners[index].best, &winners[later].best);
+            winners[later].score =
+                winners[later].score.min(after_claim(winners[later].best.hypothesis.score, share));
         }
         winners.retain(|winner| passes(winner.score));
         Ok(winners)
