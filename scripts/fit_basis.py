@@ -11,7 +11,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-from benches import data
 from coherency_rs import _core
 from coherency_rs.geometry import Floats, project, translation
 from coherency_rs.suite import Camera, planar
@@ -19,6 +18,8 @@ from coherency_rs.suite.render import Cutout, Placement, render
 from PIL import Image
 from scipy.linalg import eigh
 from scipy.spatial import KDTree
+
+from benches import data
 
 SAMPLES, LUMA_AXES, CHROMA_AXES = 37, 23, 3
 #: Windows this many pixels apart count as the same.

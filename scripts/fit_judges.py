@@ -13,12 +13,12 @@ from pathlib import Path
 
 import coherency_rs as co
 import numpy as np
-from benches import data
 from coherency_rs import search
 from coherency_rs.geometry import Floats, local_pose, project
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.suite import Scene
 
+from benches import data
 from scripts.lessons import Lesson, lessons
 
 #: Each judge, the stage of a trace that it reads, and how many fits of 16 units it is the mean of.
@@ -31,17 +31,19 @@ JUDGES = {
 }
 #: A trace's first columns say where a hypothesis is. Its measures follow.
 PLACE = 11
-VOTES = []  # TUNE
+
 #: The first judge reads only the measures of colours, which come first.
 GLANCED = 8
 #: A false detection costs this many times as much as a miss.
-CAUTION = 2.0
+CAUTION = 1.5
 #: More of these is never worse. Holding the judges to that keeps them sane on unfamiliar pictures.
 RISING = re.compile(
     r"(coarse_|base_|fine_)?((best_|rest_)?(structure|fine_structure|similarity|shade|hue|rough_hue|shade_pattern"
     r"|hue_pattern|inner|outline)(_near)?|first|third|sixth|last|evidence|correlation|edges_near"
     r"|crosswise|crosswise_evidence|log_votes|vote_odds|outline_contrast|in_frame)"
 )
+#: A little more than the default, so that each judge also sees what lies just beyond its limits.
+EFFORT = 1.2
 #: The share of the many wrong matches that is kept.
 MATCHES_KEPT = 0.02
 #: A wrong hypothesis on a known object would be explained away, so it matters less.
@@ -142,7 +144,7 @@ def label(snapshot: Snapshot, scene: Scene, rows: Floats, strict: bool) -> tuple
 
 def gather(lesson: Lesson, rng: np.random.Generator) -> dict[str, tuple[list[str], Floats]]:
     """For each judge: its measures' names, and rows of right, weight, prior odds and measures."""
-    model = co.Model()
+    model = co.Model(co.Config(effort=EFFORT))
     model.add_many(
         {
             name: [co.View(v.pixels, v.mask, v.azimuth, v.elevation) for v in views]
@@ -173,8 +175,6 @@ def gather(lesson: Lesson, rng: np.random.Generator) -> dict[str, tuple[list[str
             table = np.column_stack(
                 (right, lesson.weight * weight / chance, prior, rows[:, PLACE:])
             )
-            if judge == "verified":
-                VOTES.append(rows[(weight > 0) & np.isfinite(table).all(1), 6])  # TUNE
             tables[judge].append(table[(weight > 0) & np.isfinite(table).all(1)].astype(np.float32))
             names[judge] = columns[PLACE:]
     return {judge: (names[judge], np.concatenate(tables[judge])) for judge in JUDGES}
@@ -231,9 +231,6 @@ def main() -> None:
     for lesson in lessons():
         thinned = replace(lesson, scenes=lesson.scenes[:: options.every])
         gathered[lesson.name], counts[lesson.name] = gather(thinned, rng), len(thinned.scenes)
-    import pickle
-
-    pickle.dump((gathered, counts, np.concatenate(VOTES)), open("/tmp/gathered.pk", "wb"))  # TUNE
     judges = json.loads(options.output.read_text())
     for judge in options.judges:
         names = next(iter(gathered.values()))[judge][0]

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import coherency_rs as co
 import numpy as np
-from benches import data, sets
 from coherency_rs.geometry import Floats, project, translation
 from coherency_rs.suite import Instance, Scene, planar
 from coherency_rs.suite.backgrounds import clutter, mosaic
@@ -19,6 +18,7 @@ from coherency_rs.suite.render import Camera, Cutout, Placement, render
 from numpy.random import Generator
 from PIL import Image, ImageFilter
 
+from benches import data, sets
 from scripts import props
 
 SIZE = (640, 480)
@@ -256,9 +256,5 @@ def lessons() -> Iterator[Lesson]:
         partial(renderings, 170),
     ]
     source = Path(__file__).read_bytes() + Path(props.__file__).read_bytes()
-    source = b"1"  # TUNE
     for seed, make in enumerate(makers):
-        yield data.cached(
-            (source if seed < 2 else b"3" if 4 <= seed < 8 else b"2", seed),
-            partial(make, np.random.default_rng((77, seed))),
-        )
+        yield data.cached((source, seed), partial(make, np.random.default_rng((77, seed))))

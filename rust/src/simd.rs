@@ -21,18 +21,6 @@ macro_rules! vectorised {
     };
 }
 
-//TUNE{
-#[macro_export]
-macro_rules! tune {
-    ($name:literal, $default:expr) => {{
-        static V: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| {
-            std::env::var($name).ok().and_then(|v| v.parse().ok()).unwrap_or($default)
-        });
-        *V
-    }};
-}
-//TUNE}
-
 /// The best instruction set that the processor has and `COHERENCY_SIMD` allows, and its name.
 pub fn level() -> (Level, &'static str) {
     static LEVEL: LazyLock<(Level, &str)> = LazyLock::new(|| {

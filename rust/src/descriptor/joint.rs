@@ -18,6 +18,13 @@ const LUMA_AXES: usize = 23;
 const CHROMA_AXES: usize = 3;
 /// The luma's components, and its contrast.
 const GREY_AXES: usize = LUMA_AXES + 1;
+/// Pixels. Wider windows say more, but fewer fit inside a small or thin object.
+const RADIUS: f32 = 4.4;
+/// What contrast, mean hue and the pattern of hue count for, against the pattern of luma. More hue
+/// helps under a known light, and harms under another.
+const CONTRAST_WEIGHT: f32 = 1.6;
+const HUE_WEIGHT: f32 = 1.2;
+const CHROMA_WEIGHT: f32 = 0.7;
 /// Bytes per unit of a normalised component.
 const GAIN: f32 = 110.0;
 
@@ -35,15 +42,12 @@ static BASIS: LazyLock<Basis> = LazyLock::new(|| {
         luma: Vec<[f32; LUMA_AXES]>,
         chroma: Vec<[f32; CHROMA_AXES]>,
     }
-    let text = std::env::var("BASIS")
-        .map(|p| std::fs::read_to_string(p).unwrap())
-        .unwrap_or(BASIS_TEXT.into()); //TUNE
-    let stored: Stored = serde_json::from_str(&text).expect("the basis is compiled in");
+    let stored: Stored = serde_json::from_str(BASIS_TEXT).expect("the basis is compiled in");
     let mut offsets = [[0.0; 2]; SAMPLES];
     let rings = (1..=3).flat_map(|ring| (0..6 * ring).map(move |step| (ring as f32, step as f32)));
     for (offset, (ring, step)) in offsets[1..].iter_mut().zip(rings) {
         let (sin, cos) = (std::f32::consts::TAU * step / (6.0 * ring)).sin_cos();
-        *offset = [cos, sin].map(|part| part * ring * tune!("RADIUS", 4.4) / 3.0);
+        *offset = [cos, sin].map(|part| part * ring * RADIUS / 3.0);
     }
     Basis {
         offsets,
@@ -127,14 +131,14 @@ pub fn describe<S: Simd>(
         let patches = Patches::new(simd, image, run);
         let mut axes = [splat(simd, 0.0); AXES];
         axes[..LUMA_AXES].copy_from_slice(&project(&patches.luma, &basis.luma, 1.0));
-        axes[LUMA_AXES] = (patches.contrast - 0.4) * tune!("W_CONTRAST", 1.6);
+        axes[LUMA_AXES] = (patches.contrast - 0.4) * CONTRAST_WEIGHT;
         for c in 0..2 {
             let first = GREY_AXES + c * (CHROMA_AXES + 1);
-            axes[first] = patches.hue[c] * tune!("W_HUE", 1.2);
+            axes[first] = patches.hue[c] * HUE_WEIGHT;
             axes[first + 1..][..CHROMA_AXES].copy_from_slice(&project(
                 &patches.chroma[c],
                 &basis.chroma,
-                tune!("W_CHROMA", 0.7),
+                CHROMA_WEIGHT,
             ));
         }
         // Four axes are packed in each word, so that few values have to be transposed.

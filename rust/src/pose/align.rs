@@ -18,6 +18,12 @@ const PROFILE: usize = 6;
 /// Units at which the parameters of a step are scaled to move a point by one.
 const LEVER: f32 = 20.0;
 
+/// How much a wrong direction counts against an edge, beside a wrong change of colour.
+const TURN_WEIGHT: f32 = 3.0;
+/// The priors against stretch, shear and perspective, in edge points. Stiffer ones keep the pose
+/// from reaching a steep slant.
+const STIFFNESS: [f32; 4] = [0.05, 0.05, 3.0, 3.0];
+
 /// How many parameters a step may change.
 pub const SIMILARITY: usize = 4;
 pub const AFFINE: usize = 6;
@@ -155,8 +161,8 @@ impl<'a> Aligner<'a> {
                 let turned = (sideways + last_sideways) * 0.5;
                 response[k - 1] = on_outline.select(square.sqrt(), along.max(0.0));
                 // The squared cosine to the expected change, over colour and direction at once.
-                let total = (turned * turned)
-                    .mul_add(tune!("TURNED", 3.0), square + self.noise * self.noise);
+                let total =
+                    (turned * turned).mul_add(TURN_WEIGHT, square + self.noise * self.noise);
                 likeness[k - 1] = response[k - 1] * response[k - 1] / total;
             }
             (last_colour, last_sideways) = (sample.colour, sideways);
@@ -210,13 +216,11 @@ fn step<const N: usize>(
 ) -> Transform {
     let ([stretch, shear], [tilt_x, tilt_y]) = (pose.strain(), pose.perspective());
     let bent = [stretch * LEVER, shear * LEVER, tilt_x * LEVER * LEVER, tilt_y * LEVER * LEVER];
-    let stiffness =
-        [tune!("STIFF", 0.05), tune!("STIFF", 0.05), tune!("STIFFH", 3.0), tune!("STIFFH", 3.0)];
     for i in 0..N {
         matrix[(i, i)] += 0.1;
         if let Some(k) = i.checked_sub(SIMILARITY) {
-            matrix[(i, i)] += stiffness[k] * variance;
-            vector[i] -= stiffness[k] * variance * bent[k];
+            matrix[(i, i)] += STIFFNESS[k] * variance;
+            vector[i] -= STIFFNESS[k] * variance * bent[k];
         }
     }
     let Some(solver) = matrix.cholesky() else { return *pose };

@@ -23,8 +23,7 @@ pub struct Limits {
     pub per_place: usize,
     /// As `per_place`, for one object.
     pub per_object: usize,
-    /// From this many scene pixels per unit, places are so few that each may hold twice as many.
-    pub roomy_from: f32,
+
     /// Beyond this many, only a hypothesis that is likelier than not, and first in its place, is kept.
     pub total: usize,
 }
@@ -35,8 +34,9 @@ struct Kept {
     scale: f32,
 }
 
-/// The best hypotheses within the limits, best first, without near copies.
-pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits) -> Vec<Hypothesis> {
+/// The best hypotheses within the limits, best first, without near copies. From `large` scene pixels
+/// per unit, places are so few that each gets twice the limits.
+pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -> Vec<Hypothesis> {
     hypotheses.retain(|h| h.score >= limits.least_score && h.pose.scale() > 0.0);
     hypotheses.sort_by(|a, b| b.score.total_cmp(&a.score));
     // A kept hypothesis is listed in every cell from which its place can be reached.
@@ -53,7 +53,7 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits) -> Vec<Hypoth
         let cell = |at: f32, octave: i32| (at / side(octave)).floor() as i32;
         let octave = octaves.floor() as i32;
         let listed = cells.get(&[cell(centre[0], octave), cell(centre[1], octave), octave]);
-        let room = if scale >= limits.roomy_from { 2 } else { 1 };
+        let room = if scale >= large { 2 } else { 1 };
         let (mut others, mut same_object, mut outdone) = (0, 0, false);
         for other in listed.into_iter().flatten().map(|&index| &kept[index]) {
             let apart = distance(centre, other.centre);

@@ -20,8 +20,7 @@ const CHANCE_GAIN: f32 = 8.0;
 pub fn simplest<S: Simd>(simd: S, aligner: &Aligner, pose: Transform) -> Transform {
     let free = aligner.align::<S, HOMOGRAPHY>(simd, pose, &[TOLERANCE]);
     let (met, found) = meet(simd, aligner, &free);
-    let price = (found - met + 0.01 * found)
-        * (tune!("CLEAR_GAIN", CLEAR_GAIN) + CHANCE_GAIN / (found + 1.0));
+    let price = (found - met + 0.01 * found) * (CLEAR_GAIN + CHANCE_GAIN / (found + 1.0));
     let similar =
         aligner.align::<S, SIMILARITY>(simd, free.similarity(), &[1.5 * TOLERANCE, TOLERANCE]);
     let similar_met = meet(simd, aligner, &similar).0;

@@ -22,6 +22,8 @@ use crate::simd::*;
 
 /// Levels per pixel at which a block of the template counts as half textured.
 const TEXTURE: f32 = 3.0;
+/// What distortion costs a view's fit: the nearest view needs the least.
+const STRAIN_COST: f32 = 0.3;
 
 measures! {
     /// Agreements over one half of the wedges, mostly from 0 to 1.
@@ -119,8 +121,8 @@ impl Comparison {
                 + h.inner
                 + h.outline
         };
-        // The nearest view needs the least distortion.
-        (half(&self.best) + half(&self.rest)) / 16.0 - tune!("STRAIN_COST", 0.3) * self.whole.strain
+
+        (half(&self.best) + half(&self.rest)) / 16.0 - STRAIN_COST * self.whole.strain
     }
 }
 

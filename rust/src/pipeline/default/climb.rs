@@ -8,6 +8,8 @@ use crate::verify::blocks::Overlay;
 const MOST_STEPS: usize = 4;
 /// A viewpoint within this share of the gap from a view is taken for that view, whose pose stands.
 const AT_A_VIEW: f32 = 0.15;
+/// From this share of the gap, the two views count equally. Noise only ever lowers the estimate.
+const MIDWAY: f32 = 0.3;
 
 /// A neighbouring view that has been aligned too, and how far the instance lies toward it.
 pub struct Toward {
@@ -56,8 +58,7 @@ impl Search<'_> {
             let offset = apex((best_fit - below.0.1, below.1), (best_fit - above.0.1, above.1));
             *angle += offset;
             let ((row, _, neighbour), gap) = if offset < 0.0 { below } else { above };
-            let share = 0.5
-                * ((offset / gap - AT_A_VIEW) / (tune!("FULL", 0.3) - AT_A_VIEW)).clamp(0.0, 1.0);
+            let share = 0.5 * ((offset / gap - AT_A_VIEW) / (MIDWAY - AT_A_VIEW)).clamp(0.0, 1.0);
             if share > 0.0 && neighbour.view == row {
                 toward.push(Toward { neighbour, share });
             }

@@ -25,12 +25,18 @@ pub const REVISION: u32 = 1;
 /// Windows for one object, shared among its views.
 const OBJECT_WINDOWS: f32 = 16_000.0;
 /// A view gets at least this many, or more if it has more detail than two pixels per unit.
-const VIEW_WINDOWS: f32 = 320.0;
+const VIEW_WINDOWS: f32 = 308.0;
 /// The length in pixels of the smallest drawing: a little under that of the smallest instance.
 const SMALLEST: f32 = 37.0;
+/// The pixels per unit of the largest drawing, for a view with the fewest windows.
+const GREATEST: f32 = 1.05;
 const SIZES_PER_OCTAVE: f32 = 6.0;
 /// Pixels inside the mask from which a window no longer depends much on the background.
 const INSIDE: f32 = 4.0;
+/// The most of a masked view's windows that lie inside it. The rest lie on its outline.
+const INNER_SHARE: f32 = 0.8;
+/// Levels per pixel below which a ridge is as likely to be lost in noise as to stand out.
+const FAINT_SLOPE: f32 = 1.5;
 const CELL: usize = 2;
 const LEAST_SLOPE: f32 = 0.5;
 const STEPS_PER_UNIT: f32 = 128.0;
@@ -119,17 +125,12 @@ impl Plan {
     /// For a view of an object that has `views` of them. It changes only when their number doubles.
     pub fn new(look: &Appearance, views: usize) -> Self {
         let finest = look.finest().grid.scale;
-        let least = tune!("VIEW_WINDOWS", 308.0) * (finest / 2.0).clamp(1.0, 2.5).powi(2);
-        let windows =
-            (tune!("OBJECT_WINDOWS", 16000.0) / views.next_power_of_two() as f32).max(least);
-        let plenty = windows / tune!("VIEW_WINDOWS", 308.0);
-        let smallest = (tune!("SMALLEST", SMALLEST) * plenty.powf(-0.15).max(0.75)
-            / look.shape.length())
-        .min(0.78 * finest);
-        let greatest = (tune!("GREATEST", 1.05) * plenty.sqrt())
-            .min(2.8)
-            .max(1.3 * smallest)
-            .min(1.03 * finest);
+        let least = VIEW_WINDOWS * (finest / 2.0).clamp(1.0, 2.5).powi(2);
+        let windows = (OBJECT_WINDOWS / views.next_power_of_two() as f32).max(least);
+        let plenty = windows / VIEW_WINDOWS;
+        let smallest =
+            (SMALLEST * plenty.powf(-0.15).max(0.75) / look.shape.length()).min(0.78 * finest);
+        let greatest = (GREATEST * plenty.sqrt()).min(2.8).max(1.3 * smallest).min(1.03 * finest);
         Self { windows, scales: [smallest, greatest] }
     }
 
@@ -200,16 +201,14 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
             learn(&rendition.colours, count, false, &|depth| (depth / INSIDE).min(1.0).powi(2));
             continue;
         }
-        let inside = tune!("INSIDE", INSIDE);
-        let inner = learn(
-            &rendition.colours,
-            (count as f32 * tune!("INNER_SHARE", 0.8)) as usize,
-            false,
-            &|depth| f32::from(depth >= inside),
-        );
+
+        let inner =
+            learn(&rendition.colours, (count as f32 * INNER_SHARE) as usize, false, &|depth| {
+                f32::from(depth >= INSIDE)
+            });
         for bright in [false, true] {
             learn(&on_background(&rendition, bright), (count - inner) / 2, true, &|depth| {
-                f32::from(depth < inside)
+                f32::from(depth < INSIDE)
             });
         }
     }
@@ -247,7 +246,7 @@ fn choose(
             .fold(0.0, |most, &slope| if slope > most { slope } else { most });
         // A fixed jitter spreads the choice along an edge of even strength.
         let jitter = 1.0 - 0.2 * ((x * 7 + y * 13) % 11) as f32 / 11.0;
-        merit * jitter * window.slope / (around + tune!("SLOPE_FLOOR", 1.5))
+        merit * jitter * window.slope / (around + FAINT_SLOPE)
     };
     let mut rated: Vec<_> = windows
         .iter()

@@ -13,6 +13,8 @@ use crate::simd::*;
 /// a symmetric object, and says nothing of the pose.
 const MOST_CHANGE: f32 = 0.4;
 const MOST_SHIFT: f32 = 8.0;
+/// Template pixels by which the edges of a neighbouring view may lie apart.
+const ROUGH: f32 = 2.0;
 
 impl Search<'_> {
     /// A solid between two views fits each with an error in proportion to the turn, and of opposite
@@ -30,8 +32,8 @@ impl Search<'_> {
                 * self.rough(simd, neighbour)
                 * self.gallery.same_stage(neighbour.view, best.view);
             let change = all_the_way.0 - nalgebra::Matrix3::identity();
-            if change.fixed_view::<2, 2>(0, 0).norm() < tune!("MOST_CHANGE", MOST_CHANGE)
-                && change.column(2).norm() < tune!("MOST_SHIFT", MOST_SHIFT)
+            if change.fixed_view::<2, 2>(0, 0).norm() < MOST_CHANGE
+                && change.column(2).norm() < MOST_SHIFT
             {
                 between.0 += change * *share;
             }
@@ -59,7 +61,7 @@ impl Search<'_> {
         let (look, mut pose) = (self.look(hypothesis), hypothesis.pose);
         pose = Transform::affine(pose.linear(), pose.centre());
         let template = look.resolved(pose.scale()).next().unwrap_or(look.base());
-        let tolerances = [tune!("ROUGH_TOL", 2.0); 3];
+        let tolerances = [ROUGH; 3];
         pose = self.align::<S, AFFINE>(simd, template, pose, &tolerances);
         if self.is_plausible(look, &pose) { pose } else { hypothesis.pose }
     }

@@ -26,8 +26,22 @@ use crate::threads::with_scratch;
 use crate::windows::ridge::{Selector, Window};
 
 const CELLS_PER_BAND: usize = 8;
-/// A ridge must be this many times steeper than the noise.
-const ABOVE_NOISE: f32 = 1.0;
+/// At a generosity of 1: the side of a cell, which matters most for small, half-hidden objects; the
+/// leaves searched and the neighbours taken for each window; and the matches probed per window.
+const CELL: f32 = 6.4;
+const LEAVES: f32 = 2.0;
+const NEIGHBOURS: f32 = 2.0;
+const PROBED_PER_WINDOW: f32 = 0.75;
+/// Levels with from so many to so many pixels have a generosity of 1. It changes with this power of
+/// the size beyond them, within these bounds.
+const USUAL_LEVELS: [f32; 2] = [130_000.0, 400_000.0];
+const GENEROSITY_POWER: f32 = 0.38;
+const GENEROSITY: [f32; 2] = [0.7, 3.0];
+/// The log odds that a match needs after the probes of colours, and after those of edges.
+const LEAST_GLANCED: f32 = -7.0;
+const LEAST_PROBED: f32 = -5.7;
+/// Probes read a level a little coarser than the template, since the pose is still rough.
+const PROBE_BLUR: f32 = 1.15;
 /// How far a vote's scale and angle may lie outside the ranges asked for: alignment will move it.
 const SLACK: f32 = 0.2;
 /// The log odds given to a pose from another cue.
@@ -127,18 +141,18 @@ impl Search<'_> {
         })
     }
 
-    /// How much is spent on each pixel of a level, where 1 suits one of 640 x 480. Small levels,
+    /// How much is spent on each pixel of a level, where 1 suits the usual ones. Small levels,
     /// which hold the large objects, can afford more.
     fn generosity(&self, level: usize) -> f32 {
         let image = &self.scene.pyramid.levels[level];
-        let smallness =
-            (640.0 * 480.0 / (image.width() * image.height()) as f32).powf(tune!("GENEROUS", 0.25));
-        self.effort * smallness.clamp(0.7, tune!("MOSTGEN", 3.0))
+        let pixels = (image.width() * image.height()) as f32;
+        let smallness = pixels.clamp(USUAL_LEVELS[0], USUAL_LEVELS[1]) / pixels;
+        self.effort * smallness.powf(GENEROSITY_POWER).clamp(GENEROSITY[0], GENEROSITY[1])
     }
 
     /// The side of the squares that each give one window.
     fn cell(&self, level: usize) -> usize {
-        ((tune!("CELL", 6.4) / self.generosity(level).sqrt()).round() as usize).clamp(3, 16)
+        ((CELL / self.generosity(level).sqrt()).round() as usize).clamp(3, 16)
     }
 
     #[simd]
@@ -160,13 +174,12 @@ impl Search<'_> {
             &pyramid.levels[level],
             rows,
             self.cell(level),
-            tune!("ABOVE_NOISE", ABOVE_NOISE) * self.scene.noise(level),
+            self.scene.noise(level),
             windows,
         );
         describe(simd, &pyramid.levels[level], windows, descriptors);
         result.windows = windows.len();
-        result.leniency = self.effort.ln()
-            + self.prior_at(pyramid.shrinks[level]).max(-1.5) * tune!("LENIENT", 1.0);
+        result.leniency = self.effort.ln() + self.prior_at(pyramid.shrinks[level]).max(-1.5);
         for window in windows.iter().filter(|_| self.trace.is_on()) {
             let ([x, y], [cos, sin]) = (scene_from_level.apply(window.at), window.direction);
             result.window_rows.extend([
@@ -178,11 +191,10 @@ impl Search<'_> {
             ]);
         }
         let generosity = self.generosity(level);
-        let leaves =
-            (tune!("LEAVES", 2.0) * generosity.powf(tune!("LEAFPOW", 1.0))).round() as usize;
+        let leaves = (LEAVES * generosity).round() as usize;
         let budget = Budget {
             leaves: leaves.max(1),
-            neighbours: (tune!("K", 2.0) * generosity.sqrt()).round() as usize,
+            neighbours: (NEIGHBOURS * generosity.sqrt()).round() as usize,
         };
         for (kind, tree) in trees.iter().enumerate().filter(|(_, tree)| !tree.is_empty()) {
             if kind == 1 {
@@ -192,10 +204,7 @@ impl Search<'_> {
             }
             matches.clear();
             tree.search(simd, descriptors, budget, matches);
-            keep_nearest(
-                matches,
-                (tune!("SHARE", 0.9) * generosity * windows.len() as f32) as usize,
-            );
+            keep_nearest(matches, (PROBED_PER_WINDOW * generosity * windows.len() as f32) as usize);
             let mut rank = 0;
             for (at, found) in matches.iter().enumerate() {
                 if let Some(ahead) = matches.get(at + 8) {
@@ -244,7 +253,7 @@ impl Search<'_> {
             ..probes.test_colours(simd, level, &level_from_units, origin.at(), self.scene.in_colour)
         };
         let promising =
-            JUDGES.glanced.log_odds(simd, glanced.row()) >= tune!("T0", -7.0) - result.leniency;
+            JUDGES.glanced.log_odds(simd, glanced.row()) >= LEAST_GLANCED - result.leniency;
         if !promising && !self.trace.is_on() {
             return;
         }
@@ -255,7 +264,7 @@ impl Search<'_> {
         row[Probed::NAMES.len()..].copy_from_slice(&window);
         let score = JUDGES.probed.log_odds(simd, &row);
         let vote = Hypothesis { view: origin.view, object: probes.object, pose, score, votes: 1 };
-        if promising && score >= tune!("T1", -5.7) - result.leniency {
+        if promising && score >= LEAST_PROBED - result.leniency {
             result.votes.push(vote);
         }
         if self.trace.is_on() {
@@ -267,9 +276,8 @@ impl Search<'_> {
     #[inline(always)]
     pub(super) fn probe_level(&self, row: u32, pose: &Transform) -> (&Image, Transform) {
         let pyramid = &self.scene.pyramid;
-        let level = pyramid.level_for(
-            tune!("PROBE_BLUR", 1.15) * pose.scale() / self.index.probes[row as usize].scale,
-        );
+        let level =
+            pyramid.level_for(PROBE_BLUR * pose.scale() / self.index.probes[row as usize].scale);
         (&pyramid.levels[level], pyramid.level_from_picture(level) * *pose)
     }
 }

@@ -106,8 +106,7 @@ impl Search<'_> {
             )
         };
         if self.may_be_one_solid(a, b) {
-            (OTHER_FACE * share(owner, claimant))
-                .max(tune!("ENCLOSED", ENCLOSED_FACE) * share(claimant, owner))
+            (OTHER_FACE * share(owner, claimant)).max(ENCLOSED_FACE * share(claimant, owner))
         } else if a.pose.scale() > DWARFING * b.pose.scale() {
             DWARFED_CLAIM * share(owner, claimant)
         } else {
