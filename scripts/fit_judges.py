@@ -241,7 +241,7 @@ def main() -> None:
         )
         judges[judge] = fitted.stored(names)
         print(
-            f"{judge}: share of the right ones, and wrong ones a scene, above log odds -6, -4, -2, 0"
+            f"{judge}: share of the right, and wrong a scene, above log odds -6, -4, -2, 0"
         )
         for lesson, table in tables.items():
             scores = fitted.log_odds(table[:, 3:]) + table[:, 2]

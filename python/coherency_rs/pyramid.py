@@ -15,6 +15,8 @@ from coherency_rs.config import Config, ThesisConfig
 LEVELS_PER_OCTAVE = 3
 #: A level narrower than this holds no whole window.
 _NARROWEST_SEARCHED = 12
+#: The finest level may be this much coarser than the finest template of a view.
+_DETAIL_SLACK = 1.2
 #: Probes read the level an octave above the window's.
 _NARROWEST_BUILT = _NARROWEST_SEARCHED // 2
 #: With one learned size, Parks's levels are spaced as if the next were this many pixels larger.
@@ -40,7 +42,8 @@ def plan(
         first = scale[0] / view_scales[:, 1].max() / math.sqrt(step)
         last = scale[1] / view_scales[:, 0].min() * math.sqrt(step)
         # The finest level averages whole blocks of pixels, so its shrink is a whole number.
-        finest = max(1, math.floor(min(scale[0] / view_scales[:, 2].max(), first, min(shape))))
+        detail = _DETAIL_SLACK * scale[0] / view_scales[:, 2].max()
+        finest = max(1, math.floor(min(detail, first, min(shape))))
     levels: list[tuple[float, bool]] = []
     while min(shape) / (shrink := finest * step ** len(levels)) >= _NARROWEST_BUILT:
         wide_enough = min(shape) / shrink >= _NARROWEST_SEARCHED

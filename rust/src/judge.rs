@@ -83,3 +83,30 @@ macro_rules! measures {
         }
     };
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::coherency::probes::Probed;
+    use crate::verify::{edges::Outlined, measures::Comparison};
+
+    #[test]
+    fn the_judges_were_fitted_to_these_measures() {
+        let named = |judge: &Judge| {
+            judge
+                .inputs
+                .iter()
+                .map(|name| name.split_once('_').map_or(String::new(), |(_, rest)| rest.into()))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(JUDGES.glanced.inputs, Probed::NAMES[..JUDGES.glanced.inputs.len()]);
+        assert_eq!(JUDGES.probed.inputs[..Probed::NAMES.len()], *Probed::NAMES);
+        assert_eq!(JUDGES.aligned.inputs[1..], [&Probed::NAMES[1..], Outlined::NAMES].concat());
+        for (judge, resolutions) in [(&JUDGES.compared, 2), (&JUDGES.verified, 3)] {
+            assert_eq!(
+                named(judge),
+                vec![Comparison::names().collect::<Vec<_>>(); resolutions].concat()
+            );
+        }
+    }
+}

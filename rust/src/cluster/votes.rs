@@ -5,6 +5,7 @@
 //! but each vote that has no better one beside it.
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::dbscan::{dbscan, neighbourhoods};
 use crate::gallery::UNITS_ACROSS;
@@ -13,6 +14,8 @@ use crate::pose::Hypothesis;
 /// Votes are neighbours within this share of the object's size, or this many radians.
 const REACH: f32 = 0.2;
 const TURN_REACH: f32 = 0.45;
+/// As a share of the reach.
+const CELL: f32 = 0.5;
 const SIZES_PER_OCTAVE: f32 = 1.5;
 
 /// Each hypothesis is the best vote of its neighbourhood, with the number of votes there.
@@ -32,16 +35,30 @@ pub fn leaders(votes: &[Hypothesis]) -> Vec<Hypothesis> {
                 let ([x, y], [cos, sin]) = (vote.pose.centre(), vote.pose.turn());
                 [x / reach, y / reach, cos / TURN_REACH, sin / TURN_REACH]
             };
-            let neighbours = neighbourhoods(&group.iter().map(place).collect::<Vec<_>>(), 1.0);
-            let (mut led, mut leaders) = (vec![false; group.len()], Vec::new());
+            // A clear instance draws hundreds of like votes. Each fine cell's best stands for the
+            // cell, which keeps neighbourhoods small.
+            let (mut cells, mut points, mut bests) =
+                (FxHashMap::default(), Vec::new(), Vec::<Hypothesis>::new());
+            for entry in group {
+                let point = place(entry);
+                let index =
+                    *cells.entry(point.map(|at| (at / CELL).floor() as i32)).or_insert_with(|| {
+                        points.push(point);
+                        bests.push(Hypothesis { votes: 0, ..*entry.1 });
+                        bests.len() - 1
+                    });
+                bests[index].votes += 1;
+            }
+            let neighbours = neighbourhoods(&points, 1.0);
+            let (mut led, mut leaders) = (vec![false; points.len()], Vec::new());
             // With one point enough for a cluster, a lone vote stands too: it has passed the probes.
-            for member in dbscan(&neighbours, 1).into_iter().flatten().map(|member| member as usize)
-            {
+            for member in dbscan(&neighbours, 1).into_iter().flatten().map(|m| m as usize) {
                 if !led[member] {
-                    neighbours[member].iter().for_each(|&other| led[other as usize] = true);
+                    let near = neighbours[member].iter().map(|&other| other as usize);
+                    near.clone().for_each(|other| led[other] = true);
                     leaders.push(Hypothesis {
-                        votes: neighbours[member].len() as u32,
-                        ..*group[member].1
+                        votes: near.map(|other| bests[other].votes).sum(),
+                        ..bests[member]
                     });
                 }
             }

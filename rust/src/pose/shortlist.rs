@@ -24,7 +24,7 @@ pub struct Limits {
     /// As `per_place`, for one object.
     pub per_object: usize,
 
-    /// Beyond this many, only a hypothesis that is likelier than not, and first in its place, is kept.
+    /// Of those less likely than not. The others are limited by place alone.
     pub total: usize,
 }
 
@@ -42,10 +42,9 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
     // A kept hypothesis is listed in every cell from which its place can be reached.
     let mut cells: FxHashMap<[i32; 3], Vec<usize>> = FxHashMap::default();
     let side = |octave: i32| 4.0 * PLACE * UNITS_ACROSS * (octave as f32).exp2();
-    let mut kept: Vec<Kept> = Vec::new();
+    let (mut kept, mut doubtful) = (Vec::<Kept>::new(), 0);
     for hypothesis in hypotheses {
-        let over_budget = kept.len() >= limits.total;
-        if over_budget && hypothesis.score < 0.0 {
+        if doubtful >= limits.total {
             break;
         }
         let (centre, scale) = (hypothesis.pose.centre(), hypothesis.pose.scale());
@@ -69,10 +68,7 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
                         && (rival.pose.linear() - hypothesis.pose.linear()).norm() < 0.15 * scale);
             }
         }
-        if outdone
-            || same_object >= room * limits.per_object
-            || others >= if over_budget { 1 } else { room * limits.per_place }
-        {
+        if outdone || same_object >= room * limits.per_object || others >= room * limits.per_place {
             continue;
         }
         for octave in [octaves - 0.5, octaves + 0.5].map(|octaves| octaves.floor() as i32) {
@@ -82,6 +78,7 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
                 cells.entry([x, y, octave]).or_default().push(kept.len());
             }
         }
+        doubtful += usize::from(hypothesis.score < 0.0);
         kept.push(Kept { hypothesis, centre, scale });
     }
     kept.into_iter().map(|kept| kept.hypothesis).collect()

@@ -3,7 +3,7 @@
 //! Boxes say little here, since parts overlap and small objects stand before large ones. What
 //! counts is how much of the evidence for a hypothesis a better one has claimed already.
 
-use super::compare::Support;
+use super::measures::Support;
 use crate::gallery::Template;
 use crate::geometry::{Point, Transform, distance};
 

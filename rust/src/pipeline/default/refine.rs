@@ -18,8 +18,9 @@ use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
 use crate::simd::*;
 use crate::threads::with_scratch;
 use crate::verify::blocks::Overlay;
-use crate::verify::compare::{Comparison, Support, compare};
+use crate::verify::compare::compare;
 use crate::verify::edges::{self, Outlined};
+use crate::verify::measures::{Comparison, Support};
 
 /// Axes in a ratio of 4, as at a slant of 75 degrees.
 const MOST_STRAIN: f32 = 0.6;

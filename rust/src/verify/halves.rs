@@ -1,0 +1,89 @@
+//! Summing the blocks of half of the wedges into that half's measures.
+
+use super::edges::Tally;
+use super::light::Light;
+use super::measures::Half;
+use super::rated::Rated;
+use super::sectors;
+use crate::measures;
+use crate::simd::*;
+
+measures! {
+    /// Weighted sums over the blocks of one half.
+    Sums {
+        seen, core, texture,
+        structure, fine_structure, similarity, flat, clutter, our_slope, their_slope,
+        shade, hue, rough_hue,
+        a, b, aa, ab, bb,
+        red_a, yellow_a, red_b, yellow_b, hue_aa, hue_ab, hue_bb,
+    }
+}
+
+#[inline(always)]
+pub(super) fn sum_half<S: Simd>(
+    simd: S,
+    rated: &[Rated<S>],
+    bits: u8,
+    light: &Light,
+    noise: f32,
+) -> Sums {
+    let mut sums = [splat(simd, 0.0); Sums::NAMES.len()];
+    for r in rated {
+        let chosen = sectors::among(r.sector, bits);
+        let (seen, core, texture) =
+            (r.blocks.seen * chosen, r.blocks.core * chosen, r.texture * chosen);
+        let [similarity, shade, hue] = r.under(light, noise);
+        let ([aa, _, bb], [a, b], [ours, theirs]) = (r.blocks.products, r.bright, r.hues);
+        let (square, flat) = (r.correlation.max(0.0) * r.correlation, core - texture);
+        let clutter = bb
+            / (aa.mul_add(light.contrast * light.contrast, r.floor(light, noise)).mul_add(3.0, bb));
+        #[rustfmt::skip]
+        let terms = [
+            seen, core, texture,
+            texture * r.correlation, texture * square * square, core * similarity, flat, flat * clutter, core * aa.sqrt(), core * bb.sqrt(),
+            seen * shade, seen * hue, seen * r.rough_hue,
+            seen * a, seen * b, seen * a * a, seen * a * b, seen * b * b,
+            seen * ours[0], seen * ours[1], seen * theirs[0], seen * theirs[1],
+            seen * ours[0].mul_add(ours[0], ours[1] * ours[1]),
+            seen * ours[0].mul_add(theirs[0], ours[1] * theirs[1]),
+            seen * theirs[0].mul_add(theirs[0], theirs[1] * theirs[1]),
+        ];
+        for k in 0..terms.len() {
+            sums[k] += terms[k];
+        }
+    }
+    bytemuck::cast(sectors::totals(&sums))
+}
+
+impl Sums {
+    /// Also gives how much the template's brightness and hue vary.
+    pub(super) fn measure(&self, edges: &Tally) -> (Half, [f32; 2]) {
+        let per_block = 1.0 / (self.seen + 1e-3);
+        let [a, b, red_a, yellow_a, red_b, yellow_b] =
+            [self.a, self.b, self.red_a, self.yellow_a, self.red_b, self.yellow_b]
+                .map(|sum| sum * per_block);
+        let (aa, bb) =
+            ((self.aa * per_block - a * a).max(0.0), (self.bb * per_block - b * b).max(0.0));
+        let hue_aa = (self.hue_aa * per_block - red_a * red_a - yellow_a * yellow_a).max(0.0);
+        let hue_bb = (self.hue_bb * per_block - red_b * red_b - yellow_b * yellow_b).max(0.0);
+        let hue_ab = self.hue_ab * per_block - red_a * red_b - yellow_a * yellow_b;
+        let [inner, inner_near, outline, outline_near] = edges.shares();
+        let half = Half {
+            structure: self.structure / (self.texture + 0.5),
+            fine_structure: self.fine_structure / (self.texture + 0.5),
+            similarity: (self.similarity + 0.15) / (self.core + 0.5),
+            clutter: (self.clutter + 0.15) / (self.flat + 0.5),
+            shade: self.shade * per_block,
+            hue: self.hue * per_block,
+            rough_hue: self.rough_hue * per_block,
+            shade_pattern: (self.ab * per_block - a * b) / ((aa + 9.0) * (bb + 1.0)).sqrt(),
+            hue_pattern: hue_ab / ((hue_aa + 1e-4) * (hue_bb + 1e-4)).sqrt(),
+            inner,
+            inner_near,
+            outline,
+            outline_near,
+            texture: self.texture.sqrt(),
+        };
+        (half, [aa.sqrt() / (a + 20.0), hue_aa.sqrt()])
+    }
+}

@@ -1,0 +1,91 @@
+//! How well blocks of the scene agree with the template's, before and after the light is known.
+
+use super::blocks::Blocks;
+use super::light::Light;
+use super::sectors;
+use crate::geometry::Transform;
+use crate::picture::{brightness, chromaticity};
+use crate::simd::*;
+
+/// Levels per pixel at which a block of the template counts as half textured.
+const TEXTURE: f32 = 3.0;
+/// Sixteen blocks, with what can be said of them before the light is known.
+#[derive(Clone, Copy)]
+pub(super) struct Rated<S: Simd> {
+    pub blocks: Blocks<S>,
+    pub at: [F<S>; 2],
+    pub sector: i32x16<S>,
+    pub texture: F<S>,
+    pub correlation: F<S>,
+    /// The template's and the scene's.
+    pub bright: [F<S>; 2],
+    pub hues: [[F<S>; 2]; 2],
+    pub rough_hue: F<S>,
+}
+
+impl<S: Simd> Rated<S> {
+    #[inline(always)]
+    pub(super) fn new(
+        blocks: &Blocks<S>,
+        units_from_grid: &Transform,
+        extent: [f32; 2],
+        in_colour: bool,
+        noise: f32,
+    ) -> Self {
+        let (x, y) = units_from_grid.apply_lanes(blocks.centre[0], blocks.centre[1]);
+        let ([aa, ab, bb], zero) = (blocks.products, splat(x.token(), 0.0));
+        let (bright, hues) = if in_colour {
+            (
+                [brightness(blocks.ours), brightness(blocks.theirs)],
+                [chromaticity(blocks.ours, 8.0), chromaticity(blocks.theirs, 4.0)],
+            )
+        } else {
+            ([blocks.ours[0], blocks.theirs[0]], [[zero; 2]; 2])
+        };
+        Self {
+            blocks: *blocks,
+            at: [x, y],
+            sector: sectors::sector(x, y, extent),
+            texture: blocks.core * aa / (aa + TEXTURE * TEXTURE),
+            correlation: ab / ((aa + 0.1) * (bb + 0.1 * noise * noise)).sqrt(),
+            bright,
+            hues,
+            rough_hue: hue_agreement(hues, [0.0; 2], 0.09),
+        }
+    }
+
+    /// The agreements of gradients, of brightness and of hue, under a light.
+    #[inline(always)]
+    pub(super) fn under(&self, light: &Light, noise: f32) -> [F<S>; 3] {
+        let ([aa, ab, bb], [ours, theirs]) = (self.blocks.products, self.bright);
+        let (contrast, floor) = (light.contrast, self.floor(light, noise));
+        let error = (theirs - ours * light.gain) / (ours.mul_add(light.gain, theirs) + 12.0);
+        [
+            ab.mul_add(2.0 * contrast, floor) / (aa.mul_add(contrast * contrast, bb) + floor),
+            agreement(error * error, 0.06),
+            hue_agreement(self.hues, light.tint, 0.03),
+        ]
+    }
+
+    /// The squared gradient that noise and small changes of light explain.
+    #[inline(always)]
+    pub(super) fn floor(&self, light: &Light, noise: f32) -> F<S> {
+        let slope = self.bright[1].mul_add(0.008, light.contrast.min(light.gain));
+        slope.mul_add(slope, 2.0 * noise * noise)
+    }
+}
+
+/// Strong colours vary more between cameras, so the `width` grows with the saturation.
+#[inline(always)]
+pub(super) fn hue_agreement<S: Simd>(
+    [ours, theirs]: [[F<S>; 2]; 2],
+    tint: [f32; 2],
+    width: f32,
+) -> F<S> {
+    let (red, yellow) = (theirs[0] - ours[0] - tint[0], theirs[1] - ours[1] - tint[1]);
+    agreement(
+        red.mul_add(red, yellow * yellow)
+            / ours[0].mul_add(ours[0], ours[1] * ours[1]).mul_add(8.0, 1.0),
+        width,
+    )
+}
