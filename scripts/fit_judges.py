@@ -15,6 +15,7 @@ import coherency_rs as co
 import numpy as np
 from coherency_rs import search
 from coherency_rs.geometry import Floats, local_pose, project
+from coherency_rs.query import Query
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.suite import Scene
 
@@ -154,7 +155,7 @@ def gather(lesson: Lesson, rng: np.random.Generator) -> dict[str, tuple[list[str
     snapshot, tables, names = model.snapshot, {judge: [] for judge in JUDGES}, {}
     for scene in lesson.scenes:
         outcome = search.search(
-            snapshot, search.Scene.read(scene.image), search.Query.of(snapshot), trace=True
+            snapshot, search.Scene.read(scene.image), Query.of(snapshot), trace=True
         )
         stages = {name: (columns, rows) for name, columns, rows in outcome.found["stages"]}
         for judge, (stage, _) in JUDGES.items():
@@ -240,9 +241,7 @@ def main() -> None:
             [fit(names, whole, 16, options.steps, rng) for _ in range(JUDGES[judge][1])]
         )
         judges[judge] = fitted.stored(names)
-        print(
-            f"{judge}: share of the right, and wrong a scene, above log odds -6, -4, -2, 0"
-        )
+        print(f"{judge}: share of the right, and wrong a scene, above log odds -6, -4, -2, 0")
         for lesson, table in tables.items():
             scores = fitted.log_odds(table[:, 3:]) + table[:, 2]
             right, weight = table[:, :2].T

@@ -23,8 +23,8 @@ from coherency_rs.finding import Answer, find
 from coherency_rs.geometry import box_slices, project, translation
 from coherency_rs.model import Model
 from coherency_rs.pictures import Picture, read_pixels, to_rgb8
+from coherency_rs.query import Query
 from coherency_rs.salience import Place, salient_places
-from coherency_rs.search import Query
 
 #: Whole pixels x0, y0, x1, y1 of the camera's field, the last two excluded.
 Window = tuple[int, int, int, int]

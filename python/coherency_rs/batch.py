@@ -11,7 +11,8 @@ from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError
 from coherency_rs.folders import is_scene_file, list_files
 from coherency_rs.pictures import Picture, is_picture, path_of, read_pixels
-from coherency_rs.search import Query, Scene, search
+from coherency_rs.query import Query
+from coherency_rs.search import Scene, search
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.threads import map_ahead, prefetched
 from coherency_rs.video import Frame, is_video_file, read_video

@@ -17,7 +17,7 @@ from coherency_rs.batch import Item, Result
 from coherency_rs.errors import CoherencyError, InputError
 from coherency_rs.extras import require
 from coherency_rs.pictures import path_of
-from coherency_rs.search import Query
+from coherency_rs.query import Query
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.threads import set_threads, started_ahead
 

@@ -10,7 +10,8 @@ from PIL import Image
 
 from coherency_rs.detections import Detections
 from coherency_rs.pictures import Picture, Pixels, read_pixels
-from coherency_rs.search import Query, Scene, search
+from coherency_rs.query import Query
+from coherency_rs.search import Scene, search
 from coherency_rs.snapshot import Snapshot
 
 #: A structured array of floats: `table["x"]` is a column, and `len(table)` what the stage kept.

@@ -15,7 +15,8 @@ import numpy as np
 from coherency_rs.detections import Detection
 from coherency_rs.errors import InputError
 from coherency_rs.pictures import Pixels
-from coherency_rs.search import Query, Scene, search
+from coherency_rs.query import Query
+from coherency_rs.search import Scene, search
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.view_graph import ViewGraph
 

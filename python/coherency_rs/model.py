@@ -15,7 +15,8 @@ from coherency_rs.finding import Answer, find
 from coherency_rs.geometry import Box
 from coherency_rs.learning import Objects, Progress, learn
 from coherency_rs.pictures import Picture, StrPath, read_pixels
-from coherency_rs.search import Options, Query, Scene, search
+from coherency_rs.query import Options, Query
+from coherency_rs.search import Scene, search
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.threads import ProcessLock
 from coherency_rs.view_graph import ViewGraph

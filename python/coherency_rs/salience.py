@@ -17,7 +17,8 @@ from PIL import Image
 from coherency_rs.cues.cue import Floats, Portrait
 from coherency_rs.cues.histograms import COLOUR_BINS, Bins, colour_bins, under_lights
 from coherency_rs.cues.sampling import spread
-from coherency_rs.search import Query, Scene, search
+from coherency_rs.query import Query
+from coherency_rs.search import Scene, search
 from coherency_rs.snapshot import Snapshot
 
 #: The overview is searched this much enlarged, as windows need an object of about 40 pixels.

@@ -1,16 +1,13 @@
 """The one path of a search: picture and options, to pyramid levels, to the core, to detections."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
-from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coherency_rs import checks, pyramid
-from coherency_rs.cues.pathways import Cues, Selection
+from coherency_rs import pyramid
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import (
@@ -23,6 +20,7 @@ from coherency_rs.geometry import (
     translation,
 )
 from coherency_rs.pictures import Picture, Pixels, path_of, read_pixels
+from coherency_rs.query import Query
 from coherency_rs.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -30,52 +28,6 @@ if TYPE_CHECKING:
 
 #: Rows of the view table, and (n, 3, 3) transforms from those views to the searched pixels.
 Proposals: TypeAlias = tuple[NDArray[np.uint32], Floats]
-
-#: No picture within the size limit can show a view smaller or larger than this.
-_SCALE_LIMITS = (1e-4, 1e4)
-
-
-class Options(TypedDict, total=False):
-    """What narrows a search. `Model.detect` describes each."""
-
-    names: str | Iterable[str] | None
-    scale: tuple[float, float] | None
-    angle: tuple[float, float] | None
-    region: Box | None
-    min_score: float | None
-    max_count: int | None
-    cues: Cues | None
-
-
-@dataclass(frozen=True)
-class Query:
-    """Options that have been checked against a model."""
-
-    #: Places in the model's names; None for all.
-    objects: list[int] | None
-    scale: tuple[float, float] | None
-    angle: tuple[float, float] | None
-    region: Box | None
-    min_score: float
-    max_count: int | None
-    cues: Selection
-
-    @classmethod
-    def of(cls, snapshot: Snapshot, **options: Unpack[Options]) -> "Query":
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"unknown option {min(unknown)!r}")
-        region, min_score = options.get("region"), options.get("min_score")
-        if min_score is None:
-            min_score = snapshot.config.min_score
-        return cls(
-            objects=_objects(snapshot, options.get("names")),
-            scale=_scale_range(options.get("scale")),
-            angle=_angle_range(options.get("angle")),
-            region=None if region is None else checks.box(region, "region"),
-            min_score=checks.number(min_score, "min_score", 0, 1),
-            max_count=_count(options.get("max_count")),
-            cues=Selection.of(options.get("cues"), snapshot.config),
-        )
 
 
 @dataclass(frozen=True)
@@ -204,36 +156,3 @@ def _records(
             )
         )
     return rows, detections
-
-
-def _objects(snapshot: Snapshot, names: str | Iterable[str] | None) -> list[int] | None:
-    if names is None:
-        return None
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        names = [names]
-    return sorted({snapshot.index(name) for name in names})
-
-
-def _scale_range(scale: object) -> tuple[float, float] | None:
-    if scale is None:
-        return None
-    least, greatest = checks.pair(scale, "scale", *_SCALE_LIMITS)
-    if least > greatest:
-        raise InputError(f"scale ({least:g}, {greatest:g}) must give the smaller number first")
-    return least, greatest
-
-
-def _angle_range(angle: object) -> tuple[float, float] | None:
-    """The arc counter-clockwise from the first angle to the second; None for a whole turn."""
-    if angle is None:
-        return None
-    first, last = checks.pair(angle, "angle", -360, 360)
-    if last - first >= 360:
-        return None
-    return first, first + (last - first) % 360
-
-
-def _count(max_count: int | None) -> int | None:
-    if max_count is not None and not (isinstance(max_count, Integral) and max_count >= 0):
-        raise InputError(f"max_count must be a whole number, 0 or more, not {max_count!r}")
-    return max_count

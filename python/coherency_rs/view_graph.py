@@ -17,7 +17,8 @@ from PIL import Image, ImageFilter
 from coherency_rs.cues.cue import Portrait, as_points
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import Floats, translation
-from coherency_rs.search import Query, Scene, search
+from coherency_rs.query import Query
+from coherency_rs.search import Scene, search
 from coherency_rs.snapshot import Snapshot
 
 #: Portraits are searched with this much plain ground round them, in pixels.

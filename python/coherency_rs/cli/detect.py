@@ -24,7 +24,7 @@ from coherency_rs.errors import CoherencyError, FileError, InputError, file_erro
 from coherency_rs.extras import require
 from coherency_rs.folders import is_picture_file
 from coherency_rs.pictures import Picture
-from coherency_rs.search import Query
+from coherency_rs.query import Query
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.threads import map_ahead
 from coherency_rs.video import Frame, is_video_file

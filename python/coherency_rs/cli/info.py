@@ -41,7 +41,8 @@ def info(
         _print_summary(snapshot, objects)
         _print_look_alikes(snapshot, objects)
     if draw is not None:
-        from coherency_rs.drawing import draw_learned, save_picture
+        from coherency_rs.drawing import save_picture
+        from coherency_rs.view_sheet import draw_learned
 
         path = draw if draw.suffix and not draw.is_dir() else draw / "learned.png"
         if path.resolve() == model.resolve():

@@ -28,7 +28,7 @@ from coherency_rs.geometry import Floats
 from coherency_rs.pictures import Pixels
 
 if TYPE_CHECKING:
-    from coherency_rs.search import Query
+    from coherency_rs.query import Query
 
 Cues: TypeAlias = str | Cue[Any] | Iterable[str | Cue[Any]]
 

@@ -18,7 +18,8 @@ from coherency_rs.errors import InputError
 from coherency_rs.geometry import project
 from coherency_rs.model import Model
 from coherency_rs.pictures import Picture, to_rgb8
-from coherency_rs.search import Query, Scene, search
+from coherency_rs.query import Query
+from coherency_rs.search import Scene, search
 from coherency_rs.study.roc import Roc
 from coherency_rs.suite import Camera, Instance, Recipe, Scores, planar, synthesize
 from coherency_rs.suite.matching import THESIS_RADIUS, Outcome, match
