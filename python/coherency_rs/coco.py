@@ -141,8 +141,11 @@ class _Segmentation:
         width, height = (int(checks.number(image[side], side, 1)) for side in ("width", "height"))
         check_size(width, height, "its image")
         if not isinstance(segmentation, dict):
-            corners = [np.reshape(flat, (-1, 2)) for flat in segmentation or () if len(flat)]
-            polygons = [checks.polygon(each, "a segmentation") - 0.5 for each in corners]
+            corners = [np.reshape(flat, (-1, 2)) for flat in segmentation or ()]
+            # A stray click in a labelling tool leaves a point or a line, which covers nothing.
+            polygons = [
+                checks.polygon(each, "a segmentation") - 0.5 for each in corners if len(each) > 2
+            ]
             return cls((height, width), polygons, [])
         counts = segmentation["counts"]
         runs = _expand_runs(counts) if isinstance(counts, str) else [int(run) for run in counts]

@@ -88,6 +88,8 @@ class View:
         if self.mask is not None:
             given = _read_fitting_mask(self.mask, shape, label)
             marks["the mask is empty; it must be white on the object"] = given
+        # A picture whose own alpha or mask leaves something out is cut out already.
+        needs_cutting = self.cut_out and all(mark.all() for mark in marks.values())
         if self.box is not None:
             marks[f"the box {outside}"] = box_mask(self.box, shape)
         if self.polygon is not None:
@@ -99,8 +101,7 @@ class View:
             mask = mark if mask is None else mask & mark
         if len(marks) > 1 and mask is not None and not mask.any():
             raise InputError(f"{label}: its alpha, mask, box and polygon have no pixel in common")
-        # A picture with a mask of its own is cut out already.
-        if self.cut_out and self.mask is None and (alpha is None or threshold(alpha).all()):
+        if needs_cutting:
             mask = cut_out(pixels, mask, label)
         return None if mask is None or mask.all() else mask
 
@@ -137,6 +138,12 @@ def read_folder(source: StrPath) -> dict[str, list[View]]:
     if not objects:
         raise InputError(f"{source}: no pictures; expected <name>.png or <name>/<view>.png")
     return objects
+
+
+def is_only_a_viewpoint(name: str) -> bool:
+    """Whether a name, such as `az090_el30`, says nothing but where the camera stood."""
+    rest, viewpoints = _VIEWPOINT.subn("", name)
+    return viewpoints > 0 and not rest.strip("_- ")
 
 
 def _read_fitting_mask(source: Picture, shape: tuple[int, ...], label: str) -> Mask:

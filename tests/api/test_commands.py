@@ -1,5 +1,6 @@
 """`coherency demo`, `learn`, `detect` and `info`."""
 
+import csv
 import json
 import os
 import shutil
@@ -100,7 +101,6 @@ def test_options_reach_the_search(coherency, model, model_file, scene_file):
         (("--scale", 0.76, 0.9), {"scale": (0.76, 0.9)}),
         (("--region", 200, 0, 400, 300), {"region": (200, 0, 400, 300)}),
         (("--max-count", 1), {"max_count": 1}),
-        (("--min-score", 0), {"min_score": 0}),
     ]:
         (line,) = lines(
             coherency("detect", model_file, scene_file, "--format", "jsonl", *flags).out
@@ -128,6 +128,58 @@ def test_drawings_mirror_the_inputs_and_never_replace_them(coherency, model_file
     assert (read_pixels("in/out/a/x.png") != read_pixels(photos[0])).any()
     assert "overwrite" in coherency("detect", model_file, "in/a", "--draw", "in/a", status=1).err
     np.testing.assert_array_equal(read_pixels("in/a/x.png"), read_pixels(photos[0]))
+
+
+def test_outputs_spare_references_and_files_of_other_kinds(coherency):
+    before = save(THINGS["stamp"], Path("objects/a.png")).read_bytes()
+    save(THINGS["tea"], Path("photos/a.png"))
+    for model in ("objects", "objects/a.png"):
+        assert (
+            "overwrite" in coherency("detect", model, "photos", "--draw", "objects", status=1).err
+        )
+    assert Path("objects/a.png").read_bytes() == before
+    Path("notes.txt").write_text("mine")
+    assert "not a model" in coherency("learn", "objects", "-o", "notes.txt", status=1).err
+    assert Path("notes.txt").read_text() == "mine"
+    Path("m").touch()
+    for folder in ("objects", "photos"):
+        coherency("learn", folder, "--name", folder, "-o", "m")
+        assert co.Model.load("m").names == [folder]
+
+
+def test_views_taken_for_objects_get_a_warning(coherency):
+    save(THINGS["stamp"], Path("objects/duck/az000.png"))
+    save(THINGS["tea"], Path("objects/duck/az090_el10.png"))
+    assert "--name" in coherency("learn", "objects/duck", "-o", "m").err
+    assert "warning" not in coherency("learn", "objects", "-o", "m").err
+
+
+def test_cut_out_applies_to_the_boxes_of_a_coco_file(coherency):
+    key = np.pad(THINGS["key"], ((30, 30), (30, 30), (0, 0)))
+    save(np.where(key[..., 3:] > 127, key[..., :3], 250), Path("key.png"))
+    height, width = key.shape[:2]
+    labels = {
+        "images": [{"id": 1, "file_name": "key.png", "width": width, "height": height}],
+        "categories": [{"id": 1, "name": "key"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [5, 5, width - 10, height - 10]}],
+    }
+    Path("labels.json").write_text(json.dumps(labels))
+    coherency("learn", "labels.json", "--cut-out", "-o", "m")
+    (learned,) = json.loads(coherency("info", "m", "--json").out)["objects"]
+    assert learned["size"] == pytest.approx([180, 76], abs=2)
+
+
+def test_csv_holds_the_detections_and_no_formula(coherency, photos):
+    model = co.Model()
+    model.add('=1+1,"é"', THINGS["stamp"])
+    model.save("m")
+    coherency("detect", "m", photos[0], "-o", "r.csv")
+    with Path("r.csv").open(encoding="utf-8", newline="") as file:
+        (row,) = csv.DictReader(file)
+    (found,) = model.detect(photos[0])
+    assert (row["image"], row["name"], row["azimuth"]) == (str(photos[0]), f"'{found.name}", "")
+    numbers = [float(row[column]) for column in ("score", "x", "angle", "y1")]
+    assert numbers == [found.score, found.x, found.angle, found.bbox[3]]
 
 
 def test_names_stay_text(coherency, photos):
@@ -225,11 +277,14 @@ def test_the_progress_bar_stays_out_of_the_results(model_file, photos):
         ("detect text.json a.png", "text.json"),
         ("detect a.png empty", "no pictures or videos"),
         ("detect a.png a.png --name b", "no object named 'b'"),
+        ("detect a.png a.png --min-score 2", "min_score must be from 0 to 1"),
         ("detect a.png a.png --resume", "--output"),
         ("detect a.png a.png -o a.png", "--draw"),
         ("detect a.png a.png -o absent/r.jsonl", "cannot write the results"),
         ("detect a.png a.png --threads 0", "threads"),
+        ("detect a.png a.png -o shop.safetensors", "for the results as text"),
         ("info a.png --draw a.png", "overwrite"),
+        ("info . --draw a.png", "overwrite"),
         ("info a.png --draw a.xyz", "cannot write this format"),
     ],
 )

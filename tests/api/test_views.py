@@ -210,7 +210,7 @@ def test_coco_masks_against_pycocotools(tmp_path):
     runs = {"size": [40, 60], "counts": [500, 700, 1200]}
     path = coco_file(
         tmp_path,
-        {"segmentation": polygons},
+        {"segmentation": [*polygons, [1, 1, 3, 3]]},
         {"segmentation": packed | {"counts": packed["counts"].decode()}},
         {"segmentation": runs},
         {"bbox": [10, 4, 30, 20], "segmentation": [], "azimuth": 40},

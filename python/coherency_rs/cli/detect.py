@@ -15,14 +15,14 @@ import typer
 from coherency_rs import _core
 from coherency_rs.batch import Item, Result, each_picture, search_many
 from coherency_rs.cli import formats
-from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
+from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.inputs import Inputs
+from coherency_rs.cli.outputs import check_drawings, check_results_output
 from coherency_rs.cli.resume import Key, key_of, recover
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error, text_width
 from coherency_rs.cues.pathways import CUE_NAMES
 from coherency_rs.errors import CoherencyError, FileError, InputError, file_errors
 from coherency_rs.extras import require
-from coherency_rs.folders import is_picture_file
 from coherency_rs.pictures import Picture
 from coherency_rs.query import Query
 from coherency_rs.snapshot import Snapshot
@@ -34,9 +34,15 @@ class Format(StrEnum):
     TABLE = "table"
     JSONL = "jsonl"
     COCO = "coco"
+    CSV = "csv"
 
 
-_FORMAT_OF_SUFFIX = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".json": Format.COCO}
+_FORMAT_OF_SUFFIX = {
+    ".jsonl": Format.JSONL,
+    ".ndjson": Format.JSONL,
+    ".json": Format.COCO,
+    ".csv": Format.CSV,
+}
 _SEARCH, _OUTPUT = "Search", "Output"
 
 
@@ -95,7 +101,10 @@ def detect(
     """Find a model's objects in pictures and videos."""
     form = _choose_format(form, output, resume, coco_ids)
     inputs = Inputs(pictures, draw)
-    _check_output(output, [model, coco_ids])
+    if output is not None:
+        check_results_output(output, filter(None, [model, coco_ids]))
+    if draw is not None:
+        check_drawings(map(inputs.drawing, inputs.files), inputs.files + model_files(model))
     snapshot = open_model(model).snapshot
     query = Query.of(
         snapshot,
@@ -121,7 +130,11 @@ def detect(
             results = stack.enter_context(closing(_drawn(results, inputs)))
         stack.enter_context(file_errors(output or "standard output", "write the results"))
         mode: Any = "a" if resume else "w"
-        stream = stack.enter_context(output.open(mode, encoding="utf-8")) if output else sys.stdout
+        stream = sys.stdout
+        if output is not None:  # A path can hold bytes that are no text.
+            stream = stack.enter_context(
+                output.open(mode, encoding="utf-8", errors="backslashreplace")
+            )
         writer = stack.enter_context(_writer(form, stream, snapshot, inputs, ids))
         tally: Counter[str] = Counter()
         for count, (item, result) in enumerate(results, 1):
@@ -142,17 +155,6 @@ def _choose_format(
     if coco_ids and form != Format.COCO:
         raise InputError("--coco-ids goes with --format coco")
     return form or Format.TABLE
-
-
-def _check_output(output: Path | None, read: list[Path | None]) -> None:
-    if output is None:
-        return
-    is_read = any(path and key_of(path) == key_of(output) for path in read)
-    if is_read or is_picture_file(output) or is_video_file(output):
-        raise InputError(
-            f"{output}: --output is for the results as text; name another file "
-            "(for pictures, use --draw FOLDER)"
-        )
 
 
 def _connect(address: str) -> Any:
@@ -193,6 +195,8 @@ def _writer(
 ) -> formats.Writer:
     if form == Format.JSONL:
         return formats.JsonLinesWriter(stream)
+    if form == Format.CSV:
+        return formats.CsvWriter(stream)
     if form == Format.COCO:
         return formats.CocoWriter(stream, snapshot.names, ids)
     widths = (

@@ -1,7 +1,9 @@
 """The forms in which `coherency detect` writes results. Each writes a picture's as they come."""
 
+import csv
+import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,6 +14,20 @@ from coherency_rs.errors import InputError
 from coherency_rs.exports import numbered_categories
 
 _POSE_COLUMNS = {"score": 5, "x": 7, "y": 7, "angle": 6, "scale": 6, "visible": 4}
+_CSV_FIELDS = (
+    "name",
+    "view",
+    "score",
+    "x",
+    "y",
+    "angle",
+    "scale",
+    "azimuth",
+    "elevation",
+    "visible",
+)
+#: A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 #: Room for the `#` and the number of a video's frame.
 FRAME_WIDTH = 7
 
@@ -82,6 +98,41 @@ class JsonLinesWriter(Writer):
     def _entry(self, found: Detections, short_name: str) -> str:
         record = {"image": found.source, **_picture_fields(found), "detections": found.to_dicts()}
         return json.dumps(record) + "\n"
+
+
+class CsvWriter(Writer):
+    """A row for each detection, for spreadsheets."""
+
+    def _opening(self) -> str:
+        return _csv(
+            [["image", "frame", "time", *_CSV_FIELDS, "x0", "y0", "x1", "y1", "look_alikes"]]
+        )
+
+    def _entry(self, found: Detections, short_name: str) -> str:
+        return _csv(
+            [
+                *(found.source, found.frame, found.time),
+                *(getattr(each, field) for field in _CSV_FIELDS),
+                *each.bbox,
+                "; ".join(each.look_alikes),
+            ]
+            for each in found
+        )
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> str:
+    lines = []
+    for row in rows:
+        line = io.StringIO()
+        csv.writer(line).writerow(map(_as_text, row))
+        # The stream ends lines in its platform's way.
+        lines.append(line.getvalue().removesuffix("\r\n") + "\n")
+    return "".join(lines)
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe keeps a name from being run as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 class CocoIds:

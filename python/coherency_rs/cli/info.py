@@ -9,9 +9,9 @@ import numpy as np
 import typer
 
 from coherency_rs import _core
-from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
+from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
+from coherency_rs.cli.outputs import check_drawings
 from coherency_rs.cli.terminal import counted, note, print_table, progress_bar
-from coherency_rs.errors import InputError
 from coherency_rs.geometry import Floats
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.view_graph import ViewGraph
@@ -29,6 +29,9 @@ def info(
     threads: ThreadsOption = None,
 ) -> None:
     """Show a model's objects, its options, and which objects look alike."""
+    if draw is not None:
+        draw = draw if draw.suffix and not draw.is_dir() else draw / "learned.png"
+        check_drawings([draw], model_files(model))
     snapshot = open_model(model).snapshot
     objects = [_describe(snapshot, name) for name in snapshot.names]
     if look_alikes:
@@ -44,11 +47,8 @@ def info(
         from coherency_rs.drawing import save_picture
         from coherency_rs.view_sheet import draw_learned
 
-        path = draw if draw.suffix and not draw.is_dir() else draw / "learned.png"
-        if path.resolve() == model.resolve():
-            raise InputError(f"--draw would overwrite {model}; name another file")
-        save_picture(draw_learned(snapshot), path)
-        note(f"Drew {path}")
+        save_picture(draw_learned(snapshot), draw)
+        note(f"Drew {draw}")
 
 
 def _describe(snapshot: Snapshot, name: str) -> dict[str, Any]:

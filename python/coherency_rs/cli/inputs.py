@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from coherency_rs.batch import files_to_search
-from coherency_rs.errors import InputError
 
 #: Other formats are drawn as PNG, since not all that Pillow reads can hold a colour picture.
 _DRAWN_AS_THEY_ARE = frozenset({".jpg", ".jpeg", ".png"})
@@ -25,8 +24,6 @@ class Inputs:
                 files.setdefault(_absolute(file), file)
         self._root = Path(os.path.commonpath(folders))
         self.files = list(files.values())
-        if drawings is not None:
-            self._refuse_to_draw_over_inputs()
 
     def short_name(self, source: str | Path) -> str:
         """A file's path below the folder that all of the files share."""
@@ -46,12 +43,6 @@ class Inputs:
             return files
         drawings = _absolute(self._drawings)
         return [file for file in files if not _absolute(file).is_relative_to(drawings)]
-
-    def _refuse_to_draw_over_inputs(self) -> None:
-        originals = {os.path.realpath(file) for file in self.files}
-        for file in self.files:
-            if os.path.realpath(drawing := self.drawing(file)) in originals:
-                raise InputError(f"--draw would overwrite {drawing}; name another folder")
 
 
 def _absolute(path: str | Path) -> Path:

@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from coherency_rs.cli.common import ThreadsOption, learn_with_progress
+from coherency_rs.cli.outputs import check_model_output
 from coherency_rs.cli.terminal import counted, note
 from coherency_rs.coco import read_coco
 from coherency_rs.config import Config
-from coherency_rs.errors import FileError, InputError
-from coherency_rs.folders import is_picture_file, masked_stem
+from coherency_rs.errors import InputError
+from coherency_rs.folders import masked_stem
 from coherency_rs.model import Model
 from coherency_rs.views import View, read_folder
 
@@ -48,7 +49,7 @@ def learn(
     threads: ThreadsOption = None,
 ) -> None:
     """Learn objects from pictures, and write a model file."""
-    _check_output(output)
+    check_model_output(output)
     if add and config:
         raise InputError("--add keeps the model's own options, so it takes no --config")
     model = Model.load(output) if add else Model(Config.from_toml(config) if config else None)
@@ -71,14 +72,6 @@ def learn(
         f"{counted(sum(map(len, objects.values())), 'view')} in {time.perf_counter() - start:.1f} s"
         f": {output} ({output.stat().st_size / 1e6:.1f} MB)"
     )
-
-
-def _check_output(output: Path) -> None:
-    """Refuse now what would fail, or destroy an input, after the work is done."""
-    if output.is_dir() or is_picture_file(output) or output.suffix.lower() in (".json", ".toml"):
-        raise FileError(f"{output}: not a name for a model file; try shop.safetensors")
-    if not output.parent.is_dir():
-        raise FileError(f"{output}: cannot save the model: there is no folder {output.parent}")
 
 
 def _without_paired_masks(sources: list[Path]) -> list[Path]:

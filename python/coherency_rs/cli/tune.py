@@ -15,6 +15,7 @@ from coherency_rs.cli.evaluate import (
     TruthArgument,
     warn_of_strangers,
 )
+from coherency_rs.cli.outputs import MODEL_SUFFIX
 from coherency_rs.cli.terminal import Table, note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.errors import InputError, file_errors
@@ -61,7 +62,7 @@ def tune(
 
     if output.suffix.lower() != ".toml":
         raise InputError(f"{output}: the config's name must end in .toml")
-    if objects.suffix == ".safetensors":
+    if objects.suffix == MODEL_SUFFIX:
         raise InputError(f"{objects}: each trial learns anew, so name the objects' pictures")
     if thesis and config:
         raise InputError('--thesis takes no --config; put preset = "thesis" in the file')
