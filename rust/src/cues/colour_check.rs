@@ -25,10 +25,10 @@ const LEAK_COST: f32 = 25.0;
 const FORGIVEN: f32 = 1.5;
 /// The log odds gained at best. Each range below takes them from nothing to all.
 const MOST_GAINED: f32 = 11.0;
-/// The share of the outline at which the colour ends. Chance matches seldom pass three quarters.
-const ENDING: [f32; 2] = [0.62, 0.92];
+/// The share of the outline at which the colour ends. Chance matches gather at a half.
+const ENDING: [f32; 2] = [0.54, 0.88];
 /// The median step across the outline, in tolerances.
-const CONTRAST: [f32; 2] = [1.0, 3.0];
+const CONTRAST: [f32; 2] = [1.0, 2.4];
 /// The spread of the colours outside, in tolerances. On a ground of one colour the edges have
 /// spoken already, and the shape may be only a hole in another.
 const BUSYNESS: [f32; 2] = [0.05, 0.9];
@@ -79,6 +79,14 @@ fn typical(sides: &[[Rgb; 2]], side: usize) -> (Rgb, f32) {
 
 fn apart(a: &Rgb, b: &Rgb) -> f32 {
     (0..3).map(|c| (a[c] - b[c]).abs()).fold(0.0, f32::max)
+}
+
+/// The sum of colour's log odds and a judge's. A judge reads edges, and is harshest on just the
+/// busy grounds where colour is surest, so its worst doubts count for less there.
+pub fn with_judge(colour: f32, judged: f32) -> f32 {
+    const HARSH: f32 = -3.0;
+    const DISCOUNT: f32 = 0.7;
+    colour + judged + DISCOUNT * ramp(colour, [0.0, MOST_GAINED]) * (HARSH - judged).max(0.0)
 }
 
 /// 0 at the first of the range, and 1 at the second. Not a number counts as 0.

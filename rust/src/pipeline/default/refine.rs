@@ -8,6 +8,7 @@ use super::Search;
 use super::climb::Toward;
 use super::trace::named;
 use crate::coherency::probes::Probed;
+use crate::cues::colour_check;
 use crate::error::Result;
 use crate::gallery::{Appearance, Template};
 use crate::geometry::{Transform, length};
@@ -277,8 +278,11 @@ impl Search<'_> {
             }
             None => [coarse, base, base],
         };
-        let prior = self.prior(hypothesis.view, &pose);
-        let score = prior + JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
+        // Colour stays out of the traced prior, or the judge is fitted to cancel it.
+        let prior = self.prior_at(pose.scale());
+        let judged = JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
+        let colour = colour_check::log_odds(self.pixels, look, &pose);
+        let score = prior + colour_check::with_judge(colour, judged);
 
         Some(Verified {
             hypothesis: Hypothesis { pose, score, ..*hypothesis },
