@@ -19,7 +19,7 @@ ONE_SIZE = co.Config.thesis(sizes=(56,), pyramid=False)
 TIMED_SCENES = 3
 #: What the pure-Python version can handle in under a minute.
 FEW_OBJECTS, FEW_AZIMUTHS = (1, 2, 3), (0, 10, 20)
-SMALL_SCENE = replace(sets.POSE, width=128, height=96, count=1, angle=(30, 30))
+SMALL_SCENE = replace(sets.POSE, width=96, height=72, count=1, angle=(30, 30))
 
 
 def speed() -> None:
@@ -53,7 +53,7 @@ def against_python() -> None:
     if any([each.name for each in found[:1]] != ["obj1"] for _, found in searches):
         raise SystemExit("a search did not find the object, so its time means nothing")
     common.heading("3 objects of 3 views; seconds of all threads", "Python", "Rust", "Ratio")
-    for label, ((python, _), (rust, _)) in (("learning", learning), ("a 128 x 96 scene", searches)):
+    for label, ((python, _), (rust, _)) in (("learning", learning), ("a 96 x 72 scene", searches)):
         common.row(label, f"{python:.1f}", f"{rust:.3f}", f"{python / rust:.0f}")
 
 
