@@ -1,4 +1,4 @@
-"""Flat shapes, twins and the agent, beside their targets; and the time that each cue takes."""
+"""Flat shapes, twins and the agent, beside their targets."""
 
 import statistics
 import time
@@ -9,7 +9,6 @@ from dataclasses import replace
 import coherency_rs as co
 import numpy as np
 from coherency_rs.attention import PhotoCamera, look_for
-from coherency_rs.cues.pathways import CUE_NAMES
 from coherency_rs.suite import Camera, Recipe, Scene, evaluate, planar, synthesize
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
@@ -223,27 +222,12 @@ def _agree(first: co.Answer, second: co.Answer) -> bool:
     return bool(near) and first.status == second.status
 
 
-def cue_times(count: int) -> None:
-    """Each cue alone, on four objects of 8 views each, at any size."""
-    numbers = (14, 28, 48, 74)
-    model = common.learn(data.coil(numbers, range(0, 360, 45)))
-    unseen = data.coil(numbers, data.TEST_AZIMUTHS)
-    recipe = replace(UNHIDDEN, count=4, size=(96, 144))
-    scenes = list(synthesize(unseen, data.photos(), recipe, scenes=max(2, count // 5), seed=SEED))
-    common.heading("Cue", "Recall", "Precision", "ms a scene")
-    for cue in CUE_NAMES:
-        evaluation = evaluate(model, scenes, cues=cue)
-        median = statistics.median(result.seconds for result in evaluation.results)
-        scores = evaluation.overall
-        common.row(cue, f"{scores.recall:.2f}", f"{scores.precision:.2f}", f"{1000 * median:.0f}")
-
-
-ROWS = {"flat-shapes": flat_shapes, "twins": twins, "agent": agent, "cue-times": cue_times}
+ROWS = {"flat-shapes": flat_shapes, "twins": twins, "agent": agent}
 
 
 def main() -> None:
     parser = common.parser(__doc__, ROWS)
-    parser.add_argument("--scenes", type=int, default=20, help="per row, or per pair of twins")
+    parser.add_argument("--scenes", type=int, default=10, help="per row, or per pair of twins")
     options = parser.parse_args()
     co.set_threads(options.threads)
     for name in common.choose(options.rows, ROWS):
