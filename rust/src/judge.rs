@@ -77,6 +77,7 @@ macro_rules! measures {
             pub const NAMES: &[&str] = &[$(stringify!($field)),*];
 
             #[inline(always)]
+            #[allow(dead_code, reason = "some tables are only read by name")]
             pub fn row(&self) -> &[f32] {
                 bytemuck::cast_slice(std::slice::from_ref(self))
             }

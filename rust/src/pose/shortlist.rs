@@ -3,9 +3,10 @@
 //! Limits are kept per place, so that a crowd of instances gets a longer list, and one busy spot
 //! cannot take the turn of the others.
 
+use std::cmp::Reverse;
 use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Hypothesis;
 use crate::gallery::UNITS_ACROSS;
@@ -14,6 +15,10 @@ use crate::geometry::{Point, distance};
 /// Hypotheses share a place if their centres lie within this share of their size, and their sizes
 /// within half an octave.
 const PLACE: f32 = 0.22;
+/// Instances come in company. Once an object has a hypothesis with the first log odds, its others
+/// move up the list by the second. Their scores stay as they are.
+const CONFIDENT: f32 = 2.0;
+const IN_COMPANY: f32 = 2.0;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -26,6 +31,8 @@ pub struct Limits {
 
     /// Of those less likely than not. The others are limited by place alone.
     pub total: usize,
+    /// That total grows by this much for every two of the others: where many are found, more may hide.
+    pub growth: usize,
 }
 
 struct Kept {
@@ -38,14 +45,20 @@ struct Kept {
 /// per unit, places are so few that each gets twice the limits.
 pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -> Vec<Hypothesis> {
     hypotheses.retain(|h| h.score >= limits.least_score && h.pose.scale() > 0.0);
-    hypotheses.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let present: FxHashSet<u32> =
+        hypotheses.iter().filter(|h| h.score > CONFIDENT).map(|h| h.object).collect();
+    let rank =
+        |h: &Hypothesis| h.score + if present.contains(&h.object) { IN_COMPANY } else { 0.0 };
+    hypotheses.sort_by_cached_key(|h| Reverse((rank(h) * 1024.0) as i32));
     // A kept hypothesis is listed in every cell from which its place can be reached.
     let mut cells: FxHashMap<[i32; 3], Vec<usize>> = FxHashMap::default();
     let side = |octave: i32| 4.0 * PLACE * UNITS_ACROSS * (octave as f32).exp2();
     let (mut kept, mut doubtful) = (Vec::<Kept>::new(), 0);
     for hypothesis in hypotheses {
-        if doubtful >= limits.total {
-            break;
+        if hypothesis.score < 0.0
+            && doubtful >= limits.total + limits.growth * (kept.len() - doubtful) / 2
+        {
+            continue;
         }
         let (centre, scale) = (hypothesis.pose.centre(), hypothesis.pose.scale());
         let (octaves, reach) = (scale.log2(), PLACE * UNITS_ACROSS * scale);

@@ -13,7 +13,7 @@ const SAME: f32 = 0.8;
 /// The log odds that a hypothesis would lose with all of its evidence claimed.
 const CLAIM_COST: f32 = 10.0;
 /// Another view of the same solid may fit another of its faces, and then overlaps it only a little.
-const OTHER_FACE: f32 = 1.8;
+const OTHER_FACE: f32 = 2.5;
 /// A view of one face lies inside a view of the whole solid. So does a twin that stands in front,
 /// which makes this claim a weak one.
 const ENCLOSED_FACE: f32 = 0.75;
