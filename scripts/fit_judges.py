@@ -26,7 +26,7 @@ from scripts.lessons import Lesson, lessons
 JUDGES = {
     "glanced": ("matches", 1),
     "probed": ("matches", 1),
-    "aligned": ("aligned", 2),
+    "aligned": ("aligned", 3),
     "compared": ("compared", 4),
     "verified": ("verified", 6),
 }
@@ -43,8 +43,8 @@ RISING = re.compile(
     r"|hue_pattern|inner|outline)(_near)?|first|third|sixth|last|evidence|correlation|edges_near"
     r"|crosswise|crosswise_evidence|log_votes|vote_odds|outline_contrast|in_frame)"
 )
-#: A little more than the default, so that each judge also sees what lies just beyond its limits.
-EFFORT = 1.2
+#: Well above the default, so that each judge also sees the hard cases that lie beyond its limits.
+EFFORT = 1.6
 #: The share of the many wrong matches that is kept.
 MATCHES_KEPT = 0.02
 #: A wrong hypothesis on a known object would be explained away, so it matters less.

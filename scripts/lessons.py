@@ -73,6 +73,7 @@ def _scene(
     most_tilt: float,
     rng: Generator,
     most_columns: int = 6,
+    drawn: bool = False,
 ) -> Scene:
     """Objects of one size class on a loose grid, some dimmed, hidden or cut by the border."""
     columns = min(most_columns, int(rng.choice((2, 3, 4, 6), p=(0.1, 0.2, 0.35, 0.35))))
@@ -98,7 +99,7 @@ def _scene(
             cover = props.scrap(_photos(), rng)
             beside = place + rng.uniform(-0.45, 0.45, 2) * length
             placements.append(Placement("", cover, _pose(cover, beside, 0.7 * length, 0, rng)))
-    return _shoot(_background(rng), placements, harshness, rng)
+    return _shoot(clutter(SIZE, rng) if drawn else _background(rng), placements, harshness, rng)
 
 
 def _shoot(
@@ -208,6 +209,19 @@ def shapes(count: int, rng: Generator) -> Lesson:
     return Lesson("shapes", objects, [_scene(choose, 0.25, 15, rng) for _ in range(count)], 0.7)
 
 
+def graphics(count: int, rng: Generator) -> Lesson:
+    """Simple printed things, whose parts are easily found in one another and in drawn clutter."""
+    cards = {f"card{i}": props.graphic(rng) for i in range(48)}
+
+    def choose(rng: Generator) -> tuple[str, Cutout]:
+        name = f"card{rng.integers(len(cards))}"
+        return name, cards[name]
+
+    objects = {name: [view] for name, view in list(cards.items())[:36]}
+    scenes = [_scene(choose, 0.3, 30, rng, drawn=index % 2 == 0) for index in range(count)]
+    return Lesson("graphics", objects, scenes)
+
+
 def real(name: str, copies: int, rng: Generator) -> Lesson:
     """The even scenes of a set, as they are and through other cameras."""
     chosen, scenes = sets.photographs(name), []
@@ -254,6 +268,7 @@ def lessons() -> Iterator[Lesson]:
         partial(shapes, 130),
         *(partial(real, name, 6) for name in sets.PHOTOGRAPHS),
         partial(renderings, 170),
+        partial(graphics, 140),
     ]
     source = Path(__file__).read_bytes() + Path(props.__file__).read_bytes()
     for seed, make in enumerate(makers):

@@ -156,3 +156,30 @@ def part(mask: NDArray[np.bool_], rng: Generator) -> Cutout:
         ground = (colour.mean() + rng.uniform(80, 170)) % 255
         pixels, mask = np.where(mask[..., None], pixels, ground), np.ones_like(mask)
     return Cutout(np.clip(pixels, 0, 255).astype(np.uint8), mask)
+
+
+def graphic(rng: Generator) -> Cutout:
+    """A card, label or printed part: a few plain marks and letters on one colour."""
+    size = rng.permutation([128, int(rng.uniform(32, 128))])
+    inks = [tuple(rng.integers(256, size=3).tolist()) for _ in range(2)] + [(20,) * 3, (240,) * 3]
+    ground, *inks = (inks[i] for i in rng.permutation(4))
+    canvas = Image.new("RGB", (3 * size).tolist(), ground)
+    pen = ImageDraw.Draw(canvas)
+    for _ in range(rng.integers(2, 8)):
+        (x, y), radius = (
+            3 * size * rng.uniform(0.15, 0.85, 2),
+            3 * size.min() * rng.uniform(0.08, 0.3),
+        )
+        ink, kind = inks[rng.integers(3)], rng.random()
+        if kind < 0.25:
+            letters = "".join(rng.choice(list("ABEGKMORSTX0147-"), rng.integers(1, 5)))
+            pen.text((x, y), letters, ink, font_size=2 * radius, anchor="mm", stroke_width=2)
+        elif kind < 0.4:
+            pen.line((0, y, canvas.width, y), ink, int(radius / 2))
+        else:
+            turn = rng.uniform(0, 360) * (rng.random() < 0.5)
+            pen.regular_polygon((x, y, radius), int(rng.choice((3, 4, 4, 24))), turn, ink)
+    mask = np.ones(size[::-1], np.bool_)
+    if rng.random() < 0.4:
+        mask = np.asarray(Image.fromarray(silhouette(rng)).resize(size.tolist()))
+    return Cutout(np.asarray(canvas.reduce(3)), mask)

@@ -36,6 +36,9 @@ pub struct Judges {
 }
 
 pub static JUDGES: LazyLock<Judges> = LazyLock::new(|| {
+    if let Ok(p) = std::env::var("JUDGES") {
+        return serde_json::from_str(&std::fs::read_to_string(p).unwrap()).unwrap();
+    } //TUNE
     serde_json::from_str(include_str!("../data/judges.json")).expect("the judges are compiled in")
 });
 

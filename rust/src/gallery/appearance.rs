@@ -58,6 +58,13 @@ impl Spots {
         spots
     }
 
+    /// Where they lie under a pose.
+    pub fn places(&self, pose: Transform) -> impl Iterator<Item = Point> {
+        (0..LANES).map(move |lane| {
+            pose.apply(self.position.map(|axis| f32::from(axis[lane]) / STEPS_PER_UNIT))
+        })
+    }
+
     #[inline(always)]
     pub fn position<S: Simd>(&self, simd: S) -> (F<S>, F<S>) {
         let unit = STEPS_PER_UNIT.recip();
@@ -79,6 +86,8 @@ pub struct Shape {
     pub bounds: [u32; 4],
     /// Pixels of that picture per unit.
     pub unit: f32,
+    /// Of the picture as it was given, at the spots.
+    pub lightness: f32,
     masked: u8,
     grey: u8,
     templates: u16,
@@ -208,6 +217,13 @@ impl Appearance {
             .all(|(_, _, [_, red, yellow])| red.abs().max(yellow.abs()) < GREY)
             .into();
         shape.signature = signature(base);
+        let in_mask = |&[x, y]: &Point| {
+            view.mask.is_none_or(|mask| {
+                mask.get((y + 0.5) as usize * view.pixels.width + (x + 0.5) as usize) == Some(&true)
+            })
+        };
+        shape.lightness =
+            view.pixels.lightness(shape.spots.places(shape.view_from_units()).filter(in_mask));
         shape.templates = templates.len() as u16;
         let outline = match view.mask.filter(|_| shape.is_masked()) {
             Some(mask) => outline::trace(

@@ -60,6 +60,24 @@ impl<'a> Pixels<'a> {
         for_layout!(self, items => colour(&items[y * self.width + x]))
     }
 
+    /// The median brightness at those of `places` that lie in the picture, as a share of the
+    /// type's white. Unlike all else that we measure, it depends on the exposure.
+    pub fn lightness(&self, places: impl Iterator<Item = [f32; 2]>) -> f32 {
+        let white = match self.values {
+            Values::U8(_) => 255.0,
+            Values::U16(_) => 65535.0,
+            Values::F32(_) => 1.0,
+        };
+        let inside = places.map(|at| at.map(|at| at + 0.5)).filter(|&[x, y]| {
+            (0.0..self.width as f32).contains(&x) && (0.0..self.height as f32).contains(&y)
+        });
+        let mut levels: Vec<f32> = inside
+            .map(|[x, y]| self.rgb(x as usize, y as usize).into_iter().fold(0.0, f32::max))
+            .collect();
+        levels.sort_by(f32::total_cmp);
+        levels.get(levels.len() / 2).map_or(f32::NAN, |level| level / white)
+    }
+
     /// The greatest value of any colour channel.
     pub fn peak(&self) -> f32 {
         for_layout!(self, items => {

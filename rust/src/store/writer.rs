@@ -124,5 +124,8 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
     file.as_file_mut().write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(&path).map_err(|failure| failure.error)?;
+    // This makes the rename itself last. Not every system can do it, and the file is whole anyway.
+    let _ =
+        std::fs::File::open(path.parent().unwrap_or(&path)).and_then(|folder| folder.sync_all());
     Ok(())
 }

@@ -15,17 +15,37 @@ use crate::verify::duel::{Verdict, duel};
 const RIVALS: usize = 4;
 /// As [`WITHIN_REACH`], between views that differ only in a detail.
 const TWINS_REACH: f32 = 20.0;
-/// How far a detection's scale and angle may lie outside the ranges asked for: their own error.
-const SLACK: f32 = 0.01;
+
+/// By how many stops the exposures of a view and a scene commonly differ.
+const EXPOSURE_STOPS: f32 = 0.8;
+/// Lightness below this is all as black.
+const BLACK: f32 = 0.04;
 
 impl Search<'_> {
-    pub(super) fn decide(&self, verified: Vec<Verified>) -> Result<Vec<Detection>> {
-        let winners = self.winners(verified)?;
+    pub(super) fn decide(&self, winners: Vec<Winner>) -> Result<Vec<Detection>> {
         let mut detections =
             self.each(&winners, |overlay, winner| self.identify(overlay, winner))?;
         detections.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
         self.trace.list("detections", detections.iter().map(|(hypothesis, _)| hypothesis));
         Ok(detections.into_iter().map(|(_, detection)| detection).collect())
+    }
+
+    /// A black part and a white one of the same shape differ only by a gain, which every comparison
+    /// ignores. Between such equals, the exposure decides, if it clearly suits some and not others.
+    fn tell_by_lightness<'v>(&self, best: &mut &'v Verified, alike: &mut Vec<&'v Verified>) {
+        let stops_off = |verified: &Verified| {
+            let (shape, pose) = (&self.look(&verified.hypothesis).shape, verified.hypothesis.pose);
+            ((self.pixels.lightness(shape.spots.places(pose)) + BLACK) / (shape.lightness + BLACK))
+                .log2()
+                .abs()
+        };
+        let nearest = alike.iter().map(|rival| stops_off(rival)).fold(f32::INFINITY, f32::min);
+        let least = if alike.is_empty() { nearest } else { nearest.min(stops_off(best)) };
+        if least < EXPOSURE_STOPS {
+            alike.insert(0, best);
+            alike.retain(|equal| stops_off(equal) < least + EXPOSURE_STOPS);
+            *best = alike.remove(0);
+        }
     }
 
     /// Tries other objects in a winner's place, unwanted ones too, and reports whichever stands.
@@ -71,6 +91,7 @@ impl Search<'_> {
                 _ => (best, alike) = (rival, Vec::new()),
             }
         }
+        self.tell_by_lightness(&mut best, &mut alike);
         // Of equals, report one that was asked for.
         if !self.query.wants(best.hypothesis.object) {
             let wanted =
@@ -78,6 +99,7 @@ impl Search<'_> {
             std::mem::swap(&mut best, &mut alike[wanted]);
         }
         let pose = vectorised!(simd => self.polish(simd, best));
+        let pose = self.within_ranges(overlay, best.hypothesis.view, pose)?;
         let hypothesis = Hypothesis {
             pose,
             score: winner.score + (best.hypothesis.score - first.score).max(0.0),
@@ -91,8 +113,6 @@ impl Search<'_> {
             viewpoint: best.viewpoint,
             look_alikes: alike.iter().map(|rival| rival.hypothesis.view).collect(),
         };
-        (detection.score >= self.query.min_score
-            && self.query.admits(self.gallery, hypothesis.view, &pose, SLACK))
-        .then_some((hypothesis, detection))
+        (detection.score >= self.query.min_score).then_some((hypothesis, detection))
     }
 }

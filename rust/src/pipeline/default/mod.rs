@@ -10,6 +10,7 @@ mod decide;
 mod explore;
 mod index;
 mod learn;
+mod narrowed;
 mod polish;
 mod prior;
 mod propose;
@@ -23,14 +24,19 @@ use super::{Outcome, Query, Scene};
 use crate::cluster::votes::leaders;
 use crate::error::Result;
 use crate::gallery::{Gallery, UNITS_ACROSS};
+use crate::geometry::Point;
 use crate::picture::Pixels;
+use crate::pose::Hypothesis;
 
 use crate::pose::shortlist::{Limits, shortlist};
 use crate::threads::Control;
+use refine::Verified;
 use trace::Trace;
 
 /// Log odds that each doubling of its votes adds to a hypothesis.
 const ODDS_PER_DOUBLING: f32 = 1.0;
+/// Log odds by which the stages' thresholds fall as the logarithm of the effort rises.
+const ODDS_PER_EFFORT: f32 = 5.0;
 /// The picture that the stages' totals are stated for has this many windows.
 const USUAL_WINDOWS: f32 = 15_000.0;
 
@@ -57,6 +63,8 @@ struct Search<'a> {
     effort: f32,
     /// Scene pixels per unit from which an instance is large.
     large: f32,
+    /// Circles in the scene, outside which no window is used. Empty for the whole picture.
+    focus: &'a [(Point, f32)],
     control: &'a Control,
     trace: Trace<'a>,
 }
@@ -73,31 +81,50 @@ pub fn detect(
         (&*index.ready(gallery, control)?, &Scene::new(pixels, &query.levels, control)?);
     let large = ((pixels.width * pixels.height) as f32 / FEW_PLACES).sqrt() / UNITS_ACROSS;
     let trace = Trace::new(gallery, query.trace);
-    let search = Search { gallery, index, pixels, scene, query, effort, large, control, trace };
-
-    let (mut votes, windows) = search.propose()?;
-    votes.extend(search.outside_proposals());
-    let mut clusters = leaders(&votes);
-    for cluster in &mut clusters {
-        cluster.score += ODDS_PER_DOUBLING * (cluster.votes as f32).log2()
-            + search.prior(cluster.view, &cluster.pose);
-    }
-    let room = effort * (windows as f32 / USUAL_WINDOWS).max(LEAST_ROOM);
-    let keep = |hypotheses, limits: Limits| {
-        let (per_place, total) = (
-            (limits.per_place as f32 * effort).ceil() as usize,
-            (limits.total as f32 * room) as usize,
-        );
-        shortlist(
-            hypotheses,
-            &Limits { least_score: limits.least_score - effort.ln(), per_place, total, ..limits },
-            large,
-        )
-    };
-    let clusters = keep(clusters, TO_ALIGN);
-    search.trace.list("clusters", &clusters);
-    let aligned = keep(search.align_coarsely(clusters)?, TO_COMPARE);
-    let compared = keep(search.compare(aligned)?, TO_VERIFY);
-    let detections = search.decide(search.verify(compared)?)?;
+    let search =
+        Search { gallery, index, pixels, scene, query, effort, large, focus: &[], control, trace };
+    let winners = search.winners(search.cascade()?)?;
+    let detections = search.decide(search.cross_examine(winners)?)?;
     Ok(Outcome { detections, stages: search.trace.finish() })
+}
+
+impl Search<'_> {
+    fn cascade(&self) -> Result<Vec<Verified>> {
+        let (votes, windows) = self.propose()?;
+        // Another cue's pose is often exact, and must not be merged into a window's rough one.
+        let mut clusters = Vec::new();
+        for cluster in leaders(&votes) {
+            let odds = ODDS_PER_DOUBLING * (cluster.votes as f32).log2()
+                + self.prior_at(cluster.pose.scale());
+            clusters.push(Hypothesis { score: cluster.score + odds, ..cluster });
+        }
+        let proposed =
+            leaders(&self.outside_proposals().collect::<Vec<_>>()).into_iter().map(|cluster| {
+                let odds = ODDS_PER_DOUBLING * (cluster.votes as f32).log2()
+                    + self.prior(cluster.view, &cluster.pose);
+                Hypothesis { score: cluster.score + odds, ..cluster }
+            });
+        let room = self.effort * (windows as f32 / USUAL_WINDOWS).max(LEAST_ROOM);
+        let keep = |hypotheses, limits: Limits| {
+            let (per_place, total) = (
+                (limits.per_place as f32 * self.effort).ceil() as usize,
+                (limits.total as f32 * room) as usize,
+            );
+            shortlist(
+                hypotheses,
+                &Limits {
+                    least_score: limits.least_score - ODDS_PER_EFFORT * self.effort.ln(),
+                    margin: limits.margin * self.effort,
+                    per_place,
+                    total,
+                    ..limits
+                },
+                self.large,
+            )
+        };
+        let clusters = [keep(clusters, TO_ALIGN), keep(proposed.collect(), TO_ALIGN)].concat();
+        self.trace.list("clusters", &clusters);
+        let aligned = keep(self.align_coarsely(clusters)?, TO_COMPARE);
+        self.verify(keep(self.compare(aligned)?, TO_VERIFY))
+    }
 }

@@ -15,7 +15,7 @@ use super::trace::named;
 use crate::coherency::probes::Probed;
 use crate::descriptor::joint::{describe, without_colour};
 use crate::error::Result;
-use crate::geometry::Transform;
+use crate::geometry::{Transform, distance};
 use crate::judge::JUDGES;
 use crate::kdtree::budgeted::{Budget, Match};
 use crate::kdtree::bytes::Descriptor;
@@ -89,6 +89,15 @@ impl Search<'_> {
                     .map(|top| (level, top..(top + rows).min(image.height()))),
             );
         }
+        bands.retain(|(level, rows): &(usize, Range<usize>)| {
+            let [top, bottom] =
+                [rows.start, rows.end].map(|row| row as f32 * self.scene.pyramid.shrinks[*level]);
+            self.focus.is_empty()
+                || self
+                    .focus
+                    .iter()
+                    .any(|&([_, y], radius)| top < y + radius && bottom > y - radius)
+        });
         if bands.is_empty() {
             return Ok((Vec::new(), 0));
         }
@@ -177,6 +186,13 @@ impl Search<'_> {
             self.scene.noise(level),
             windows,
         );
+        if !self.focus.is_empty() {
+            windows.retain(|window| {
+                self.focus.iter().any(|&(centre, radius)| {
+                    distance(scene_from_level.apply(window.at), centre) < radius
+                })
+            });
+        }
         describe(simd, &pyramid.levels[level], windows, descriptors);
         result.windows = windows.len();
         result.leniency = self.effort.ln() + self.prior_at(pyramid.shrinks[level]).max(-1.5);

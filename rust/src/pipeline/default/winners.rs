@@ -3,7 +3,7 @@
 use super::Search;
 use super::refine::Verified;
 use crate::error::Result;
-use crate::geometry::distance;
+use crate::geometry::{distance, length};
 use crate::judge::probability;
 use crate::pose::Hypothesis;
 use crate::verify::overlap::{claimed, may_touch};
@@ -14,11 +14,15 @@ const SAME: f32 = 0.8;
 const CLAIM_COST: f32 = 10.0;
 /// Another view of the same solid may fit another of its faces, and then overlaps it only a little.
 const OTHER_FACE: f32 = 2.5;
+const ADJOINING_FACE: f32 = 7.0;
+/// The strain of a face seen from 30 degrees aside.
+const LEANING: f32 = 0.07;
+const LIKE_VIEWS: usize = 4;
 /// A view of one face lies inside a view of the whole solid. So does a twin that stands in front,
 /// which makes this claim a weak one.
 const ENCLOSED_FACE: f32 = 0.75;
 /// Of two views of one instance, the one that confirms this many times the area is reported.
-const FULLER: f32 = 1.25;
+pub const FULLER: f32 = 1.25;
 /// An object this many times larger sees too little detail to explain a small one away.
 const DWARFING: f32 = 2.5;
 const DWARFED_CLAIM: f32 = 0.5;
@@ -89,7 +93,7 @@ impl Search<'_> {
     }
 
     /// The share of the claimant's evidence that the owner accounts for.
-    fn claim(&self, owner: &Verified, claimant: &Verified) -> f32 {
+    pub(super) fn claim(&self, owner: &Verified, claimant: &Verified) -> f32 {
         let (a, b) = (&owner.hypothesis, &claimant.hypothesis);
         if !may_touch(
             (&a.pose, self.look(a).shape.length()),
@@ -106,7 +110,12 @@ impl Search<'_> {
             )
         };
         if self.may_be_one_solid(a, b) {
-            (OTHER_FACE * share(owner, claimant)).max(ENCLOSED_FACE * share(claimant, owner))
+            // Unlike views that both lean and touch are two faces of one box.
+            let lean = |h: &Hypothesis| length(h.pose.strain()) > LEANING;
+            let faces =
+                lean(a) && lean(b) && !self.gallery.likest(a.view, LIKE_VIEWS).contains(&b.view);
+            (if faces { ADJOINING_FACE } else { OTHER_FACE } * share(owner, claimant))
+                .max(ENCLOSED_FACE * share(claimant, owner))
         } else if a.pose.scale() > DWARFING * b.pose.scale() {
             DWARFED_CLAIM * share(owner, claimant)
         } else {
@@ -126,7 +135,7 @@ fn after_claim(score: f32, share: f32) -> f32 {
     if share < SAME { score - CLAIM_COST * share * share } else { f32::NEG_INFINITY }
 }
 
-fn confirmed_area(verified: &Verified) -> f32 {
+pub fn confirmed_area(verified: &Verified) -> f32 {
     verified.support.visible * verified.hypothesis.pose.scale().powi(2)
 }
 
