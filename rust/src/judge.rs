@@ -36,9 +36,6 @@ pub struct Judges {
 }
 
 pub static JUDGES: LazyLock<Judges> = LazyLock::new(|| {
-    if let Ok(p) = std::env::var("JUDGES") {
-        return serde_json::from_str(&std::fs::read_to_string(p).unwrap()).unwrap();
-    } //TUNE
     serde_json::from_str(include_str!("../data/judges.json")).expect("the judges are compiled in")
 });
 
@@ -63,7 +60,12 @@ impl Judge {
     }
 }
 
+/// Log odds beyond this are compressed, so that clear instances still differ in score.
+const SURE: f32 = 8.0;
+
 pub fn probability(log_odds: f32) -> f32 {
+    let log_odds =
+        if log_odds > SURE { SURE + 2.0 * ((log_odds - SURE) / 2.0).ln_1p() } else { log_odds };
     1.0 / (1.0 + (-log_odds).exp())
 }
 

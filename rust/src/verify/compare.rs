@@ -18,6 +18,9 @@ use crate::pipeline::Scene;
 use crate::pose::align::Aligner;
 use crate::simd::*;
 
+/// The share of a wedge's edges that must be met for them to vouch for it.
+const EDGES_MET: f32 = 0.55;
+
 #[simd]
 pub fn compare<S: Simd>(
     simd: S,
@@ -64,7 +67,12 @@ pub fn compare<S: Simd>(
         slopes = [sums.our_slope / (sums.core + 1e-3), sums.their_slope / (sums.core + 1e-3)];
     }
     if let Some(support) = support {
-        confirm(simd, &rated, &light, noise, support);
+        let edged = tallies
+            .iter()
+            .enumerate()
+            .map(|(index, tally)| u8::from(tally.met() > EDGES_MET) << index)
+            .sum();
+        confirm(simd, &rated, &light, noise, edged, support);
     }
     let edges = Tally::sum(tallies.iter());
     let outline_strength = edges.outline_strength / (edges.outline_near + 0.5);
@@ -133,15 +141,24 @@ fn rank<S: Simd>(
     (bits, ranked.map(|(quality, ..)| quality), in_frame / whole)
 }
 
-/// Lists the blocks that agree. A block that looks flat and agrees in colour is confirmed too.
+/// Lists the blocks that agree. A block that looks flat and agrees in colour is confirmed too. Less
+/// is asked in the `edged` wedges, since the background bleeds into every block of a thin part.
 #[inline(always)]
-fn confirm<S: Simd>(simd: S, rated: &[Rated<S>], light: &Light, noise: f32, support: &mut Support) {
+fn confirm<S: Simd>(
+    simd: S,
+    rated: &[Rated<S>],
+    light: &Light,
+    noise: f32,
+    edged: u8,
+    support: &mut Support,
+) {
     let (mut confirmed, mut whole) = (splat(simd, 0.0), splat(simd, 1e-6));
     for r in rated {
         let [similarity, shade, hue] = r.under(light, noise);
         let structure =
             r.blocks.core.simd_gt(0.2).select(similarity.max(r.correlation * r.texture), shade);
-        let agrees = (structure.mul_add(2.0, shade) + hue.max(r.rough_hue)).simd_gt(1.9)
+        let agrees = (structure.mul_add(2.0, shade) + hue.max(r.rough_hue))
+            .simd_gt(sectors::among(r.sector, edged).mul_add(-0.7, 1.9))
             & r.blocks.seen.simd_gt(0.0);
         (confirmed, whole) =
             (ones(agrees).mul_add(r.blocks.seen, confirmed), whole + r.blocks.area);

@@ -2,10 +2,16 @@
 
 use super::Search;
 
+use crate::geometry::{Transform, turn_between};
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;
+use crate::verify::measures::Comparison;
 
 const MOST_STEPS: usize = 4;
+/// With a view every so many degrees, alignment reaches from one to the next.
+pub const DENSE_VIEWS: f32 = 15.0;
+/// How far the visible surface lies from a solid's axis, as a share of half its width.
+const SURFACE: f32 = 0.8;
 /// A viewpoint within this share of the gap from a view is taken for that view, whose pose stands.
 const AT_A_VIEW: f32 = 0.15;
 /// From this share of the gap, the two views count equally. Noise only ever lowers the estimate.
@@ -38,7 +44,7 @@ impl Search<'_> {
                     continue;
                 }
                 let (other, fit) = self
-                    .moved_to(overlay, &from, row)
+                    .turned_to(overlay, &from, row)
                     .map_or((from, 0.0), |(other, comparison)| (other, comparison.fit()));
                 tried.push((row, fit, other));
                 if fit > best_fit {
@@ -64,6 +70,29 @@ impl Search<'_> {
             }
         }
         Some((best, [viewpoint[0].rem_euclid(360.0), viewpoint[1]], toward))
+    }
+
+    /// The same instance, taken for a neighbouring view. Over a wide gap, the print on a can or a box
+    /// has moved sideways, further than alignment reaches, and which way depends on the turntable.
+    fn turned_to(
+        &self,
+        overlay: &mut Overlay,
+        from: &Hypothesis,
+        row: u32,
+    ) -> Option<(Hypothesis, Comparison)> {
+        let gap = turn_between(
+            self.gallery.view(from.view).viewpoint[0],
+            self.gallery.view(row).viewpoint[0],
+        );
+        let slide = SURFACE * self.look(from).shape.extent()[0] / 2.0 * gap.to_radians().sin();
+        let shifts: &[f32] = if gap.abs() > DENSE_VIEWS { &[0.0, -slide, slide] } else { &[0.0] };
+        let starts = shifts.iter().map(|&shift| Hypothesis {
+            pose: from.pose * Transform::scale_then_shift(1.0, [shift, 0.0]),
+            ..*from
+        });
+        starts
+            .filter_map(|start| self.moved_to(overlay, &start, row))
+            .max_by(|a, b| a.1.fit().total_cmp(&b.1.fit()))
     }
 }
 

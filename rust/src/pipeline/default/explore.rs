@@ -7,6 +7,7 @@
 use nalgebra::Matrix2;
 
 use super::Search;
+use super::climb::DENSE_VIEWS;
 use crate::geometry::Transform;
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;
@@ -15,8 +16,7 @@ use crate::verify::blocks::Overlay;
 const CONVINCING: f32 = 9.0;
 /// As a share of the size from which instances are large.
 const LEAST_SIZE: f32 = 0.6;
-/// With a view every so many degrees, climbing from one to the next is enough.
-const DENSE_VIEWS: f32 = 15.0;
+
 const DISTORTION: f32 = 0.22;
 const OTHER_VIEWS: usize = 24;
 /// How many of the starts go on to be compared.

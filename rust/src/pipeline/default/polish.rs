@@ -11,8 +11,8 @@ use crate::simd::*;
 
 /// A neighbour whose pose differs by more, in its linear part or in units of shift, has slid round
 /// a symmetric object, and says nothing of the pose.
-const MOST_CHANGE: f32 = 0.4;
-const MOST_SHIFT: f32 = 8.0;
+const MOST_CHANGE: f32 = 0.6;
+const MOST_SHIFT: f32 = 18.0;
 /// Template pixels by which the edges of a neighbouring view may lie apart.
 const ROUGH: f32 = 2.0;
 
