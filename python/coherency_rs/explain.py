@@ -49,8 +49,8 @@ class Explanation:
     def draw(self) -> Image.Image:
         """A panel for each stage, and one for the detections.
 
-        Points run from blue to red with the number of rows there, and circles with their score.
-        Each cluster has its own colour.
+        Poses run from blue to red with their rank, and the strongest are circled. Parks's sets
+        do so with their number at a place, and each of his clusters has its own colour.
         """
         from coherency_rs.stage_drawing import draw_stages
 

@@ -18,9 +18,9 @@ _TITLE, _GAP = 26, 6
 _DIMMED = 0.4
 #: From few sets, or a low score, to the most: blue, cyan, green, yellow, red.
 _HEAT = np.array([(50, 90, 255), (0, 220, 255), (60, 230, 60), (255, 230, 0), (255, 40, 30)])
-#: More poses than this are drawn as points, since their circles would hide each other.
-_MOST_CIRCLES = 300
-#: Up to this many points are drawn three pixels wide.
+#: Only a stage's strongest poses get circles, which would otherwise hide each other.
+_MOST_CIRCLES = 20
+#: Up to this many points are drawn three pixels wide, and no more poses at all.
 _FEW_POINTS = 20_000
 
 
@@ -56,9 +56,10 @@ def _panel(ground: Image.Image, table: Table, zoom: float) -> Image.Image:
     if not len(table):
         return ground
     strength = next((name for name in ("score", "sets") if has_column(table, name)), None)
-    if strength and len(table) <= _MOST_CIRCLES:
-        return _circles(ground, table, places, table[strength], zoom)
-    return _points(ground, table, np.rint(places).astype(np.intp), zoom)
+    if strength is None or not has_column(table, "view"):
+        return _points(ground, table, np.rint(places).astype(np.intp), zoom)
+    order = np.argsort(table[strength])
+    return _poses(ground, table[order], places[order], zoom)
 
 
 def _points(
@@ -82,14 +83,15 @@ def _points(
     return Image.fromarray(canvas)
 
 
-def _circles(
-    canvas: Image.Image, table: Table, places: NDArray[Any], strengths: NDArray[Any], zoom: float
-) -> Image.Image:
-    """Each pose as a circle of its size, with a stroke towards the top of its view."""
-    pen, order = ImageDraw.Draw(canvas), np.argsort(strengths)
-    for row, colour in zip(order, _heat(np.linspace(1, 0, len(order))[::-1]).tolist(), strict=True):
-        (x, y), radius = places[row].tolist(), float(table["size"][row]) * zoom / 2
-        angle = math.radians(table["angle"][row])
-        pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=tuple(colour))
-        pen.line((x, y, x - radius * math.sin(angle), y - radius * math.cos(angle)), tuple(colour))
+def _poses(canvas: Image.Image, table: Table, places: NDArray[Any], zoom: float) -> Image.Image:
+    """Dots from the weakest to the strongest, and circles with a stroke to their views' tops."""
+    pen, weaker = ImageDraw.Draw(canvas), np.arange(len(table))[::-1]
+    colours = _heat(1 - np.log1p(weaker) / math.log(max(len(table), 2))).tolist()
+    for row in range(max(len(table) - _FEW_POINTS, 0), len(table)):
+        (x, y), colour = places[row].tolist(), tuple(colours[row])
+        pen.rectangle((x - 1, y - 1, x + 1, y + 1), colour)
+        if weaker[row] < _MOST_CIRCLES:
+            radius, angle = float(table["size"][row]) * zoom / 2, math.radians(table["angle"][row])
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=colour)
+            pen.line((x, y, x - radius * math.sin(angle), y - radius * math.cos(angle)), colour)
     return canvas
