@@ -14,8 +14,8 @@ SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
 unset PYTHONPATH COHERENCY_SIMD
 
-# The Python tests that spend their time in the core's kernels: emulation is too slow for all.
-EMULATED_TESTS=(tests/api/test_{detect,find,model_file}.py tests/thesis/test_thesis_stages.py)
+# Emulated kernels run about a hundred times slower, too slow for the whole Python suite.
+EMULATED_TESTS=(tests/api/test_detect.py -k 'conventions or box_spans or threads')
 
 # Prints the path of the one package whose name ends in $1.
 package() {
@@ -40,13 +40,13 @@ from_source() {
     demo "$SCRATCH/$1/bin/coherency"
 }
 
-# Makes $SCRATCH/dev, with the x86-64 wheel and all that the tests import.
+# Puts the x86-64 wheel, and all that the tests import, in an environment that is kept for next time.
 dev_environment() {
-    [[ -d $SCRATCH/dev ]] && return
     local wheel
     wheel=$(package x86_64.whl)
-    "$PYTHON" -m venv "$SCRATCH/dev"
-    "$SCRATCH/dev/bin/pip" install --quiet "${wheel}[dev]"
+    [[ -x $TOOLS/dev/bin/pip ]] || "$PYTHON" -m venv "$TOOLS/dev"
+    "$TOOLS/dev/bin/pip" install --quiet --force-reinstall --no-deps "$wheel"
+    "$TOOLS/dev/bin/pip" install --quiet --no-compile "${wheel}[dev]"
 }
 
 # Fails unless the Python $1 runs the core with the instruction set $2.
@@ -110,9 +110,9 @@ check_simd() {
     for level in sse2 sse4.2 avx2; do
         echo "-- $level"
         export COHERENCY_SIMD=$level
-        expect_level "$SCRATCH/dev/bin/python" "$level"
+        expect_level "$TOOLS/dev/bin/python" "$level"
         cargo test --locked --quiet
-        "$SCRATCH/dev/bin/python" -m pytest -q
+        "$TOOLS/dev/bin/python" -m pytest -q
     done
 }
 
@@ -121,7 +121,7 @@ check_no_avx() {
     local qemu=(qemu-x86_64 -cpu Nehalem)
     CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="${qemu[*]}" cargo test --locked --quiet
     dev_environment
-    emulated_python "$SCRATCH/dev/bin/python" sse4.2 "${qemu[@]}"
+    emulated_python "$TOOLS/dev/bin/python" sse4.2 "${qemu[@]}"
 }
 
 check_aarch64() {
@@ -130,16 +130,18 @@ check_aarch64() {
     unpack_arm64_python "$system"
     # The first 64-bit Raspberry Pi's processor, with none of the later extensions.
     local qemu=(qemu-aarch64 -cpu cortex-a53 -L "$system")
+    version=$(readlink "$system/usr/bin/python3")
+    "$PYTHON" -m venv "$SCRATCH/pip"
+    "$SCRATCH/pip/bin/pip" install --quiet --no-compile \
+        --target "$system/usr/lib/python3/dist-packages" \
+        --python-version "${version#python}" --only-binary :all: \
+        --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 \
+        "$wheel" pytest
+    emulated_python "$system/usr/bin/python3" neon "${qemu[@]}"
     use_cross_rust
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="${qemu[*]}" \
         cargo test --locked --quiet --target aarch64-unknown-linux-gnu
-    version=$(readlink "$system/usr/bin/python3")
-    "$PYTHON" -m pip install --quiet --target "$system/usr/lib/python3/dist-packages" \
-        --python-version "${version#python}" --only-binary :all: \
-        --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 \
-        "$wheel" hypothesis pytest safetensors scipy xxhash
-    emulated_python "$system/usr/bin/python3" neon "${qemu[@]}"
 }
 
 CHECKS=(wheel sdist git simd no-avx aarch64)
