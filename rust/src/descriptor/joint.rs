@@ -97,7 +97,7 @@ impl<S: Simd> Patches<S> {
             luma[i] -= mean[0];
             luma_energy = luma[i].mul_add(luma[i], luma_energy);
             for c in 0..2 {
-                chroma[c][i] = chroma[c][i] - shade[c].mul_add(luma[i], mean[c + 1]);
+                chroma[c][i] -= shade[c].mul_add(luma[i], mean[c + 1]);
                 chroma_energy = chroma[c][i].mul_add(chroma[c][i], chroma_energy);
             }
         }

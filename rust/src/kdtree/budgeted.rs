@@ -184,7 +184,7 @@ mod tests {
             points.extend(vec![[7; AXES]; copies]);
             let numbered: Vec<(Descriptor, u32)> = points.iter().copied().zip(0..).collect();
             let (first, added) = numbered.split_at(old.min(points.len()));
-            let keep = |item: u32| (item % 5 != 0).then_some(item);
+            let keep = |item: u32| (!item.is_multiple_of(5)).then_some(item);
             let tree = Tree::new(first.to_vec()).edited(&keep, added.to_vec());
             let left = first.iter().filter(|(_, item)| keep(*item).is_some()).chain(added);
             let mut expected: Vec<i32> = left.map(|(point, _)| naive(point, &query)).collect();

@@ -365,7 +365,7 @@ mod tests {
             let points: Vec<Vec<i16>> = seeds.iter().chain(vec![&[7; 3]; copies]).map(point).collect();
             let batch = |r: std::ops::Range<usize>| vec![Batch { descriptors: points[r.clone()].concat(), items: r.map(|i| i as u64).collect() }];
             let (old, control) = (old.min(points.len()), Control::default());
-            let keep = |item: u64| (item % 50 != 0).then_some(item);
+            let keep = |item: u64| (!item.is_multiple_of(50)).then_some(item);
             let tree = Tree::empty(dimensions).edited(&Some, batch(0..old), &control).unwrap();
             let tree = tree.edited(&keep, batch(old..points.len()), &control).unwrap();
             let queries = [point(&[0; 3]), point(&[2800, -300, 30]), points[0].clone()];

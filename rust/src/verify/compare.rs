@@ -49,8 +49,8 @@ pub fn compare<S: Simd>(
     let unevenness = even_out(simd, &mut rated, best_bits);
     let light = fit_light(simd, &rated, best_bits);
 
-    let mut comparison = Comparison::default();
-    comparison.pinned = pinned(simd, &aligner, pose, directions);
+    let mut comparison =
+        Comparison { pinned: pinned(simd, &aligner, pose, directions), ..Comparison::default() };
     let (mut evidence, mut slopes) = (0.0, [0.0; 2]);
     for (half, bits) in [(&mut comparison.rest, !best_bits), (&mut comparison.best, best_bits)] {
         let sums = sum_half(simd, &rated, bits, &light, noise);

@@ -51,7 +51,7 @@ impl Search<'_> {
     /// Tries other objects in a winner's place, unwanted ones too, and reports whichever stands.
     fn identify(&self, overlay: &mut Overlay, winner: &Winner) -> Option<(Hypothesis, Detection)> {
         let first = &winner.best.hypothesis;
-        let floor = (first.score - WITHIN_REACH).min(0.0).max(-2.0);
+        let floor = (first.score - WITHIN_REACH).clamp(-2.0, 0.0);
         let rivals = self.gallery.rivals(first.view, RIVALS).into_iter().filter_map(|row| {
             if self.query.uncontested && !self.query.wants(self.gallery.view(row).object) {
                 return None;

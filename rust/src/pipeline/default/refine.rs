@@ -30,6 +30,8 @@ const MOST_PERSPECTIVE: f32 = 0.4;
 /// Scene pixels per unit below which there is too little left to judge, unless the view is as small.
 const LEAST_RESOLUTION: f32 = 0.3;
 
+/// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
+const LEAST_IN_FRAME: f32 = 0.38;
 const MOST_SETTLING_STEPS: usize = 10;
 /// A relative change of the pose that is too small to go on for.
 const SETTLED: f32 = 0.012;
@@ -271,6 +273,9 @@ impl Search<'_> {
         let pose = if self.is_plausible(look, &pose) { pose } else { hypothesis.pose };
         let mut support = Support::default();
         let base = compare(simd, overlay, self.scene, look, look.base(), &pose, Some(&mut support));
+        if base.whole.in_frame < LEAST_IN_FRAME {
+            return None;
+        }
         let coarse = compare(simd, overlay, self.scene, look, &look.templates[0], &pose, None);
         let comparisons = match fine {
             Some(fine) => {
