@@ -23,6 +23,8 @@ const TOLERANCE: (f32, f32) = (3.0, 0.012);
 /// little background of their own colour.
 const LEAK_COST: f32 = 25.0;
 const FORGIVEN: f32 = 1.5;
+/// The share of the outline beyond the border, at which what is left is any edge or corner.
+const UNSEEN: [f32; 2] = [0.55, 0.85];
 /// The log odds gained at best. Each range below takes them from nothing to all.
 const MOST_GAINED: f32 = 11.0;
 /// The share of the outline at which the colour ends. Chance matches gather at a half.
@@ -68,7 +70,10 @@ pub fn log_odds(scene: &Pixels, look: &Appearance, pose: &Transform) -> f32 {
         * ramp(busyness / tolerance, BUSYNESS)
         * ramp(view.size * scale, SIZE)
         * ramp(geometry::length(pose.strain()), STRAIN);
-    gained - (LEAK_COST * share([true, true]) - FORGIVEN).max(0.0)
+    let unseen = view.rim.iter().filter(|rim| read(rim.point).is_none()).count();
+    gained
+        - (LEAK_COST * share([true, true]) - FORGIVEN).max(0.0)
+        - MOST_GAINED * ramp(unseen as f32 / view.rim.len() as f32, UNSEEN)
 }
 
 /// The median colour of one side of the outline, and the median distance from it.
