@@ -51,7 +51,7 @@ pub fn describe(
 /// The nearest multiple of 30 degrees. A straight contour thus runs through the middle of two
 /// sectors, and not along their edges.
 fn sector(offset: Point) -> usize {
-    const TANGENTS: [f32; 3] = [0.267_949_2, 1.0, 3.732_050_8];
+    const TANGENTS: [f32; 3] = [0.267_949_2, 1.0, 3.732_051];
     let steeper = |tangent: &&f32| offset.im.abs() > **tangent * offset.re.abs();
     let from_axis = TANGENTS.iter().filter(steeper).count();
     let upper = if offset.re < 0.0 { SECTORS / 2 - from_axis } else { from_axis };
