@@ -196,7 +196,7 @@ impl Appearance {
         }
         let mut shape = Shape::measure(view)?;
         let scales = shape.scales();
-        let cutout = Cutout::from_given(view, &shape, scales[scales.len() - 1]);
+        let cutout = Cutout::from_given(view, &shape, [scales[0], scales[scales.len() - 1]]);
         let mut templates = Vec::new();
         for &scale in &scales {
             let rendition = cutout.render(Matrix2::identity() * scale);

@@ -10,8 +10,6 @@ use crate::picture::{Image, Plane, Planes, Pyramid, SMOOTHING, opponent};
 
 /// Pixels around the mask's box in a rendition: room for a window on the outline.
 pub const MARGIN: usize = 6;
-/// The fewest pixels per unit at which anything is drawn.
-const COARSEST: f32 = 0.3;
 
 pub struct Cutout {
     colours: Pyramid,
@@ -32,8 +30,8 @@ pub struct Rendition {
 }
 
 impl Cutout {
-    /// From a view as it was given, for drawing at up to `finest` pixels per unit.
-    pub fn from_given(view: &Given, shape: &Shape, finest: f32) -> Self {
+    /// From a view as it was given, for drawing within a range of pixels per unit.
+    pub fn from_given(view: &Given, shape: &Shape, [coarsest, finest]: [f32; 2]) -> Self {
         let block = ((shape.unit / finest) as usize).max(1);
         let [left, top, right, bottom] = shape.bounds.map(|edge| edge as usize);
         let [width, height] =
@@ -70,11 +68,12 @@ impl Cutout {
         let first_from_view =
             Transform::scale_then_shift(1.0, shift) * Transform::resize(1.0 / block as f32);
         let colours = colours.each_ref().map(|plane| smoothed(plane, SMOOTHING));
-        Self::new(&colours, &coverage, first_from_view * shape.view_from_units(), shape)
+        Self::new(&colours, &coverage, first_from_view * shape.view_from_units(), shape, coarsest)
     }
 
-    /// From what the model keeps, which is blurred already.
-    pub fn from_template(template: &Template, shape: &Shape) -> Self {
+    /// From what the model keeps, which is blurred already, for drawing at `coarsest` pixels per
+    /// unit or more.
+    pub fn from_template(template: &Template, shape: &Shape, coarsest: f32) -> Self {
         let mut colours = template.unpack(MARGIN);
 
         let mut coverage = colours[0].clone();
@@ -85,14 +84,20 @@ impl Cutout {
         }
         let first_from_units =
             Transform::scale_then_shift(1.0, [MARGIN as f32; 2]) * template.grid_from_units();
-        Self::new(&colours, &coverage, first_from_units, shape)
+        Self::new(&colours, &coverage, first_from_units, shape, coarsest)
     }
 
-    fn new(colours: &Planes, coverage: &Plane, first_from_units: Transform, shape: &Shape) -> Self {
+    fn new(
+        colours: &Planes,
+        coverage: &Plane,
+        first_from_units: Transform,
+        shape: &Shape,
+        coarsest: f32,
+    ) -> Self {
         let mut luma = smoothed(coverage, SMOOTHING);
         luma.values.iter_mut().for_each(|share| *share *= 255.0);
         let blank = Plane::new(luma.width, luma.height);
-        let last = first_from_units.scale() / COARSEST;
+        let last = first_from_units.scale() / coarsest;
         Self {
             colours: Pyramid::from_level(Image::from_planes(colours), last),
             coverage: Pyramid::from_level(Image::from_planes(&[luma, blank.clone(), blank]), last),

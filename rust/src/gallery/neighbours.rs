@@ -1,7 +1,10 @@
 //! Which views lie near a view: of its own object by viewpoint, and of others by appearance.
 
+use fearless_simd::i8x64;
+
 use super::Gallery;
 use crate::geometry::{Transform, distance, turn_between};
+use crate::simd::*;
 
 /// Views further apart than this many degrees have too little in common to stand in for each other.
 const WIDEST_GAP: f32 = 61.0;
@@ -32,7 +35,7 @@ impl Gallery {
         let (object, signature) = &self.signatures[row as usize];
         let others = self.rows[*object as usize].iter().copied().filter(|&other| other != row);
         let mut others: Vec<_> = others
-            .map(|other| (unlikeness(signature, &self.signatures[other as usize].1), other))
+            .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize].1)), other))
             .collect();
         others.sort_unstable();
         others.iter().take(count).map(|&(_, other)| other).collect()
@@ -52,9 +55,12 @@ impl Gallery {
         const UNLIKE: i32 = 4000;
         let view = self.view(row);
         let mut nearest = vec![(i32::MAX, 0); self.names.len()];
-        vectorised!(_simd => for (other, signature) in self.signatures.iter().enumerate() {
-            let best = &mut nearest[signature.0 as usize];
-            *best = (*best).min((unlikeness(&view.look.shape.signature, &signature.1), other as u32));
+        let signature = view.look.shape.signature;
+        vectorised!(simd => for (other, (object, theirs)) in self.signatures.iter().enumerate() {
+            let unlike = unlikeness(simd, &signature, theirs);
+            if unlike < 4 * UNLIKE {
+                nearest[*object as usize] = nearest[*object as usize].min((unlike, other as u32));
+            }
         });
         nearest.swap_remove(view.object as usize);
         if nearest.len() > count {
@@ -63,11 +69,12 @@ impl Gallery {
         nearest
             .iter()
             .take(count)
+            .filter(|&&(unlike, _)| unlike < i32::MAX)
             .filter_map(|&(unlike, other)| {
                 // A large marking can make another side of a twin seem nearer than its own.
                 let rows = self.rows[self.view(other).object as usize].iter().copied();
                 let twin = [other].into_iter().chain(rows).find(|&twin| self.are_twins(row, twin));
-                twin.filter(|_| unlike < 4 * UNLIKE).or((unlike < UNLIKE).then_some(other))
+                twin.or((unlike < UNLIKE).then_some(other))
             })
             .collect()
     }
@@ -102,11 +109,8 @@ impl Gallery {
 }
 
 #[inline(always)]
-fn unlikeness(a: &[i8; 64], b: &[i8; 64]) -> i32 {
-    let mut sum = 0;
-    for index in 0..a.len() {
-        let difference = i32::from(i16::from(a[index]) - i16::from(b[index]));
-        sum += difference * difference;
-    }
-    sum
+fn unlikeness<S: Simd>(simd: S, a: &[i8; 64], b: &[i8; 64]) -> i32 {
+    let (a, b) = (i8x64::load_array_ref(simd, a).widen(), i8x64::load_array_ref(simd, b).widen());
+    let (low, high) = (a.0 - b.0, a.1 - b.1);
+    (low.pairwise_dot_product(low) + high.pairwise_dot_product(high)).reduce_sum()
 }

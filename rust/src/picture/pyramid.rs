@@ -20,6 +20,8 @@ pub const LEVELS_PER_OCTAVE: usize = 3;
 pub const SMOOTHING: [f32; 2] = [0.6, 0.2];
 /// Restores that blur after a third of an octave of bilinear shrinking.
 const RESMOOTHING: [f32; 2] = [0.86, 0.07];
+/// A level may be this much coarser than the grid that samples it.
+const COARSER_ALLOWED: f32 = 1.06;
 const BAND_ROWS: usize = 24;
 
 pub struct Pyramid {
@@ -40,9 +42,9 @@ impl Pyramid {
         Self::above(first, block as f32, shrinks[1..].iter().copied(), control)
     }
 
-    /// Every level from one that is already blurred up to the shrink `last`.
+    /// Every level from one that is already blurred up to that for a step of `last` pixels.
     pub fn from_level(first: Image, last: f32) -> Self {
-        let count = (last.log2() * LEVELS_PER_OCTAVE as f32).ceil() as usize;
+        let count = ((last * COARSER_ALLOWED).log2() * LEVELS_PER_OCTAVE as f32) as usize;
         let shrinks = (1..=count).map(|level| (level as f32 / LEVELS_PER_OCTAVE as f32).exp2());
         Self::above(first, 1.0, shrinks, &Control::default()).expect("nobody can stop it")
     }
@@ -69,7 +71,7 @@ impl Pyramid {
     /// The level to sample every `step` pixels of the picture: the coarsest that is fine enough.
     #[inline]
     pub fn level_for(&self, step: f32) -> usize {
-        self.shrinks.partition_point(|&shrink| shrink <= 1.06 * step).saturating_sub(1)
+        self.shrinks.partition_point(|&shrink| shrink <= COARSER_ALLOWED * step).saturating_sub(1)
     }
 
     #[inline]

@@ -6,7 +6,7 @@
 
 use crate::gallery::{Appearance, Cutout};
 use crate::geometry::{Transform, distance};
-use crate::picture::Planes;
+use crate::picture::{Plane, Planes};
 use crate::pipeline::Scene;
 use crate::statistics::median;
 
@@ -55,7 +55,15 @@ struct Pixel {
     steepness: f32,
 }
 
-pub fn duel(scene: &Scene, pair: [(&Appearance, &Transform); 2]) -> Verdict {
+/// A view's colours and coverage on the duel's grid.
+pub type Drawn = (Planes, Plane);
+
+/// `holder` keeps the first view as it is drawn, for its next duel in the same pose.
+pub fn duel(
+    scene: &Scene,
+    pair: [(&Appearance, &Transform); 2],
+    holder: &mut Option<Drawn>,
+) -> Verdict {
     let (look, pose) = pair[0];
     let scale = look
         .resolved(pose.scale())
@@ -72,7 +80,7 @@ pub fn duel(scene: &Scene, pair: [(&Appearance, &Transform); 2]) -> Verdict {
             .into_iter()
             .all(|at| distance(pose.apply(at), pair[1].1.apply(at)) < DRIFT as f32 * pose.scale());
     let pair = if is_twin { [pair[0], (pair[1].0, pose)] } else { pair };
-    let mut pixels = overlay(scene, pair, scale);
+    let mut pixels = overlay(scene, pair, scale, holder);
     let shared = pixels.partition_point(|pixel| pixel.only.is_none());
     if shared == 0 {
         return Verdict::Unclear;
@@ -187,21 +195,29 @@ impl<'a> Around<'a> {
 
 /// The pixels, at `scale` per unit of the first view, that lie in the picture: first those well
 /// inside both views, row by row, then those well inside one and well outside the other.
-fn overlay(scene: &Scene, pair: [(&Appearance, &Transform); 2], scale: f32) -> Vec<Pixel> {
+fn overlay(
+    scene: &Scene,
+    pair: [(&Appearance, &Transform); 2],
+    scale: f32,
+    holder: &mut Option<Drawn>,
+) -> Vec<Pixel> {
     let (look, pose) = pair[0];
     let size = look.shape.extent().map(|side| (side * scale) as usize + 2);
     let scene_from_grid = *pose
         * Transform::scale_then_shift(scale, size.map(|side| (side - 1) as f32 / 2.0)).inverse();
     let mut seen = Planes::default();
     scene.pyramid.render(&scene_from_grid, size, &mut seen);
-    let views = pair.map(|(look, pose)| {
+    let draw = |(look, pose): (&Appearance, &Transform)| {
         let template = look
             .templates
             .iter()
             .find(|template| template.grid.scale >= 0.95 * scale)
             .unwrap_or(look.finest());
-        Cutout::from_template(template, &look.shape).draw(&(pose.inverse() * scene_from_grid), size)
-    });
+        let units_from_grid = pose.inverse() * scene_from_grid;
+        let coarsest = units_from_grid.scale().recip().max(0.1);
+        Cutout::from_template(template, &look.shape, coarsest).draw(&units_from_grid, size)
+    };
+    let views = [&*holder.get_or_insert_with(|| draw(pair[0])), &draw(pair[1])];
     let (first, first_from_grid) =
         (&scene.pyramid.levels[0], scene.pyramid.level_from_picture(0) * scene_from_grid);
     let in_frame = |x: usize, y: usize| {

@@ -69,6 +69,7 @@ impl Search<'_> {
         });
         let rivals: Vec<Verified> = rivals.collect();
         let (mut best, mut alike, mut tried) = (&winner.best, Vec::new(), vec![first.object]);
+        let mut drawn = None;
         for rival in
             rivals.iter().chain(&winner.beaten).filter(|rival| rival.hypothesis.score > floor)
         {
@@ -84,11 +85,12 @@ impl Search<'_> {
             match duel(
                 self.scene,
                 [(self.look(ours), &ours.pose), (self.look(theirs), &theirs.pose)],
+                &mut drawn,
             ) {
                 Verdict::First if lead > -reach => {}
                 Verdict::Alike if lead.abs() < WITHIN_REACH => alike.push(rival),
                 Verdict::Unclear | Verdict::Alike if lead >= 0.0 => {}
-                _ => (best, alike) = (rival, Vec::new()),
+                _ => (best, alike, drawn) = (rival, Vec::new(), None),
             }
         }
         self.tell_by_lightness(&mut best, &mut alike);

@@ -168,7 +168,8 @@ impl Plan {
 /// The windows of a view. Their `view` is left for the index to fill.
 pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
     let source = look.templates.iter().find(|template| template.grid.scale >= 1.3 * plan.scales[1]);
-    let cutout = Cutout::from_template(source.unwrap_or(look.finest()), &look.shape);
+    let cutout =
+        Cutout::from_template(source.unwrap_or(look.finest()), &look.shape, 0.97 * plan.scales[0]);
     let (mut selector, mut learned) = (Selector::default(), Vec::new());
     for (scale, slant, count) in plan.drawings() {
         let rendition =
