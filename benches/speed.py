@@ -19,6 +19,7 @@ import cv2
 import numpy as np
 from coherency_rs.pictures import Pixels, read_pixels
 from coherency_rs.suite import Evaluation, Scene, read_scenes, write_scenes
+from PIL import Image
 
 from benches import common, data, sets, worker
 from benches.common import timed
@@ -75,7 +76,13 @@ class Bench:
 
     @cached_property
     def learning(self) -> tuple[float, co.Model]:
-        return timed(common.learn, self.objects)
+        def learn(objects: Objects) -> co.Model:
+            model = common.learn(objects)
+            # The first search builds the kd-tree, which is part of learning.
+            model.detect(Image.new("RGB", (64, 64), "red"))
+            return model
+
+        return timed(learn, self.objects)
 
     @property
     def model(self) -> co.Model:

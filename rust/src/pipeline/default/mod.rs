@@ -47,9 +47,9 @@ const FEW_PLACES: f32 = 35.0;
 
 /// What goes on to each stage. Wider limits cost time and find next to nothing more.
 const TO_ALIGN: Limits =
-    Limits { least_score: -20.0, margin: 6.0, per_place: 10, per_object: 3, total: 500, growth: 4 };
+    Limits { least_score: -20.0, margin: 6.0, per_place: 10, per_object: 3, total: 400, growth: 4 };
 const TO_COMPARE: Limits =
-    Limits { least_score: -6.5, margin: 3.5, per_place: 4, per_object: 2, total: 60, growth: 3 };
+    Limits { least_score: -6.5, margin: 3.5, per_place: 4, per_object: 2, total: 45, growth: 3 };
 const TO_VERIFY: Limits =
     Limits { least_score: -4.2, margin: 1.5, per_place: 3, per_object: 2, total: 13, growth: 1 };
 

@@ -31,7 +31,7 @@ const CELLS_PER_BAND: usize = 8;
 const CELL: f32 = 6.4;
 const LEAVES: f32 = 2.0;
 const NEIGHBOURS: f32 = 2.0;
-const PROBED_PER_WINDOW: f32 = 0.9;
+const PROBED_PER_WINDOW: f32 = 0.78;
 /// Levels with from so many to so many pixels have a generosity of 1. It changes with this power of
 /// the size beyond them, within these bounds.
 const USUAL_LEVELS: [f32; 2] = [130_000.0, 400_000.0];

@@ -32,6 +32,8 @@ const LEAST_RESOLUTION: f32 = 0.3;
 
 /// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
 const LEAST_IN_FRAME: f32 = 0.38;
+/// Log odds below which a hypothesis that exploring has not lifted is given up.
+const LEAST_EXPLORED: f32 = -3.0;
 const MOST_SETTLING_STEPS: usize = 10;
 /// A relative change of the pose that is too small to go on for.
 const SETTLED: f32 = 0.012;
@@ -241,6 +243,9 @@ impl Search<'_> {
     pub(super) fn verify(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Verified>> {
         let results = self.each(&hypotheses, |overlay, hypothesis| {
             let explored = self.explore(overlay, *hypothesis);
+            if explored.score < LEAST_EXPLORED {
+                return None;
+            }
             let settled = vectorised!(simd => self.settle(simd, &explored));
             let (hypothesis, viewpoint, toward) = self.climb(overlay, &settled)?;
             let verified = vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))?;
