@@ -1,4 +1,4 @@
-"""Harder sets, unlike those that the default was tuned on. They have no targets."""
+"""Harder sets, unlike those that the judges were fitted to. They have no targets."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
