@@ -57,9 +57,8 @@ def split(data):
 
 
 def contents(model):
-    """All that a model holds, less the checksum, which covers the order of the header's keys."""
-    header, body = split(model.snapshot.engine.to_bytes())
-    return header, body[:-8]
+    """All that a model holds. Equal models give equal bytes."""
+    return model.snapshot.engine.to_bytes()
 
 
 def save(pixels, path, **options):

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::opponent;
 use crate::error::{Error, Result};
 use crate::simd::*;
+use crate::statistics::median;
 
 #[derive(Clone, Copy)]
 pub enum Values<'a> {
@@ -71,11 +72,10 @@ impl<'a> Pixels<'a> {
         let inside = places.map(|at| at.map(|at| at + 0.5)).filter(|&[x, y]| {
             (0.0..self.width as f32).contains(&x) && (0.0..self.height as f32).contains(&y)
         });
-        let mut levels: Vec<f32> = inside
+        let mut levels = inside
             .map(|[x, y]| self.rgb(x as usize, y as usize).into_iter().fold(0.0, f32::max))
-            .collect();
-        levels.sort_by(f32::total_cmp);
-        levels.get(levels.len() / 2).map_or(f32::NAN, |level| level / white)
+            .peekable();
+        if levels.peek().is_none() { f32::NAN } else { median(levels) / white }
     }
 
     /// The greatest value of any colour channel.

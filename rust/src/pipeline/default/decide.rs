@@ -33,14 +33,16 @@ impl Search<'_> {
     /// A black part and a white one of the same shape differ only by a gain, which every comparison
     /// ignores. Between such equals, the exposure decides, if it clearly suits some and not others.
     fn tell_by_lightness<'v>(&self, best: &mut &'v Verified, alike: &mut Vec<&'v Verified>) {
+        if alike.is_empty() {
+            return;
+        }
         let stops_off = |verified: &Verified| {
             let (shape, pose) = (&self.look(&verified.hypothesis).shape, verified.hypothesis.pose);
             ((self.pixels.lightness(shape.spots.places(pose)) + BLACK) / (shape.lightness + BLACK))
                 .log2()
                 .abs()
         };
-        let nearest = alike.iter().map(|rival| stops_off(rival)).fold(f32::INFINITY, f32::min);
-        let least = if alike.is_empty() { nearest } else { nearest.min(stops_off(best)) };
+        let least = alike.iter().map(|rival| stops_off(rival)).fold(stops_off(best), f32::min);
         if least < EXPOSURE_STOPS {
             alike.insert(0, best);
             alike.retain(|equal| stops_off(equal) < least + EXPOSURE_STOPS);

@@ -92,18 +92,9 @@ impl Search<'_> {
     fn cascade(&self) -> Result<Vec<Verified>> {
         let (votes, windows) = self.propose()?;
         // Another cue's pose is often exact, and must not be merged into a window's rough one.
-        let mut clusters = Vec::new();
-        for cluster in leaders(&votes) {
-            let odds = ODDS_PER_DOUBLING * (cluster.votes as f32).log2()
-                + self.prior_at(cluster.pose.scale());
-            clusters.push(Hypothesis { score: cluster.score + odds, ..cluster });
-        }
-        let proposed =
-            leaders(&self.outside_proposals().collect::<Vec<_>>()).into_iter().map(|cluster| {
-                let odds = ODDS_PER_DOUBLING * (cluster.votes as f32).log2()
-                    + self.prior(cluster.view, &cluster.pose);
-                Hypothesis { score: cluster.score + odds, ..cluster }
-            });
+        let clusters = clustered(&votes, |leader| self.prior_at(leader.pose.scale()));
+        let proposals: Vec<_> = self.outside_proposals().collect();
+        let proposed = clustered(&proposals, |leader| self.prior(leader.view, &leader.pose));
         let room = self.effort * (windows as f32 / USUAL_WINDOWS).max(LEAST_ROOM);
         let keep = |hypotheses, limits: Limits| {
             let (per_place, total) = (
@@ -122,9 +113,18 @@ impl Search<'_> {
                 self.large,
             )
         };
-        let clusters = [keep(clusters, TO_ALIGN), keep(proposed.collect(), TO_ALIGN)].concat();
+        let clusters = [keep(clusters, TO_ALIGN), keep(proposed, TO_ALIGN)].concat();
         self.trace.list("clusters", &clusters);
         let aligned = keep(self.align_coarsely(clusters)?, TO_COMPARE);
         self.verify(keep(self.compare(aligned)?, TO_VERIFY))
     }
+}
+
+/// The leaders among the votes, each credited with its votes and its prior.
+fn clustered(votes: &[Hypothesis], prior: impl Fn(&Hypothesis) -> f32) -> Vec<Hypothesis> {
+    let mut clusters = leaders(votes);
+    for leader in &mut clusters {
+        leader.score += ODDS_PER_DOUBLING * (leader.votes as f32).log2() + prior(leader);
+    }
+    clusters
 }
