@@ -39,10 +39,13 @@ pub fn describe_windows<'py>(
         Disc::new(options.window_diameter),
     );
     let (places, channels) = run(py, None, |control| {
-        let (rgb, places) = match size.map(|size| Miniature::of(&pixels, mask, size)) {
+        let (rgb, places) = match size
+            .map(|size| Miniature::of(&pixels, mask, size, control))
+            .transpose()?
+        {
             Some(view) => (view.planes(), view.windows(&disc, options.learn_spacing)),
             None => (
-                level(&pixels, 1.0),
+                level(&pixels, 1.0, control)?,
                 disc.grid([pixels.width, pixels.height], 0..pixels.height, options.search_spacing),
             ),
         };
@@ -87,13 +90,15 @@ pub fn fit_bases<'py>(
         images.iter().map(Picture::pixels).collect::<PyResult<Vec<_>>>()?,
     );
     let disc = Disc::new(options.window_diameter);
-    let picture = |index: usize| {
-        let pixels @ Pixels { width, height, .. } = all[index];
-        (level(&pixels, 1.0), disc.grid([width, height], 0..height, options.learn_spacing))
-    };
-    let channels = options.channels.channels(options.encoding);
-    let fitted = channels.map(|channel| {
-        run(py, None, |control| Describer::fitted(channel, &options, all.len(), &picture, control))
+    let fitted = options.channels.channels(options.encoding).map(|channel| {
+        run(py, None, |control| {
+            let picture = |index: usize| {
+                let pixels @ Pixels { width, height, .. } = all[index];
+                let places = disc.grid([width, height], 0..height, options.learn_spacing);
+                Ok((level(&pixels, 1.0, control)?, places))
+            };
+            Describer::fitted(channel, &options, all.len(), &picture, control)
+        })
     });
     let rows =
         |fitted: Describer| table(py, &[fitted.channel.encoding.length(&disc)], fitted.basis.rows);

@@ -4,6 +4,9 @@ use std::ops::{Index, IndexMut};
 
 use crate::simd::*;
 
+/// Values after the last row.
+const SPARE: usize = 2 * LANES;
+
 /// Rows are padded to whole vectors, and a vector may start at any pixel.
 #[derive(Clone, Default)]
 pub struct Plane {
@@ -18,9 +21,9 @@ pub type Planes = [Plane; 3];
 
 impl Plane {
     pub fn new(width: usize, height: usize) -> Self {
-        let mut plane = Self::default();
-        plane.reshape(width, height);
-        plane
+        let stride = width.next_multiple_of(LANES);
+        // Asked for as zeros, a large plane costs nothing until it is written.
+        Self { width, height, stride, values: vec![0.0; stride * height + SPARE] }
     }
 
     pub fn from_fn(
@@ -40,7 +43,7 @@ impl Plane {
     /// Reuses the memory, and leaves old values in it.
     pub fn reshape(&mut self, width: usize, height: usize) {
         (self.width, self.height, self.stride) = (width, height, width.next_multiple_of(LANES));
-        let needed = self.stride * height + 2 * LANES;
+        let needed = self.stride * height + SPARE;
         self.values.resize(needed.max(self.values.len()), 0.0);
     }
 

@@ -40,7 +40,8 @@ impl Classifiers {
         let area: usize = miniatures.iter().map(|(_, miniature)| miniature.pixels.len()).sum();
         let picture = |index: usize| {
             let miniature = miniatures[index].1;
-            (miniature.planes(), miniature.windows(&disc, (area / BASIS_WINDOWS).isqrt().max(1)))
+            let spacing = (area / BASIS_WINDOWS).isqrt().max(1);
+            Ok((miniature.planes(), miniature.windows(&disc, spacing)))
         };
         let classifier = |channel| {
             let describer = match options.basis {

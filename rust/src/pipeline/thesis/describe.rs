@@ -19,10 +19,10 @@ use crate::windows::disc::{Disc, Place};
 const RUN: usize = 1 << 14;
 
 /// A level of a scene's pyramid, as red, green and blue from 0 to 1.
-pub fn level(pixels: &Pixels, shrink: f32) -> [Plane; 3] {
+pub fn level(pixels: &Pixels, shrink: f32, control: &Control) -> Result<[Plane; 3]> {
     let (from, peak) = ([pixels.width, pixels.height], pixels.peak().max(f32::MIN_POSITIVE));
     let shape = from.map(|side| ((side as f32 / shrink) as usize).max(1));
-    resample(from, |x, y| pixels.rgb(x, y).map(|value| value / peak), shrink.into(), shape)
+    resample(from, |x, y| pixels.rgb(x, y).map(|value| value / peak), shrink.into(), shape, control)
 }
 
 pub struct Described {
@@ -52,7 +52,7 @@ impl Describer {
         channel: Channel,
         options: &Options,
         count: usize,
-        picture: &(dyn Fn(usize) -> ([Plane; 3], Vec<Place>) + Sync),
+        picture: &(dyn Fn(usize) -> Result<([Plane; 3], Vec<Place>)> + Sync),
         control: &Control,
     ) -> Result<Self> {
         let disc = Disc::new(options.window_diameter);
@@ -60,7 +60,7 @@ impl Describer {
         let of_pictures = |indices: &[usize]| {
             let mut moments = Moments::of(Vec::new(), length);
             for &index in indices {
-                let (rgb, places) = picture(index);
+                let (rgb, places) = picture(index)?;
                 for places in places.chunks(RUN) {
                     control.check()?;
                     let mut vectors = Vec::new();

@@ -1,9 +1,11 @@
 //! A view at one of the sizes at which it is learned (section 3.1.2), and the windows in it.
 
+use crate::error::Result;
 use crate::geometry::Point;
 use crate::picture::area::resample;
 use crate::picture::{Pixels, Plane};
 use crate::store::Buffer;
+use crate::threads::Control;
 use crate::windows::disc::{Disc, Place, beside, rows};
 
 /// A window's x and y each take ten bits of a [`Label`].
@@ -35,7 +37,12 @@ impl Miniature {
     }
 
     /// Only the object's own pixels are averaged, so the background leaves no trace.
-    pub fn of(pixels: &Pixels, mask: Option<&[bool]>, size: usize) -> Self {
+    pub fn of(
+        pixels: &Pixels,
+        mask: Option<&[bool]>,
+        size: usize,
+        control: &Control,
+    ) -> Result<Self> {
         let from = [pixels.width, pixels.height];
         let (shape, centre) = Self::frame(from, size);
         let masked = |x: usize, y: usize| match mask {
@@ -45,7 +52,8 @@ impl Miniature {
                 [red, green, blue, 1.0]
             }
         };
-        let sums = resample(from, masked, from[0].max(from[1]) as f64 / size as f64, shape);
+        let sums =
+            resample(from, masked, from[0].max(from[1]) as f64 / size as f64, shape, control)?;
         let places = (0..shape[1] as i32).flat_map(|y| (0..shape[0] as i32).map(move |x| [x, y]));
         let colours: Vec<[f32; 4]> = places.map(|place| colour(&sums, place)).collect();
         let peak = colours
@@ -59,7 +67,7 @@ impl Miniature {
                 [level(r), level(g), level(b), u16::from(coverage > COVERED)]
             })
             .collect();
-        Self { pixels: pixels.into(), shape, centre }
+        Ok(Self { pixels: pixels.into(), shape, centre })
     }
 
     pub fn planes(&self) -> [Plane; 3] {

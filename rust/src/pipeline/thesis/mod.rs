@@ -61,13 +61,10 @@ impl Index {
         control: &Control,
     ) -> Result<Self> {
         let shrink = |view: &Given| {
-            control.check()?;
-            Ok(self
-                .options
-                .sizes
-                .iter()
-                .map(|&size| Miniature::of(&view.pixels, view.mask, size))
-                .collect::<Vec<_>>())
+            let sizes = self.options.sizes.iter();
+            sizes
+                .map(|&size| Miniature::of(&view.pixels, view.mask, size, control))
+                .collect::<Result<Vec<_>>>()
         };
         let mut next = Self { all_grey: Arc::default(), ..self.clone() };
         next.miniatures.extend(given.par_iter().map(shrink).collect::<Result<Vec<_>>>()?.concat());

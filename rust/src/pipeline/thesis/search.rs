@@ -35,14 +35,14 @@ impl Index {
         control: &Control,
     ) -> Result<Outcome> {
         let (options, all_classifiers) =
-            (&self.options, self.classifiers_for(is_grey(pixels), control)?);
+            (&self.options, self.classifiers_for(is_grey(pixels, control)?, control)?);
         let (matcher, widths) = (Matcher::new(self, gallery, control), widths(gallery));
         let object_of = |set: &Set| gallery.view(set.claim.view).object;
         let (mut estimates, mut trace) = (Vec::new(), query.trace.then(Trace::new));
         for &(shrink, _) in
             query.levels.iter().filter(|&&(shrink, searched)| searched && shrink >= 1.0)
         {
-            let rgb = level(pixels, shrink);
+            let rgb = level(pixels, shrink, control)?;
             for (kind, classifiers) in all_classifiers.iter().enumerate() {
                 let mut windows = Vec::new();
                 let map = matcher.map(
@@ -133,12 +133,14 @@ impl Index {
     }
 }
 
-fn is_grey(pixels: &Pixels) -> bool {
+fn is_grey(pixels: &Pixels, control: &Control) -> Result<bool> {
     let peak = pixels.peak();
     let is_neutral =
         |[red, green, blue]: [f32; 3]| (red - green).abs().max((blue - green).abs()) <= GREY * peak;
-    pixels.channels == 1
-        || (0..pixels.height).all(|y| (0..pixels.width).all(|x| is_neutral(pixels.rgb(x, y))))
+    let is_grey =
+        |y| control.check().is_ok() && (0..pixels.width).all(|x| is_neutral(pixels.rgb(x, y)));
+    let grey = pixels.channels == 1 || (0..pixels.height).into_par_iter().all(is_grey);
+    control.check().map(|()| grey)
 }
 
 fn widths(gallery: &Gallery) -> Widths {
