@@ -26,6 +26,8 @@ class Estimate(NamedTuple):
     angle: float
     size: float
     sets: int
+    #: The side of its level's pixels, in those of its place and size.
+    shrink: float = 1.0
 
 
 def dbscan(sets: HypothesisMap, config: ThesisConfig) -> list[Cluster]:
@@ -75,7 +77,8 @@ def estimate(cluster: Cluster, config: ThesisConfig) -> Estimate:
     groups = Counter(claim.group for _, claim in cluster)
     group = max(sorted(groups), key=groups.__getitem__)
     voters = [(place, claim) for place, claim in cluster if claim.group == group]
-    angle = vote([claim.angle for _, claim in voters], config.angle_bin, circular=True)
+    half = config.angle_bin / 2  # Upright lies at a bin's centre.
+    angle = vote([c.angle + half for _, c in voters], config.angle_bin, circular=True) - half
     size = vote([claim.size for _, claim in voters], config.size_bin)
     steps = [(place, in_scene(claim.u, claim.v, angle, size)) for place, claim in voters]
     return Estimate(
@@ -117,9 +120,9 @@ def merge(
 
 
 def across_levels(estimates: list[Estimate], widths: Mapping[str, float]) -> list[Estimate]:
-    """Of the detections of one instance, keep the one with the most sets."""
+    """Of the detections of one instance, keep the one whose sets cover the most of the scene."""
     kept: list[Estimate] = []
-    for each in sorted(estimates, key=lambda each: -each.sets):
+    for each in sorted(estimates, key=lambda each: -each.sets * each.shrink**2):
         if not any(same_instance(each, other, widths) for other in kept):
             kept.append(each)
-    return kept
+    return sorted(kept, key=lambda each: -each.sets)

@@ -66,7 +66,19 @@ def channels_agree(a: Claim, b: Claim, config: ThesisConfig) -> bool:
 
 def cross_channel(candidates: Sequence[Sequence[Claim]], config: ThesisConfig) -> list[Claim]:
     """The mean (4.7 to 4.11) of each three candidates, one from each channel, that all agree."""
-    first, second, third = candidates
+    first, second, third = (list(enumerate(channel)) for channel in candidates)
+    sets = [
+        (i + j + k, (a, b, c))
+        for (i, a), (j, b) in itertools.product(first, second)
+        if channels_agree(a, b, config)
+        for k, c in third
+        if channels_agree(a, c, config) and channels_agree(b, c, config)
+    ]
+    if config.channel_sets == "nearest":
+        nearest = {}
+        for ranks, three in sorted(sets, key=lambda ranked: ranked[0]):
+            nearest.setdefault(three[0].group, (ranks, three))
+        sets = list(nearest.values())
     return [
         a._replace(
             azimuth=mean_angle([a.azimuth, b.azimuth, c.azimuth]) % 360,
@@ -76,10 +88,7 @@ def cross_channel(candidates: Sequence[Sequence[Claim]], config: ThesisConfig) -
             u=(a.u + b.u + c.u) / 3,
             v=(a.v + b.v + c.v) / 3,
         )
-        for a, b in itertools.product(first, second)
-        if channels_agree(a, b, config)
-        for c in third
-        if channels_agree(a, c, config) and channels_agree(b, c, config)
+        for _, (a, b, c) in sets
     ]
 
 

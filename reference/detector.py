@@ -22,7 +22,7 @@ def miniature(picture: np.ndarray, mask: np.ndarray, size: int) -> tuple[np.ndar
     wide = np.pad(sums, ((1, 1), (1, 1), (0, 0)))
     around = wide[:-2, 1:-1] + wide[2:, 1:-1] + wide[1:-1, :-2] + wide[1:-1, 2:]
     filled = np.where(sums[..., 3:] > 1e-3, sums, around)
-    return filled[..., :3] / np.maximum(filled[..., 3:], 1e-3), sums[..., 3] > 0.999
+    return filled[..., :3] / np.maximum(filled[..., 3:], 1e-3), sums[..., 3] > 0.501
 
 
 def describe(
@@ -100,5 +100,5 @@ class Detector:
             coherent = coherency.spatial(self.cross_channel_map(level), config)
             for each in clusters.merge(clusters.dbscan(coherent, config), self.widths, config):
                 x, y = ((place + 0.5) * shrink - 0.5 for place in (each.x, each.y))
-                found.append(each._replace(x=x, y=y, size=each.size * shrink))
+                found.append(each._replace(x=x, y=y, size=each.size * shrink, shrink=shrink))
         return clusters.across_levels(found, self.widths)

@@ -167,6 +167,9 @@ class ThesisConfig(Config):
     channel_azimuth: float = _real(10.0, 0, 180)
     channel_angle: float = _real(20.0, 0, 180)
     channel_size: float = _real(8.0, 0, _LARGEST_SIZE)
+    #: Of a window's coherent sets for one object, "nearest" keeps that of the best-ranked
+    #: candidates. "all" gives more false detections, and finds no more.
+    channel_sets: Literal["nearest", "all"] = _choice("nearest", "all")
 
     #: How far the coherent sets of two neighbouring windows may differ (the Deltas with hats).
     spatial_position: float = _real(2.0, 0, 32)

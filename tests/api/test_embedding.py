@@ -90,6 +90,7 @@ def test_a_model_and_its_results_cross_to_a_spawned_process(model_file, scene_fi
         "model.add('new', [picture] * 5000)",
         "parks.detect(big)",
         "parks.add('new', [picture] * 5000)",
+        "parks.add('new', [big] * 9)",
     ],
 )
 def test_ctrl_c_stops_long_work_and_leaves_the_model_usable(model_file, scene_file, work):

@@ -41,6 +41,7 @@ def test_it_finds_each_instance_once_across_the_pyramid(model, scene):
         {"basis": "objects", "window_diameter": 17},
         {"dimensions": 25, "neighbours": 20},
         {"spatial_test": "distance"},
+        {"channel_sets": "all"},
         {"learn_spacing": 2, "search_spacing": 2, "spatial_radius": 4},
     ],
     ids=str,

@@ -177,6 +177,7 @@ def two_instances(views, seed):
         channel_azimuth=st.sampled_from([0, 10, 30]),
         channel_angle=st.sampled_from([10, 40]),
         channel_size=st.sampled_from([0, 8]),
+        channel_sets=st.sampled_from(["nearest", "all"]),
     ),
     seeds,
 )
@@ -204,6 +205,7 @@ def test_cross_channel_coherency(config, seed):
         sizes=st.sampled_from([(26,), (24, 28)]),
         pyramid=st.just(False),
         neighbours=st.integers(2, 4),
+        channel_sets=st.sampled_from(["nearest", "all"]),
         spatial_position=st.sampled_from([0.5, 1, 2]),
         spatial_azimuth=st.sampled_from([5, 20]),
         spatial_angle=st.sampled_from([3, 20]),
@@ -248,7 +250,7 @@ def test_the_whole_method_over_a_pyramid():
     expected = detector.Detector({"a": [things["a"]]}, config).detect(scene)
     found = learned(things, config).detect(scene)
     assert len(found) == len(expected) == 1
-    ours, (_, _, x, y, azimuth, _, angle, size, _) = found[0], expected[0]
+    ours, (_, _, x, y, azimuth, _, angle, size, *_) = found[0], expected[0]
     assert (ours.x, ours.y, ours.angle, ours.scale * 64, ours.azimuth) == pytest.approx(
         (x, y, angle, size, azimuth), abs=0.1
     )

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::dbscan::{dbscan, neighbourhoods};
 use crate::coherency::claim::{SLACK, Set};
 
-/// Clusters `sets`, which lie row by row. Those of one object at one place are one point: counted
-/// singly, the dozens that one chance match can give would make a cluster by themselves.
+/// Clusters `sets`, which lie row by row. Those of one object at one place are one point, or
+/// the several that one chance match can give would make a cluster by themselves.
 pub fn clusters(
     mut sets: Vec<Set>,
     object_of: impl Fn(&Set) -> u32 + Sync + Send,

@@ -1,7 +1,20 @@
 //! Cross-channel coherency: three candidates, one from each channel, that all agree (section 4.2).
 
+use serde::Deserialize;
+
 use super::claim::{Claim, SLACK, Tolerance};
 use crate::geometry::distance;
+
+/// Which of a window's coherent sets go on.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kept {
+    /// For each group, the set with the least sum of its candidates' ranks.
+    Nearest,
+    /// A plain edge or a round object then gives dozens at one place, which outvote each other on
+    /// the ring, and of which a few pass it by chance.
+    All,
+}
 
 /// Equations 4.2 to 4.6.
 #[inline]
@@ -24,21 +37,30 @@ pub fn any_pair(first: &[Claim], second: &[Claim], within: &Tolerance) -> bool {
 pub fn coherent_sets(
     [first, second, third]: [&[Claim]; 3],
     within: &Tolerance,
+    kept: Kept,
     mut keep: impl FnMut(Claim),
 ) {
     let partners = |a: &Claim, others: &[Claim]| {
         (0..).zip(others).fold(0u32, |bits, (i, b)| bits | u32::from(agree(a, b, within)) << i)
     };
     let mut of_second = [None; 32];
-    for a in first {
+    let mut nearest: Vec<(usize, [&Claim; 3])> = Vec::new();
+    for (rank, a) in first.iter().enumerate() {
         let thirds = partners(a, third);
         for b in ones(if thirds == 0 { 0 } else { partners(a, second) }) {
             for c in ones(thirds & *of_second[b].get_or_insert_with(|| partners(&second[b], third)))
             {
-                keep(mean([a, &second[b], &third[c]]));
+                let (ranks, set) = (rank + b + c, [a, &second[b], &third[c]]);
+                match nearest.iter_mut().find(|(_, [other, ..])| other.group == a.group) {
+                    _ if kept == Kept::All => keep(mean(set)),
+                    Some(known) if ranks < known.0 => *known = (ranks, set),
+                    Some(_) => {}
+                    None => nearest.push((ranks, set)),
+                }
             }
         }
     }
+    nearest.into_iter().for_each(|(_, set)| keep(mean(set)));
 }
 
 /// The indices of the bits that are set.
@@ -77,7 +99,7 @@ fn sets_have_the_azimuths_of_section_4_2_2() {
     let blue = channel([(4, 20.0), (2, 20.0), (3, 90.0)]);
     let (within, mut sets) =
         (Tolerance { position: 1.0, azimuth: 10.0, angle: 20.0, size: 8.0 }, Vec::new());
-    coherent_sets([&red, &green, &blue], &within, |set| {
+    coherent_sets([&red, &green, &blue], &within, Kept::All, |set| {
         sets.push((set.group, (10.0 * set.azimuth) as u32))
     });
     assert_eq!(sets, [(2, 166), (3, 933)]);

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::coherency::claim::{Claim, Set, scene_from_offset};
 use crate::descriptor::histogram::parabola_peak;
-use crate::geometry::{Point, distance};
+use crate::geometry::{Point, Transform, distance, turn_between};
 
 /// The widths of the histograms' bins, in degrees and pixels.
 pub struct Bins {
@@ -23,6 +23,8 @@ pub struct Estimate {
     pub claim: Claim,
     /// Where that centre lies.
     pub centre: Point,
+    /// The side of its level's pixels, in those of `centre` and of the claim's size.
+    pub shrink: f32,
 }
 
 /// Shares each value between the two nearest of `count` bins, which wrap around, and returns the
@@ -70,13 +72,15 @@ impl Estimate {
             groups.iter().min_by_key(|&(_, count)| Reverse(count)).map_or(0, |(&group, _)| group);
         let voters = sets.iter().filter(|set| set.claim.group == group);
         let claims = || voters.clone().map(|set| &set.claim);
+        // The parabola magnifies a lean at a bin's edge, so upright lies at a bin's centre.
+        let half = bins.angle / 2.0;
+        let angle = vote_on_circle(claims().map(|claim| claim.angle + half), bins.angle) - half;
         let claim = Claim {
             view: group,
             group,
             azimuth: vote_on_circle(claims().map(|claim| claim.azimuth), bins.azimuth),
             elevation: vote(claims().map(|claim| claim.elevation), bins.azimuth),
-            angle: (vote_on_circle(claims().map(|claim| claim.angle), bins.angle) + 180.0) % 360.0
-                - 180.0,
+            angle: turn_between(0.0, angle),
             size: vote(claims().map(|claim| claim.size), bins.size),
             offset: [0.0; 2],
         };
@@ -90,7 +94,13 @@ impl Estimate {
             };
             vote(voters.clone().map(centre), bins.position)
         });
-        Self { sets, claim, centre }
+        Self { sets, claim, centre, shrink: 1.0 }
+    }
+
+    /// From a level's pixels to the scene's.
+    pub fn enlarged(self, shrink: f32) -> Self {
+        let claim = Claim { size: self.claim.size * shrink, ..self.claim };
+        Self { claim, centre: Transform::resize(shrink).apply(self.centre), shrink, ..self }
     }
 }
 
@@ -108,7 +118,8 @@ impl Widths {
 
     /// Each estimate, the largest first, with the smaller ones that are of its instance.
     fn gather(&self, mut estimates: Vec<Estimate>) -> Vec<(Estimate, Vec<Estimate>)> {
-        estimates.sort_by_key(|estimate| Reverse(estimate.sets.len()));
+        let area = |estimate: &Estimate| estimate.sets.len() as f32 * estimate.shrink.powi(2);
+        estimates.sort_by(|a, b| area(b).total_cmp(&area(a)));
         let mut gathered: Vec<(Estimate, Vec<Estimate>)> = Vec::new();
         for estimate in estimates {
             match gathered.iter_mut().find(|(largest, _)| self.same_instance(largest, &estimate)) {
@@ -139,9 +150,13 @@ impl Widths {
         }
     }
 
-    /// Of the estimates of one instance on several levels, keeps the one with the most sets.
+    /// Of the estimates of one instance on several levels, keeps the one whose sets cover the most
+    /// of the scene: a bare count would favour the finer level. Those with the most sets come first.
     pub fn across_levels(&self, estimates: Vec<Estimate>) -> Vec<Estimate> {
-        self.gather(estimates).into_iter().map(|(largest, _)| largest).collect()
+        let mut kept: Vec<_> =
+            self.gather(estimates).into_iter().map(|(largest, _)| largest).collect();
+        kept.sort_by_key(|estimate| Reverse(estimate.sets.len()));
+        kept
     }
 }
 

@@ -20,7 +20,7 @@ use crate::windows::disc::Place;
 const BAND_PIXELS: usize = 1 << 19;
 /// Windows in one piece of work.
 const RUN: usize = 1 << 10;
-/// Loose tolerances can give `neighbours³` sets for each window. This many take 2 GB.
+/// With every set kept, loose tolerances can give `neighbours³` sets for each window. This many take 2 GB.
 const MOST_SETS: usize = 50_000_000;
 
 pub struct Matcher<'a> {
@@ -102,7 +102,7 @@ impl<'a> Matcher<'a> {
             }
             let sets = |window: &Window, candidates: [&[Claim]; 3], sets: &mut Vec<Set>| {
                 let before = sets.len();
-                coherent_sets(candidates, &within, |claim| {
+                coherent_sets(candidates, &within, self.index.options.channel_sets, |claim| {
                     sets.push(Set { place: window.place, claim })
                 });
                 if total.fetch_add(sets.len() - before, Relaxed) > MOST_SETS {

@@ -10,11 +10,11 @@ use crate::windows::disc::{Disc, Place, beside, rows};
 
 /// A window's x and y each take ten bits of a [`Label`].
 pub const LARGEST_SIZE: usize = 1 << 10;
-/// A window is dropped if any part of it is background (section 3.1), rounding apart.
-const COVERED: f32 = 0.999;
+/// A pixel is the object's if the mask covers more than half of it, rounding apart.
+const COVERED: f32 = 0.501;
 const WHITE: f32 = u16::MAX as f32;
 
-/// Red, green and blue, and 1 where the whole pixel is the object's.
+/// Red, green and blue, and 1 where the pixel is the object's.
 pub type Pixel = [u16; 4];
 
 /// The model keeps these, to describe them again in grey or in a new basis.

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::miniature::LARGEST_SIZE;
+use crate::coherency::channels::Kept;
 use crate::coherency::claim::Tolerance;
 use crate::coherency::ring::{Ring, Test};
 use crate::descriptor::channel::Space;
@@ -36,6 +37,7 @@ pub struct Options {
     channel_azimuth: f32,
     channel_angle: f32,
     channel_size: f32,
+    pub channel_sets: Kept,
     spatial_position: f32,
     spatial_azimuth: f32,
     spatial_angle: f32,

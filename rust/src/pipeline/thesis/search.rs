@@ -19,7 +19,7 @@ use crate::threads::Control;
 use crate::windows::disc::Disc;
 
 /// A cluster of this many sets scores 0.5. Most false ones have fewer, and most true ones more.
-const TYPICAL_SETS: f32 = 100.0;
+const TYPICAL_SETS: f32 = 20.0;
 /// A scene is grey if no pixel's channels differ by this share of its brightest value.
 const GREY: f32 = 1.5 / 255.0;
 /// An estimate this far outside a wanted range of scales, or in radians of angles, is moved into
@@ -70,10 +70,7 @@ impl Index {
                 for mut estimate in widths.join(clusters, &options.bins()) {
                     estimate.claim.view = self.nearest_view(gallery, &matcher, &estimate.claim);
                     trace.iter_mut().for_each(|trace| trace.estimate(shrink, &estimate));
-                    (estimate.centre, estimate.claim.size) = (
-                        Transform::resize(shrink).apply(estimate.centre),
-                        estimate.claim.size * shrink,
-                    );
+                    let estimate = estimate.enlarged(shrink);
                     if query.admits(
                         gallery,
                         estimate.claim.view,
