@@ -37,7 +37,7 @@ class Basis(NamedTuple):
 def split_channels(picture: np.ndarray, space: str, encoding: str) -> list[Channel]:
     """The channels of an (H, W, 3) picture."""
     red, green, blue = np.moveaxis(picture, -1, 0)
-    grey = (red + green + blue) / 3
+    grey = 0.299 * red + 0.587 * green + 0.114 * blue
     if space == "rgb":
         planes = {"red": red, "green": green, "blue": blue}
         return [Channel(name, encoding, plane, plane) for name, plane in planes.items()]

@@ -51,10 +51,7 @@ impl Engine {
 
     /// Advances `control` once for each view.
     pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
-        let looks: Vec<_> = given
-            .par_iter()
-            .map(|view| control.check().and_then(|()| Appearance::new(view)))
-            .collect();
+        let looks: Vec<_> = given.par_iter().map(|view| Appearance::new(view, control)).collect();
         let gallery = self.gallery.with(given, looks.into_iter().collect::<Result<_>>()?);
         let preset = match &self.preset {
             Preset::Default { effort, index } => Preset::Default {

@@ -27,6 +27,16 @@ impl Transform {
         Self::scale_then_shift(factor, [0.5 * factor - 0.5; 2])
     }
 
+    /// `resize(factor) * self`, in fewer steps.
+    #[inline(always)]
+    pub fn resized(mut self, factor: f32) -> Self {
+        for [x, y, depth] in &mut self.0.data.0 {
+            let shift = (0.5 * factor - 0.5) * *depth;
+            (*x, *y) = (*x * factor + shift, *y * factor + shift);
+        }
+        self
+    }
+
     /// A singular transform gives NaN, which no later test accepts.
     pub fn inverse(&self) -> Self {
         Self(self.0.try_inverse().unwrap_or(Matrix3::repeat(f32::NAN)))

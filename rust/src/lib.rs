@@ -16,6 +16,7 @@
 #[macro_use]
 pub mod simd;
 
+pub mod aligned;
 #[cfg(feature = "python")]
 mod bindings;
 pub mod cluster;

@@ -79,6 +79,45 @@ pub fn widen<S: Simd, T: Copy + Into<i32>>(simd: S, values: &[T]) -> F<S> {
     i32x16::load_array(simd, wide).to_float()
 }
 
+/// The sum of each two neighbouring lanes: those of `a`, and then those of `b`.
+#[inline(always)]
+pub fn pair_sums<S: Simd>(a: F<S>, b: F<S>) -> F<S> {
+    let (even, odd) = a.deinterleave(b);
+    even + odd
+}
+
+/// The sum of each vector's lanes, for far less than it costs to sum them one by one.
+#[inline(always)]
+pub fn totals<S: Simd, const N: usize>(vectors: &[F<S>; N]) -> [f32; N] {
+    let (mut sums, mut totals) = (*vectors, [0.0; N]);
+    for round in 0..4 {
+        let count = N.div_ceil(1 << round);
+        for i in 0..count.div_ceil(2) {
+            sums[i] = pair_sums(sums[2 * i], sums[(2 * i + 1).min(count - 1)]);
+        }
+    }
+    for (totals, sums) in totals.chunks_mut(LANES).zip(sums) {
+        totals.copy_from_slice(&sums.as_slice()[..totals.len()]);
+    }
+    totals
+}
+
+/// Exchanges the vectors' places with their lanes.
+#[inline(always)]
+pub fn transposed<S: Simd>(rows: [F<S>; LANES]) -> [F<S>; LANES] {
+    riffled(riffled(riffled(riffled(rows))))
+}
+
+#[inline(always)]
+fn riffled<S: Simd>(rows: [F<S>; LANES]) -> [F<S>; LANES] {
+    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = rows;
+    let ((a, i), (b, j), (c, k), (d, l)) =
+        (a.interleave(i), b.interleave(j), c.interleave(k), d.interleave(l));
+    let ((e, m), (f, n), (g, o), (h, p)) =
+        (e.interleave(m), f.interleave(n), g.interleave(o), h.interleave(p));
+    [a, i, b, j, c, k, d, l, e, m, f, n, g, o, h, p]
+}
+
 /// 1 where the mask is set, and 0 elsewhere.
 #[inline(always)]
 pub fn ones<S: Simd>(mask: mask32x16<S>) -> F<S> {
@@ -127,4 +166,21 @@ pub unsafe fn gather_pairs<S: Simd>(
         fearless_simd::u64x8::load_array(simd, pairs[1]),
     ];
     low.bitcast::<i32x16<S>>().deinterleave(high.bitcast::<i32x16<S>>())
+}
+
+#[test]
+fn totals_are_the_sums_of_the_lanes() {
+    fn check<const N: usize>(level: Level) {
+        let value = |vector: usize, lane: usize| ((vector * 31 + lane * lane) % 17) as f32;
+        let got = fearless_simd::dispatch!(level, simd => {
+            totals::<_, N>(&std::array::from_fn(|vector| F::from_fn(simd, |lane| value(vector, lane))))
+        });
+        assert_eq!(
+            got,
+            std::array::from_fn(|vector| (0..LANES).map(|lane| value(vector, lane)).sum::<f32>())
+        );
+    }
+    for (level, _) in available() {
+        [check::<1>, check::<7>, check::<16>, check::<25>, check::<33>].map(|check| check(level));
+    }
 }

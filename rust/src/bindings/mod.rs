@@ -13,6 +13,10 @@ use pyo3::prelude::*;
 
 use crate::error::Error;
 
+/// Learning and searching make many short-lived, aligned buffers, at which the C library is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pyo3::import_exception!(coherency_rs.errors, InputError);
 pyo3::import_exception!(coherency_rs.errors, FileError);
 pyo3::import_exception!(coherency_rs.errors, ModelFileError);

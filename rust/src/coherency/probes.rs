@@ -5,24 +5,50 @@
 
 use bytemuck::Zeroable;
 
-use crate::gallery::{Appearance, Edgels, Spots};
+use crate::gallery::{Appearance, Edgels};
 use crate::geometry::{Point, Transform};
 use crate::measures;
-use crate::picture::{Image, brightness, chromaticity};
+use crate::picture::{Image, Sample, brightness, chromaticity};
 use crate::simd::*;
 
 /// Units from the window at which a probe counts half as near.
 const NEAR: f32 = 14.0;
 
-/// What probing needs of a view, in one piece of memory.
+/// Steps per unit of length, and of hue.
+const STEPS: f32 = 128.0;
+const HUE_STEPS: f32 = 8192.0;
+const SHARE: f32 = 1.0 / LANES as f32;
+
+/// What probing needs of a view, in one piece of memory. What every match reads comes first.
 #[derive(Clone, Copy)]
+#[repr(C, align(64))]
 pub struct Probes {
     /// Pixels per unit of the level to probe.
     pub scale: f32,
     pub object: u32,
-    pub grey: bool,
-    spots: Spots,
+    grey: bool,
+    saturation: f32,
+    /// Of the spots: their luma, and their brightness.
+    shades: [Shades; 2],
+    position: [[i16; LANES]; 2],
+    hues: [[i16; LANES]; 2],
     edgels: [Edgels; 2],
+}
+
+#[derive(Clone, Copy)]
+struct Shades {
+    levels: [u8; LANES],
+    mean: f32,
+    /// The root of the summed squares around the mean, and a little more.
+    spread: f32,
+}
+
+/// The scene at a view's spots.
+#[derive(Clone, Copy)]
+pub struct Glance<S: Simd> {
+    sample: Sample<S>,
+    /// 1 inside the picture, else 0.
+    seen: F<S>,
 }
 
 measures! {
@@ -54,17 +80,57 @@ measures! {
 }
 
 impl Probes {
-    pub fn new(object: u32, look: &Appearance) -> Self {
-        let template = &look.templates[0];
+    #[simd]
+    pub fn new<S: Simd>(simd: S, object: u32, look: &Appearance) -> Self {
+        let (template, spots) = (&look.templates[0], &look.shape.spots);
         let edgels =
             [0, 1].map(|block| template.edgels.get(block).copied().unwrap_or(Edgels::zeroed()));
+        let (colours, (x, y)) = (spots.colour(simd), spots.position(simd));
+        let [red, yellow] = chromaticity(colours, 8.0);
+        let steps = |values: F<S>| values.round_ties_even().to_array().map(|value| value as i16);
         Self {
             scale: template.grid.scale,
             object,
             grey: look.shape.is_grey(),
-            spots: look.shape.spots,
+            saturation: (red.mul_add(red, yellow * yellow).reduce_sum() * SHARE).sqrt(),
+            shades: [colours[0], brightness(colours)].map(|levels| Shades::new(levels.to_array())),
+            position: [x * STEPS, y * STEPS].map(steps),
+            hues: [red * HUE_STEPS, yellow * HUE_STEPS].map(steps),
             edgels,
         }
+    }
+
+    /// Asks for what [`Self::glance`] and [`Self::test_colours`] read.
+    #[inline(always)]
+    pub fn prefetch_spots(&self) {
+        prefetch(&self.shades);
+        prefetch(&self.position);
+        prefetch(&self.hues[1]);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_edges(&self) {
+        prefetch(&self.edgels);
+    }
+
+    #[inline(always)]
+    fn spots<S: Simd>(&self, simd: S) -> (F<S>, F<S>) {
+        (
+            widen(simd, &self.position[0]) * STEPS.recip(),
+            widen(simd, &self.position[1]) * STEPS.recip(),
+        )
+    }
+
+    #[inline(always)]
+    pub fn glance<S: Simd>(
+        &self,
+        simd: S,
+        level: &Image,
+        level_from_units: &Transform,
+    ) -> Glance<S> {
+        let (u, v) = self.spots(simd);
+        let (x, y) = level_from_units.apply_lanes(u, v);
+        Glance { sample: level.sample(x, y), seen: ones(level.contains(x, y)) }
     }
 
     /// Adds the measures of edges to those that [`Self::test_colours`] gave.
@@ -75,6 +141,7 @@ impl Probes {
         level: &Image,
         level_from_units: &Transform,
         window: Point,
+        glance: &Glance<S>,
         mut probed: Probed,
     ) -> Probed {
         let m = level_from_units.0;
@@ -109,13 +176,36 @@ impl Probes {
             near_count = (inner_weight + outline_weight).mul_add(nearness, near_count);
             slopes += square.sqrt();
         }
-        let (inner_count, outline_count) = (inner_count.reduce_sum(), outline_count.reduce_sum());
-        probed.inner = inner.reduce_sum() / (inner_count + 1.0).sqrt();
-        probed.outline = outline.reduce_sum() / (outline_count + 1.0).sqrt();
-        probed.edges_near = near.reduce_sum() / (near_count.reduce_sum() + 0.5);
+        let [gx, gy] = glance.sample.slope;
+        let spot_slopes = gx.mul_add(gx, gy * gy).sqrt();
+        let [
+            inner,
+            inner_count,
+            outline,
+            outline_count,
+            near,
+            near_count,
+            slopes,
+            spot_slope,
+            seen,
+        ] = totals(&[
+            inner,
+            inner_count,
+            outline,
+            outline_count,
+            near,
+            near_count,
+            slopes,
+            spot_slopes,
+            glance.seen,
+        ]);
+        probed.inner = inner / (inner_count + 1.0).sqrt();
+        probed.outline = outline / (outline_count + 1.0).sqrt();
+        probed.edges_near = near / (near_count + 0.5);
         probed.inner_share = inner_count / (inner_count + outline_count + 1.0);
-        let edge_slope = slopes.reduce_sum() / (2.0 * (m.m11 * m.m22 - m.m12 * m.m21).abs().sqrt());
-        probed.flatness /= probed.flatness + edge_slope + 1.0;
+        let edge_slope = slopes / (2.0 * (m.m11 * m.m22 - m.m12 * m.m21).abs().sqrt());
+        probed.flatness = spot_slope / (spot_slope + edge_slope + 1.0);
+        probed.in_frame = seen * SHARE;
         probed
     }
 
@@ -125,43 +215,64 @@ impl Probes {
     pub fn test_colours<S: Simd>(
         &self,
         simd: S,
-        level: &Image,
-        level_from_units: &Transform,
+        glance: &Glance<S>,
         window: Point,
         in_colour: bool,
     ) -> Probed {
-        let mut probed = Probed::default();
-        const SHARE: f32 = 1.0 / LANES as f32;
-        let (u, v) = self.spots.position(simd);
-        let (x, y) = level_from_units.apply_lanes(u, v);
-        let (sample, expected) = (level.sample(x, y), self.spots.colour(simd));
-        let (near, seen) = (nearness(u, v, window), ones(level.contains(x, y)));
-        let (mut hue, mut ours, mut theirs) = (splat(simd, 0.5), expected[0], sample.colour[0]);
-        if in_colour && !self.grey {
-            let (a, b) = (chromaticity(expected, 8.0), chromaticity(sample.colour, 4.0));
+        let (in_colour, colour, (u, v)) =
+            (in_colour && !self.grey, glance.sample.colour, self.spots(simd));
+        let (shades, near) = (&self.shades[usize::from(in_colour)], nearness(u, v, window));
+        let (mut hue, ours, mut theirs) =
+            (splat(simd, 0.5), widen(simd, &shades.levels), colour[0]);
+        if in_colour {
+            let a = [
+                widen(simd, &self.hues[0]) * HUE_STEPS.recip(),
+                widen(simd, &self.hues[1]) * HUE_STEPS.recip(),
+            ];
+            let b = chromaticity(colour, 4.0);
             let (red, yellow) = (a[0] - b[0], a[1] - b[1]);
-            let square = a[0].mul_add(a[0], a[1] * a[1]);
-            hue = agreement(red.mul_add(red, yellow * yellow) / square.mul_add(8.0, 1.0), 0.06);
-            probed.saturation = (square.reduce_sum() * SHARE).sqrt();
-            (ours, theirs) = (brightness(expected), brightness(sample.colour));
+            let tolerance = a[0].mul_add(a[0], a[1] * a[1]).mul_add(8.0, 1.0) * (0.06 * 0.06);
+            hue = tolerance / red.mul_add(red, yellow.mul_add(yellow, tolerance));
+            theirs = brightness(colour);
         }
-        let (weight, near_total) = (hue * near * seen, near.reduce_sum());
-        let gain = ((theirs * weight).reduce_sum() + 1e-3) / ((ours * weight).reduce_sum() + 1e-3);
-        let error = (theirs - ours * gain) / (ours.mul_add(gain, theirs) + 10.0);
-        let shade = agreement(error * error, 0.08);
-        let (our_mean, their_mean) = (ours.reduce_sum() * SHARE, theirs.reduce_sum() * SHARE);
-        let (a, b) = (ours - our_mean, theirs - their_mean);
-        let (aa, bb) = ((a * a).reduce_sum() + 100.0, (b * b).reduce_sum() + 16.0);
-        probed.hue = hue.reduce_sum() * SHARE;
-        probed.hue_near = (hue * near).reduce_sum() / near_total;
-        probed.shade = shade.reduce_sum() * SHARE;
-        probed.shade_near = (shade * near).reduce_sum() / near_total;
-        probed.correlation = (a * b).reduce_sum() / (aa * bb).sqrt();
-        probed.variation = (aa * SHARE).sqrt() / (our_mean + 20.0);
-        probed.in_frame = seen.reduce_sum() * SHARE;
-        let [gx, gy] = sample.slope;
-        probed.flatness = gx.mul_add(gx, gy * gy).sqrt().reduce_sum();
-        probed
+        let (weight, deviation) = (hue * near * glance.seen, theirs - theirs.reduce_sum() * SHARE);
+        let [their_light, our_light, near_total, hue_total, hue_near, product, squares] =
+            totals(&[
+                theirs * weight,
+                ours * weight,
+                near,
+                hue,
+                hue * near,
+                ours * deviation,
+                deviation * deviation,
+            ]);
+        let lit = ours * ((their_light + 1e-3) / (our_light + 1e-3));
+        let (error, tolerance) = (theirs - lit, (theirs + lit + 10.0) * 0.08);
+        let shade = tolerance * tolerance / error.mul_add(error, tolerance * tolerance);
+        let [shade_total, shade_near] = totals(&[shade, shade * near]);
+        Probed {
+            hue: hue_total * SHARE,
+            hue_near: hue_near / near_total,
+            shade: shade_total * SHARE,
+            shade_near: shade_near / near_total,
+            correlation: product / (shades.spread * (squares + 16.0).sqrt()),
+            saturation: if in_colour { self.saturation } else { 0.0 },
+            variation: shades.spread * SHARE.sqrt() / (shades.mean + 20.0),
+            ..Probed::default()
+        }
+    }
+}
+
+impl Shades {
+    fn new(levels: [f32; LANES]) -> Self {
+        let levels = levels.map(|level| (level + 0.5) as u8);
+        let values = levels.iter().map(|&level| f32::from(level));
+        let mean = values.clone().sum::<f32>() * SHARE;
+        Self {
+            levels,
+            mean,
+            spread: (values.map(|level| (level - mean).powi(2)).sum::<f32>() + 100.0).sqrt(),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 
 use super::encoding::Encoding;
-use crate::picture::Plane;
+use crate::picture::{LUMA, Plane};
 use crate::simd::*;
 use crate::windows::disc::Place;
 
@@ -26,19 +26,17 @@ pub struct Channel {
     mix: [f32; 3],
 }
 
-const GREY: [f32; 3] = [1.0 / 3.0; 3];
-
 impl Space {
     pub fn channels(self, encoding: Encoding) -> [Channel; 3] {
         let colour = |(name, mix)| Channel { name, encoding, mix };
-        let grey = |encoding| Channel { name: "grey", encoding, mix: GREY };
+        let grey = |encoding| Channel { name: "grey", encoding, mix: LUMA };
         match self {
             Self::Rgb => {
                 [("red", [1.0, 0.0, 0.0]), ("green", [0.0, 1.0, 0.0]), ("blue", [0.0, 0.0, 1.0])]
                     .map(colour)
             }
             Self::Opponent => {
-                [("grey", GREY), ("red-green", [1.0, -1.0, 0.0]), ("yellow-blue", [0.5, 0.5, -1.0])]
+                [("grey", LUMA), ("red-green", [1.0, -1.0, 0.0]), ("yellow-blue", [0.5, 0.5, -1.0])]
                     .map(colour)
             }
             Self::Descriptors => [Encoding::Pca, Encoding::GradientPca, Encoding::Gloh].map(grey),
@@ -57,7 +55,7 @@ pub struct Strip {
 impl Channel {
     pub fn strip(&self, rgb: &[Plane; 3], rows: RangeInclusive<i32>) -> Strip {
         let signed = self.mix.iter().any(|&share| share < 0.0);
-        let light = signed.then(|| mixed(rgb, GREY, &rows));
+        let light = signed.then(|| mixed(rgb, LUMA, &rows));
         Strip { signal: mixed(rgb, self.mix, &rows), light, top: rows.start() - 1 }
     }
 }

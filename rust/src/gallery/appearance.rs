@@ -13,6 +13,7 @@ use crate::error::{Error, Result, check_stored};
 use crate::geometry::{Point, Transform};
 use crate::simd::*;
 use crate::store::{Buffer, Reader, Writer};
+use crate::threads::Control;
 
 /// The root of a mask's area, in units.
 pub const UNITS_ACROSS: f32 = 40.0;
@@ -24,6 +25,8 @@ const LEAST_LENGTH: usize = 16;
 const LEAST_AREA: usize = 64;
 /// A view whose chroma stays below this many levels is a grey picture.
 const GREY: f32 = 1.5;
+/// Spots and edges ask about no greater depths in the mask.
+const DEEPEST: usize = 3;
 const SIGNATURE_BYTES: usize = 64;
 
 /// Sixteen colours from places spread over the inside.
@@ -103,12 +106,12 @@ impl Shape {
         if let Some(mask) = view.mask {
             (bounds, area) = ([width, height, 0, 0], 0);
             for (y, row) in mask.chunks_exact(width).enumerate() {
-                if let (Some(first), Some(last)) =
-                    (row.iter().position(|&on| on), row.iter().rposition(|&on| on))
+                let row: &[u8] = bytemuck::cast_slice(row);
+                if let (Some(first), Some(last)) = (memchr::memchr(1, row), memchr::memrchr(1, row))
                 {
                     bounds =
                         [bounds[0].min(first), bounds[1].min(y), bounds[2].max(last + 1), y + 1];
-                    area += row.iter().filter(|&&on| on).count();
+                    area += memchr::memchr_iter(1, row).count();
                 }
             }
         }
@@ -187,7 +190,7 @@ pub struct Appearance {
 }
 
 impl Appearance {
-    pub fn new(view: &Given) -> Result<Self> {
+    pub fn new(view: &Given, control: &Control) -> Result<Self> {
         if view.mask.is_some_and(|mask| mask.len() != view.pixels.width * view.pixels.height) {
             return Err(Error::Input(format!(
                 "{}: the mask and the picture differ in size",
@@ -196,10 +199,11 @@ impl Appearance {
         }
         let mut shape = Shape::measure(view)?;
         let scales = shape.scales();
-        let cutout = Cutout::from_given(view, &shape, [scales[0], scales[scales.len() - 1]]);
+        let cutout =
+            Cutout::from_given(view, &shape, [scales[0], scales[scales.len() - 1]], control)?;
         let mut templates = Vec::new();
         for &scale in &scales {
-            let rendition = cutout.render(Matrix2::identity() * scale);
+            let rendition = cutout.render(Matrix2::identity() * scale, DEEPEST);
             if templates.is_empty() {
                 shape.spots = Spots::new(&rendition);
             }
@@ -311,13 +315,18 @@ fn signature(template: &Template) -> [i8; SIGNATURE_BYTES] {
     let [width, height] = template.size();
     let side = width.max(height);
     let (mut sums, mut total) = ([0.0; SIGNATURE_BYTES], 1.0);
-    for (x, y, [luma, red, yellow]) in template.colours().filter(|(_, _, colour)| colour[0] > 0.0) {
-        let (column, row) = ((2 * x + side - width) * 3 / side, (2 * y + side - height) * 3 / side);
-        // The constant makes the silhouette count, even of a dark object.
-        sums[row * 6 + column] += luma + 60.0;
-        sums[36 + row / 2 * 3 + column / 2] += red;
-        sums[45 + row / 2 * 3 + column / 2] += yellow;
-        total += luma + 60.0;
-    }
+    let cells =
+        |length: usize| Vec::from_iter((0..length).map(|at| (2 * at + side - length) * 3 / side));
+    let (columns, rows) = (cells(width), cells(height));
+    template.colours().filter(|(_, _, colour)| colour[0] > 0.0).for_each(
+        |(x, y, [luma, red, yellow])| {
+            let (column, row) = (columns[x], rows[y]);
+            // The constant makes the silhouette count, even of a dark object.
+            sums[row * 6 + column] += luma + 60.0;
+            sums[36 + row / 2 * 3 + column / 2] += red;
+            sums[45 + row / 2 * 3 + column / 2] += yellow;
+            total += luma + 60.0;
+        },
+    );
     sums.map(|sum| (sum * 900.0 / total) as i8)
 }

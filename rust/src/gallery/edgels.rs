@@ -199,19 +199,42 @@ fn settle<const C: usize>(planes: [&Plane; C], mut at: Point, normal: Point) -> 
 
 /// Up to `count` of the points, each the one whose weighted distance to the earlier is greatest.
 pub(super) fn spread(points: impl Iterator<Item = (Point, f32)>, count: usize) -> Vec<usize> {
-    let (xs, (ys, weights)): (Vec<f32>, (Vec<f32>, Vec<f32>)) =
-        points.map(|([x, y], w)| (x, (y, w))).unzip();
-    // Positive floats order as their bits do, and the maximum of integers vectorises.
-    let mut merits: Vec<u32> = weights.iter().map(|weight| (weight * 1e9).to_bits()).collect();
-    let mut chosen = Vec::new();
-    vectorised!(_simd => while chosen.len() < count.min(xs.len()) {
-        let most = merits.iter().copied().fold(0, u32::max);
-        let next = merits.iter().position(|&merit| merit == most).unwrap_or(0);
-        let (x0, y0) = (xs[next], ys[next]);
-        for (((merit, x), y), weight) in merits.iter_mut().zip(&xs).zip(&ys).zip(&weights) {
-            *merit = (*merit).min((((x - x0) * (x - x0) + (y - y0) * (y - y0)) * weight * weight).to_bits());
+    let mut runs: Vec<[[f32; LANES]; 4]> = Vec::new();
+    let mut total = 0;
+    for ([x, y], weight) in points {
+        runs.resize(total / LANES + 1, [[0.0; LANES], [0.0; LANES], [0.0; LANES], [-1.0; LANES]]);
+        for (field, value) in
+            runs[total / LANES].iter_mut().zip([x, y, weight * weight, weight * 1e9])
+        {
+            field[total % LANES] = value;
         }
+        total += 1;
+    }
+    vectorised!(simd => farthest_first(simd, &mut runs, count.min(total)))
+}
+
+/// Each run holds sixteen points' x, y, squared weight and merit so far.
+#[simd]
+fn farthest_first<S: Simd>(simd: S, runs: &mut [[[f32; LANES]; 4]], count: usize) -> Vec<usize> {
+    let (mut chosen, mut last) = (Vec::with_capacity(count), [1e9; 2]);
+    for _ in 0..count {
+        // Floats that are not negative order as their bits do, and integers compare sooner.
+        let mut index = i32x16::from_fn(simd, |lane| lane as i32);
+        let (mut most, mut best) = (i32x16::splat(simd, -1), index);
+        for [x, y, weight, merit] in runs.iter_mut() {
+            let (dx, dy) = (load(simd, x, 0) - last[0], load(simd, y, 0) - last[1]);
+            let now = (dx.mul_add(dx, dy * dy) * load(simd, weight, 0)).min(load(simd, merit, 0));
+            store(now, merit, 0);
+            let bits = now.bitcast::<i32x16<S>>();
+            (most, best, index) =
+                (most.max(bits), bits.simd_gt(most).select(index, best), index + LANES as i32);
+        }
+        let next = most
+            .simd_eq(most.reduce_max())
+            .select(best, i32x16::splat(simd, i32::MAX))
+            .reduce_min() as usize;
+        last = [runs[next / LANES][0][next % LANES], runs[next / LANES][1][next % LANES]];
         chosen.push(next);
-    });
+    }
     chosen
 }

@@ -17,8 +17,16 @@ pub(super) fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: 
     let flag = |x: isize, y: isize| ((y - top) * (right - left) + x - left) as usize;
     let mut top_traced = vec![false; flag(left, bottom)];
     let mut pieces = Vec::new();
-    for (x0, y0) in (top..bottom).flat_map(|y| (left..right).map(move |x| (x, y))) {
-        if !inside(x0, y0) || inside(x0, y0 - 1) || top_traced[flag(x0, y0)] {
+    // Each outer contour has a top edge at the start of some row's run of pixels.
+    let row = |y: isize| &mask[y as usize * width..][bounds[0]..bounds[2]];
+    let run_starts = (top..bottom).flat_map(|y| {
+        let bytes: &[u8] = bytemuck::cast_slice(row(y));
+        let first = move |from: usize, flag| Some(from + memchr::memchr(flag, &bytes[from..])?);
+        std::iter::successors(first(0, 1), move |&x| first(first(x, 0)?, 1))
+            .map(move |x| (left + x as isize, y))
+    });
+    for (x0, y0) in run_starts {
+        if inside(x0, y0 - 1) || top_traced[flag(x0, y0)] {
             continue;
         }
         // Walk from corner to corner with the object on the right. (x, y) is a pixel's top left.

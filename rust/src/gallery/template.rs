@@ -6,7 +6,7 @@ use super::cutout::MARGIN;
 use super::{Edgels, Rendition, edgels};
 use crate::geometry::{Point, Transform};
 use crate::picture::{Plane, Planes, rgb};
-use crate::simd::LANES;
+use crate::simd::*;
 use crate::store::Buffer;
 
 /// A grid centred on the mask's box.
@@ -44,26 +44,29 @@ impl Template {
         let Rendition { colours, depth, .. } = rendition;
         let [width, height] = [depth.width, depth.height].map(|side| side - 2 * MARGIN);
         let grid = Grid { scale, width: width as u32, height: height as u32 };
-        let mut pixels = Vec::with_capacity(grid.bytes());
-        for y in MARGIN..MARGIN + height {
-            let luma =
-                |x| if depth[(x, y)] > 0.0 { ((colours[0][(x, y)] + 0.5) as u8).max(1) } else { 0 };
-            pixels.extend((MARGIN..MARGIN + width).map(luma));
-        }
-        for chroma in &colours[1..] {
-            for y in (MARGIN..MARGIN + height).step_by(2) {
-                let sum = |x| {
-                    chroma[(x, y)]
-                        + chroma[(x + 1, y)]
-                        + chroma[(x, y + 1)]
-                        + chroma[(x + 1, y + 1)]
-                };
-                pixels.extend(
-                    (MARGIN..MARGIN + width).step_by(2).map(|x| (sum(x) / 4.0 + 128.5) as u8),
-                );
+        let mut pixels = vec![0; grid.bytes()];
+        let [half_width, half_height] = grid.chroma_size();
+        vectorised!(simd => {
+            for y in 0..height {
+                for x in (0..width).step_by(LANES) {
+                    let inside = depth.load(simd, x + MARGIN, y + MARGIN).simd_gt(0.0);
+                    let luma = (colours[0].load(simd, x + MARGIN, y + MARGIN) + 0.5).max(1.0);
+                    store_bytes(luma * ones(inside), &mut pixels[y * width + x..], width - x);
+                }
             }
-        }
-        pixels.resize(grid.bytes(), 0);
+            for row in 0..2 * half_height {
+                let (chroma, y) = (&colours[1 + row / half_height], 2 * (row % half_height) + MARGIN);
+                for x in (0..half_width).step_by(LANES) {
+                    let (near, far) = (2 * x + MARGIN, 2 * x + MARGIN + LANES);
+                    let sums = pair_sums(
+                        chroma.load(simd, near, y) + chroma.load(simd, near, y + 1),
+                        chroma.load(simd, far, y) + chroma.load(simd, far, y + 1),
+                    );
+                    let into = &mut pixels[width * height + row * half_width + x..];
+                    store_bytes(sums.mul_add(0.25, 128.5), into, half_width - x);
+                }
+            }
+        });
         Self {
             grid,
             pixels: pixels.into(),
@@ -84,15 +87,29 @@ impl Template {
 
     /// The luma from the start of row `y` on. A vector can be read from any pixel.
     #[inline(always)]
-    pub fn luma(&self, y: usize) -> &[u8] {
+    fn luma(&self, y: usize) -> &[u8] {
         &self.pixels[y * self.grid.width as usize..]
     }
 
     /// As [`Self::luma`] for chroma 0 or 1, with one value for every two pixels.
     #[inline(always)]
-    pub fn chroma(&self, channel: usize, y: usize) -> &[u8] {
+    fn chroma(&self, channel: usize, y: usize) -> &[u8] {
         let [width, height] = self.grid.chroma_size();
         &self.luma(self.grid.height as usize)[(channel * height + y / 2) * width..]
+    }
+
+    /// Sixteen pixels of luma, with zeros past the row's end.
+    #[inline(always)]
+    pub fn luma_lanes<S: Simd>(&self, simd: S, x: usize, y: usize) -> F<S> {
+        widen(simd, &self.luma(y)[x..])
+            * ones((ramp(simd) + x as f32).simd_lt(self.grid.width as f32))
+    }
+
+    /// Sixteen pixels of chroma 0 or 1, from an even `x`.
+    #[inline(always)]
+    pub fn chroma_lanes<S: Simd>(&self, simd: S, channel: usize, x: usize, y: usize) -> F<S> {
+        let halves = widen(simd, &self.chroma(channel, y)[x / 2..]);
+        halves.zip_low(halves) - 128.0
     }
 
     /// Whether a point, in units, lies in the mask.
@@ -120,20 +137,21 @@ impl Template {
         (0..height).flat_map(move |y| (0..width).map(move |x| (x, y, self.colour(x, y))))
     }
 
-    /// As floats, within an empty margin.
-    pub fn unpack(&self, margin: usize) -> Planes {
-        let [width, height] = self.size().map(|side| side + 2 * margin);
-        let mut planes = [(); 3].map(|()| Plane::new(width, height));
-        let width = width - 2 * margin;
-        for y in 0..height - 2 * margin {
-            let rows =
-                planes.each_mut().map(|plane| &mut plane.row_mut(y + margin)[margin..][..width]);
-            let [luma, chromas @ ..] = rows;
-            luma.iter_mut().zip(self.luma(y)).for_each(|(value, &level)| *value = level.into());
-            for (channel, row) in chromas.into_iter().enumerate() {
-                row.chunks_mut(2)
-                    .zip(self.chroma(channel, y))
-                    .for_each(|(pair, &level)| pair.fill(f32::from(level) - 128.0));
+    /// As floats, within an empty [`MARGIN`]. Chroma means nothing outside the mask.
+    #[simd]
+    pub(super) fn unpack<S: Simd>(&self, simd: S) -> Planes {
+        let [width, height] = self.size();
+        let mut planes = [(); 3].map(|()| Plane::new(width + 2 * MARGIN, height + 2 * MARGIN));
+        for y in 0..height {
+            for x in (0..width).step_by(LANES) {
+                planes[0].store(x + MARGIN, y + MARGIN, self.luma_lanes(simd, x, y));
+                for channel in 0..2 {
+                    planes[1 + channel].store(
+                        x + MARGIN,
+                        y + MARGIN,
+                        self.chroma_lanes(simd, channel, x, y),
+                    );
+                }
             }
         }
         planes
@@ -146,4 +164,12 @@ impl Template {
         };
         self.colours().flat_map(pixel).collect()
     }
+}
+
+/// Writes a vector of bytes, with zeros after the first `count`.
+#[inline(always)]
+fn store_bytes<S: Simd>(levels: F<S>, into: &mut [u8], count: usize) {
+    let kept = ones(ramp(levels.token()).simd_lt(count as f32));
+    let whole = (levels.max(0.0).min(255.0) * kept).to_int::<i32x16<S>>().to_array();
+    into[..LANES].copy_from_slice(&whole.map(|level| level as u8));
 }

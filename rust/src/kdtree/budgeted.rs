@@ -3,25 +3,30 @@
 //! The time goes to cache misses, so a batch of queries first lists its leaves, and then scans
 //! them while the next ones are fetched.
 
-use std::hint::select_unpredictable;
-
 use fearless_simd::i8x32;
 
 use super::bytes::{AXES, Block, Descriptor, Tree};
 
-use super::nodes::NodeLanes;
+use super::nodes::{Node, NodeLanes};
 use crate::simd::*;
 
-/// How many leaves ahead of the scan to fetch.
-const LOOKAHEAD: usize = 2;
+/// How many blocks ahead of the scan to fetch.
+const LOOKAHEAD: usize = 8;
 pub const MAX_NEIGHBOURS: usize = 16;
+/// A key holds a distance above the point's place in the query's scan, so one minimum finds both.
+/// There are places for a hundred leaves, and so distances end where descriptors have nothing in common.
+const PLACE_BITS: u32 = 13;
+const FARTHEST: i32 = (NO_KEY >> PLACE_BITS) - 1;
+const NO_KEY: i32 = i32::MAX;
+/// Batches of sixteen queries that descend by turns, to hide the wait for their nodes.
+const BATCHES: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Match {
     pub query: u32,
     /// An index into the tree's `items`.
     pub item: u32,
-    /// The squared Euclidean distance.
+    /// The squared Euclidean distance, up to [`FARTHEST`].
     pub distance: i32,
 }
 
@@ -29,6 +34,21 @@ pub struct Match {
 pub struct Budget {
     pub leaves: usize,
     pub neighbours: usize,
+}
+
+/// The place of a block among the tree's, and how many of its lanes hold points.
+type Visit = (u32, i32);
+
+/// Sixteen queries on their way down the tree.
+struct Descent<S: Simd> {
+    /// Four axes to a word.
+    words: [i32x16<S>; AXES / 4],
+    at: i32x16<S>,
+    cost: F<S>,
+    /// A row for each step: the costs of the children not taken, and those children.
+    queue: Vec<(F<S>, i32x16<S>)>,
+    /// For each round, the leaf that each query reached, or -1 if it had seen them all.
+    reached: Vec<[i32; LANES]>,
 }
 
 impl<T> Tree<T> {
@@ -41,128 +61,197 @@ impl<T> Tree<T> {
         budget: Budget,
         found: &mut Vec<Match>,
     ) {
-        let mut leaves: Vec<std::ops::Range<usize>> =
-            Vec::with_capacity(queries.len() * budget.leaves);
-        let (mut queue, mut ends) = (Vec::new(), Vec::with_capacity(queries.len()));
-        let mut reached = Vec::new();
-        for batch in queries.chunks(LANES) {
-            self.nearest_leaves(simd, batch, budget.leaves, &mut queue, &mut reached);
-            for lane in 0..batch.len() {
-                let nodes = reached
-                    .iter()
-                    .filter_map(|round: &[i32; LANES]| self.nodes.get(round[lane] as usize));
-                leaves.extend(nodes.map(|node| node.points()));
-                ends.push(leaves.len());
-            }
-        }
-        let (neighbours, mut next) = (budget.neighbours.clamp(1, MAX_NEIGHBOURS), 0);
-        for (index, (query, end)) in queries.iter().zip(ends).enumerate() {
-            let mut nearest = [(i32::MAX, 0); MAX_NEIGHBOURS];
-            let nearest = &mut nearest[..neighbours];
-            let pairs: [i32; AXES / 2] = bytemuck::cast(query.map(i16::from));
-            for at in next..end {
-                if let Some(ahead) = leaves.get(at + LOOKAHEAD) {
-                    prefetch(&self.blocks[ahead.start / LANES..ahead.end.div_ceil(LANES)]);
-                }
-                for start in leaves[at].clone().step_by(LANES) {
-                    let distances = distances(simd, &self.blocks[start / LANES], &pairs);
-                    keep_nearest(distances, start, leaves[at].end - start, nearest);
-                }
-            }
-            next = end;
-            for &(distance, item) in nearest.iter().take_while(|(distance, _)| *distance < i32::MAX)
-            {
-                found.push(Match { query: index as u32, item, distance });
-            }
+        let (visits, ends) = self.plan(simd, queries, budget.leaves);
+        let mut scan = Scan { blocks: &self.blocks, visits: &visits, found };
+        match budget.neighbours {
+            ..=2 => scan.all::<S, 2>(simd, queries, &ends, budget.neighbours.max(1)),
+            3..=4 => scan.all::<S, 4>(simd, queries, &ends, budget.neighbours),
+            more => scan.all::<S, MAX_NEIGHBOURS>(simd, queries, &ends, more.min(MAX_NEIGHBOURS)),
         }
     }
 
-    /// For each of `count` rounds, the leaf that each query reaches, or -1 if it has seen them all.
-    /// Leaves come by the sum of the squared distances to the cuts crossed.
-    ///
-    /// Sixteen queries descend in step. Each step adds a row to their queue: the children not
-    /// taken, and their costs.
-    #[inline(always)]
-    fn nearest_leaves<S: Simd>(
+    /// The blocks of each query's nearest leaves, and where each query's end. Leaves come by the
+    /// sum of the squared distances to the cuts crossed.
+    #[simd]
+    fn plan<S: Simd>(
         &self,
         simd: S,
-        batch: &[Descriptor],
+        queries: &[Descriptor],
+        leaves: usize,
+    ) -> (Vec<Visit>, Vec<usize>) {
+        let mut visits = Vec::with_capacity(3 * queries.len() * leaves);
+        let mut ends = Vec::with_capacity(queries.len());
+        let mut descents = [(); BATCHES].map(|()| Descent::new(simd));
+        for group in queries.chunks(BATCHES * LANES) {
+            for (batch, descent) in descents.iter_mut().enumerate() {
+                descent.start(group.get(batch * LANES..).unwrap_or_default());
+            }
+            for _ in 0..leaves {
+                let mut moved = true;
+                while std::mem::take(&mut moved) {
+                    for descent in &mut descents {
+                        moved |= descent.step(&self.nodes);
+                    }
+                }
+                for descent in &mut descents {
+                    descent.next_round();
+                }
+            }
+            for query in 0..group.len() {
+                for round in &descents[query / LANES].reached {
+                    let Some(leaf) = self.nodes.get(round[query % LANES] as usize) else { break };
+                    let points = leaf.points();
+                    let visit =
+                        |start: usize| ((start / LANES) as u32, (points.end - start) as i32);
+                    visits.extend(points.clone().step_by(LANES).map(visit));
+                }
+                ends.push(visits.len());
+            }
+        }
+        (visits, ends)
+    }
+}
+
+impl<S: Simd> Descent<S> {
+    fn new(simd: S) -> Self {
+        let (at, cost) = (i32x16::splat(simd, 0), splat(simd, 0.0));
+        Self { words: [at; _], at, cost, queue: Vec::new(), reached: Vec::new() }
+    }
+
+    /// Takes the first sixteen of the queries to the root.
+    #[inline(always)]
+    fn start(&mut self, queries: &[Descriptor]) {
+        let (simd, mut words) = (self.at.token(), [[0; LANES]; AXES / 4]);
+        for (lane, query) in queries.iter().take(LANES).enumerate() {
+            for (word, &four) in words.iter_mut().zip(query.as_chunks::<4>().0) {
+                word[lane] = i32::from_le_bytes(bytemuck::cast(four));
+            }
+        }
+        for (vector, word) in self.words.iter_mut().zip(words) {
+            *vector = i32x16::load_array(simd, word);
+        }
+        (self.at, self.cost) = (i32x16::splat(simd, 0), splat(simd, 0.0));
+        self.queue.clear();
+        self.reached.clear();
+    }
+
+    /// Moves each query to its nearer child. False if all are at leaves.
+    #[inline(always)]
+    fn step(&mut self, nodes: &[Node]) -> bool {
+        let (node, at) = (NodeLanes::load(nodes, self.at), self.at);
+        if node.is_leaf.all_true() {
+            return false;
+        }
+        let (simd, mut words) = (at.token(), self.words);
+        for bit in 2..AXES.ilog2() {
+            let is_odd = (node.axis & (1 << bit)).simd_gt(0);
+            for pair in 0..AXES >> (bit + 1) {
+                words[pair] = is_odd.select(words[2 * pair + 1], words[2 * pair]);
+            }
+        }
+        let value = (words[0] << ((!node.axis & 3) << 3)) >> 24;
+        let beyond = value.to_float::<F<S>>() - node.cut;
+        let near = beyond.simd_gt(0.0).select(node.upper, i32x16::splat(simd, 1));
+        self.queue.push((
+            node.is_leaf.select(splat(simd, f32::INFINITY), beyond.mul_add(beyond, self.cost)),
+            at + node.upper + 1 - near,
+        ));
+        self.at = node.is_leaf.select(at, at + near);
+        true
+    }
+
+    /// Notes the leaves, and takes each query's cheapest child from the queue.
+    #[inline(always)]
+    fn next_round(&mut self) {
+        let simd = self.at.token();
+        let (never, none) = (splat(simd, f32::INFINITY), i32x16::splat(simd, -1));
+        self.reached.push(self.cost.simd_lt(never).select(self.at, none).to_array());
+        self.cost = never;
+        for &(costs, nodes) in &self.queue {
+            let cheaper = costs.simd_lt(self.cost);
+            (self.cost, self.at) = (costs.min(self.cost), cheaper.select(nodes, self.at));
+        }
+        for (costs, nodes) in &mut self.queue {
+            *costs = nodes.simd_eq(self.at).select(never, *costs);
+        }
+    }
+}
+
+struct Scan<'a> {
+    blocks: &'a [Block],
+    visits: &'a [Visit],
+    found: &'a mut Vec<Match>,
+}
+
+impl Scan<'_> {
+    /// Each lane keeps its `N` least keys in order, which needs no branch; `count` is at most `N`.
+    #[simd]
+    fn all<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        queries: &[Descriptor],
+        ends: &[usize],
         count: usize,
-        queue: &mut Vec<(F<S>, i32x16<S>)>,
-        reached: &mut Vec<[i32; LANES]>,
     ) {
-        let mut queries = [[0; AXES]; LANES];
-        queries[..batch.len()].copy_from_slice(batch);
-        let (never, one) = (splat(simd, f32::INFINITY), i32x16::splat(simd, 1));
-        let (mut cost, mut at) = (splat(simd, 0.0), one - 1);
-        queue.clear();
-        reached.clear();
-        for _ in 0..count {
-            let start = at;
-            loop {
-                let node = NodeLanes::load(&self.nodes, at);
-                if node.is_leaf.all_true() {
+        let (none, lanes) =
+            (i32x16::splat(simd, NO_KEY), i32x16::from_fn(simd, |lane| lane as i32));
+        let mut first = 0;
+        for ((query, descriptor), &end) in (0..).zip(queries).zip(ends) {
+            let (low, high) = i8x32::load_array_ref(simd, descriptor).widen();
+            let pairs = low.combine(high).bitcast::<i32x16<S>>().to_array();
+            let (mut least, mut places) = ([none; N], lanes);
+            for at in (first..end).take((1 << PLACE_BITS) / LANES) {
+                let ((block, points), (ahead, _)) =
+                    (self.visits[at], self.visits[(at + LOOKAHEAD).min(self.visits.len() - 1)]);
+                let distances = distances(
+                    simd,
+                    &self.blocks[block as usize],
+                    &pairs,
+                    &self.blocks[ahead as usize],
+                );
+                let mut keys = lanes
+                    .simd_lt(points)
+                    .select((distances.min(FARTHEST) << PLACE_BITS) | places, none);
+                for kept in &mut least {
+                    (*kept, keys) = (kept.min(keys), kept.max(keys));
+                }
+                places += LANES as i32;
+            }
+            for _ in 0..count {
+                let key = least[0].reduce_min();
+                if key == NO_KEY {
                     break;
                 }
-                let (axes, mut values) = ((node.axis & (AXES as i32 - 1)).to_array(), [0i8; LANES]);
-                for (lane, &axis) in std::hint::black_box(&axes).iter().enumerate() {
-                    values[lane] = queries[lane][axis as usize % AXES];
+                let place = key as usize % (1 << PLACE_BITS);
+                let item =
+                    self.visits[first + place / LANES].0 * LANES as u32 + (place % LANES) as u32;
+                self.found.push(Match { query, item, distance: key >> PLACE_BITS });
+                let taken = least[0].simd_eq(key);
+                for rank in 0..N {
+                    least[rank] = taken.select(*least.get(rank + 1).unwrap_or(&none), least[rank]);
                 }
-                let beyond = widen(simd, &values) - node.cut;
-                let near = beyond.simd_gt(0.0).select(node.upper, one);
-                queue.push((
-                    node.is_leaf.select(never, beyond.mul_add(beyond, cost)),
-                    at + node.upper + 1 - near,
-                ));
-                at = node.is_leaf.select(at, at + near);
             }
-            reached.push(cost.simd_lt(never).select(at, -one).to_array());
-            (cost, at) = (never, start);
-            for (costs, nodes) in queue.iter_mut() {
-                *costs = nodes.simd_eq(start).select(never, *costs);
-                let cheaper = costs.simd_lt(cost);
-                (cost, at) = (cheaper.select(*costs, cost), cheaper.select(*nodes, at));
-            }
+            first = end;
         }
     }
 }
 
+/// Asks for a later block a line at a time: all at once, the requests would stall the work.
 #[inline(always)]
-fn distances<S: Simd>(simd: S, block: &Block, pairs: &[i32; AXES / 2]) -> i32x16<S> {
-    let mut sum = i32x16::splat(simd, 0);
-    for (row, &pair) in block.iter().zip(pairs) {
-        let (low, high) = i8x32::from_slice(simd, row.as_flattened()).widen();
-        let difference = low.combine(high) - i32x16::splat(simd, pair).bitcast::<i16x32<S>>();
-        sum += difference.pairwise_dot_product(difference);
-    }
-    sum
-}
-
-/// Merges the first `count` lanes, which are the points from `start` on, into a sorted list.
-#[inline(always)]
-fn keep_nearest<S: Simd>(
-    distances: i32x16<S>,
-    start: usize,
-    count: usize,
-    nearest: &mut [(i32, u32)],
-) {
-    let (simd, last) = (distances.token(), nearest.len() - 1);
-    let lanes = i32x16::from_fn(simd, |lane| lane as i32);
-    let none = i32x16::splat(simd, i32::MAX);
-    // The lane rides in the low bits, so that one minimum finds both.
-    let mut keys = lanes.simd_lt(count as i32).select((distances << 4) | lanes, none);
-    loop {
-        let key = keys.reduce_min();
-        if key == i32::MAX || key >> 4 >= nearest[last].0 {
-            return;
+fn distances<S: Simd>(simd: S, block: &Block, pairs: &[i32; AXES / 2], later: &Block) -> i32x16<S> {
+    let mut sums = [i32x16::splat(simd, 0); 2];
+    for line in 0..AXES / 4 {
+        prefetch(&later[2 * line][0]);
+        for half in 0..2 {
+            let (row, pair) = (&block[2 * line + half], pairs[2 * line + half]);
+            let (low, high) = i8x32::from_slice(simd, row.as_flattened()).widen();
+            let difference = low.combine(high) - i32x16::splat(simd, pair).bitcast::<i16x32<S>>();
+            sums[half] += difference.pairwise_dot_product(difference);
         }
-        let mut rising = (key >> 4, (start + (key & 15) as usize) as u32);
-        for slot in nearest.iter_mut() {
-            (*slot, rising) =
-                select_unpredictable(rising.0 < slot.0, (rising, *slot), (*slot, rising));
-        }
-        keys = keys.simd_eq(key).select(none, keys);
     }
+    // A block need not start at a line.
+    prefetch(&later[AXES / 2 - 1][LANES - 1]);
+    sums[0] + sums[1]
 }
 
 #[cfg(test)]
@@ -171,43 +260,48 @@ mod tests {
     use proptest::{collection::vec, prelude::*};
 
     fn naive(a: &Descriptor, b: &Descriptor) -> i32 {
-        a.iter().zip(b).map(|(&a, &b)| (i32::from(a) - i32::from(b)).pow(2)).sum()
+        a.iter()
+            .zip(b)
+            .map(|(&a, &b)| (i32::from(a) - i32::from(b)).pow(2))
+            .sum::<i32>()
+            .min(FARTHEST)
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn with_every_leaf_an_edited_tree_gives_the_true_neighbours(
-            points in vec(any::<Descriptor>(), 0..300), old in 0usize..300, copies in 0usize..100, query: Descriptor,
-        ) {
-            let mut points = points;
-            points.extend(vec![[7; AXES]; copies]);
-            let numbered: Vec<(Descriptor, u32)> = points.iter().copied().zip(0..).collect();
-            let (first, added) = numbered.split_at(old.min(points.len()));
-            let keep = |item: u32| (!item.is_multiple_of(5)).then_some(item);
-            let tree = Tree::new(first.to_vec()).edited(&keep, added.to_vec());
-            let left = first.iter().filter(|(_, item)| keep(*item).is_some()).chain(added);
-            let mut expected: Vec<i32> = left.map(|(point, _)| naive(point, &query)).collect();
-            prop_assert_eq!(tree.len(), expected.len());
-            expected.sort_unstable();
-            expected.truncate(4);
-            for (level, _) in available() {
-                let mut found = Vec::new();
-                let budget = Budget { leaves: 100, neighbours: 4 };
-                fearless_simd::dispatch!(level, simd => tree.search(simd, &[query], budget, &mut found));
-                prop_assert_eq!(found.iter().map(|m| m.distance).collect::<Vec<_>>(), expected.clone());
-                for m in found {
-                    prop_assert_eq!(naive(&points[tree.items[m.item as usize] as usize], &query), m.distance);
-                }
-            }
-        }
+           #![proptest_config(crate::seeded())]
+           #[test]
+           fn with_every_leaf_an_edited_tree_gives_the_true_neighbours(
+               points in vec(any::<Descriptor>(), 0..300), old in 0usize..300, copies in 0usize..100, query: Descriptor,
+    neighbours in 1usize..7,
+           ) {
+               let mut points = points;
+               points.extend(vec![[7; AXES]; copies]);
+               let numbered: Vec<(Descriptor, u32)> = points.iter().copied().zip(0..).collect();
+               let (first, added) = numbered.split_at(old.min(points.len()));
+               let keep = |item: u32| (!item.is_multiple_of(5)).then_some(item);
+               let tree = Tree::new(first.to_vec()).edited(&keep, added.to_vec());
+               let left = first.iter().filter(|(_, item)| keep(*item).is_some()).chain(added);
+               let mut expected: Vec<i32> = left.map(|(point, _)| naive(point, &query)).collect();
+               prop_assert_eq!(tree.len(), expected.len());
+               expected.sort_unstable();
+               expected.truncate(neighbours);
+               for (level, _) in available() {
+                   let mut found = Vec::new();
+                   let budget = Budget { leaves: 100, neighbours };
+                   fearless_simd::dispatch!(level, simd => tree.search(simd, &[query], budget, &mut found));
+                   prop_assert_eq!(found.iter().map(|m| m.distance).collect::<Vec<_>>(), expected.clone());
+                   for m in found {
+                       prop_assert_eq!(naive(&points[tree.items[m.item as usize] as usize], &query), m.distance);
+                   }
+               }
+           }
 
-        #[test]
-        fn two_leaves_nearly_always_hold_a_stored_point(points in vec(any::<Descriptor>(), 500..900)) {
-            let tree = Tree::new(points.iter().map(|&point| (point, 0u8)).collect());
-            let mut found = Vec::new();
-            vectorised!(simd => tree.search(simd, &points, Budget { leaves: 2, neighbours: 1 }, &mut found));
-            prop_assert!(found.iter().filter(|m| m.distance == 0).count() * 100 >= points.len() * 98);
-        }
-    }
+           #[test]
+           fn two_leaves_nearly_always_hold_a_stored_point(points in vec(any::<Descriptor>(), 500..900)) {
+               let tree = Tree::new(points.iter().map(|&point| (point, 0u8)).collect());
+               let mut found = Vec::new();
+               vectorised!(simd => tree.search(simd, &points, Budget { leaves: 2, neighbours: 1 }, &mut found));
+               prop_assert!(found.iter().filter(|m| m.distance == 0).count() * 100 >= points.len() * 98);
+           }
+       }
 }

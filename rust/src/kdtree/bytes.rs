@@ -176,7 +176,7 @@ impl<T: Pod + Send + Sync> Parts<T> {
     fn append(&mut self, points: &mut [(Descriptor, T)], control: &Control) {
         let rule = |points: &mut [_], ()| control.check().ok().and_then(|()| median_split(points));
         self.nodes.extend(nodes::build(points, self.items.len(), (), &rule));
-        self.blocks.extend(points.chunks(LANES).map(|run| {
+        self.blocks.par_extend(points.par_chunks(LANES).with_min_len(1 << 10).map(|run| {
             let mut block = Block::zeroed();
             for (lane, (descriptor, _)) in run.iter().enumerate() {
                 for (row, &pair) in block.iter_mut().zip(descriptor.as_chunks().0) {
@@ -185,7 +185,7 @@ impl<T: Pod + Send + Sync> Parts<T> {
             }
             block
         }));
-        self.items.extend(points.iter().map(|&(_, item)| item));
+        self.items.par_extend(points.par_iter().with_min_len(1 << 14).map(|&(_, item)| item));
         self.items.resize(self.blocks.len() * LANES, T::zeroed());
     }
 }

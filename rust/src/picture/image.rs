@@ -38,7 +38,7 @@ impl Image {
         Self { width, height, stride, pixels: vec![0; count] }
     }
 
-    pub fn from_planes(planes: &Planes) -> Self {
+    pub fn from_planes(planes: [&Plane; 3]) -> Self {
         let mut image = Self::new(planes[0].width, planes[0].height);
         vectorised!(simd => pack(simd, planes, 0..image.height, &mut image.pixels));
         image
@@ -154,7 +154,7 @@ fn in_levels<S: Simd>(mut counts: [F<S>; 3]) -> [F<S>; 3] {
 
 /// Packs `rows` of the planes into the start of `pixels`.
 #[simd]
-pub(super) fn pack<S: Simd>(simd: S, planes: &Planes, rows: Range<usize>, pixels: &mut [i32]) {
+pub(super) fn pack<S: Simd>(simd: S, planes: [&Plane; 3], rows: Range<usize>, pixels: &mut [i32]) {
     let [luma, red, yellow] = planes;
     for (y, line) in rows.zip(pixels.chunks_exact_mut(luma.stride)) {
         for x in (0..luma.width).step_by(LANES) {
@@ -177,7 +177,7 @@ proptest::proptest! {
         let planes: Planes = [0, 1, 2].map(|c| {
             Plane::from_fn(width, height, |x, y| ((x * 37 + y * 101 + c * 7) % 200) as f32 - 100.0 * c.min(1) as f32)
         });
-        let image = Image::from_planes(&planes);
+        let image = Image::from_planes(planes.each_ref());
         let (u, v) = (x.clamp(0.0, width as f32 - 1.0), y.clamp(0.0, height as f32 - 1.0));
         let hat = |i: usize, at: f32| (1.0 - (i as f32 - at).abs()).max(0.0);
         for (level, _) in available() {

@@ -7,25 +7,30 @@ pub mod area;
 mod image;
 mod plane;
 mod pyramid;
+mod resize;
 mod source;
 
 pub use image::{Image, Sample};
 pub use plane::{Plane, Planes};
-pub use pyramid::{LEVELS_PER_OCTAVE, Pyramid, SMOOTHING};
+pub use pyramid::Pyramid;
+pub use resize::Spacing;
 pub use source::{Pixels, Values};
 
 use crate::simd::*;
 
-/// Luma (ITU-R BT.601, as cameras and libraries make grey), red less green, yellow less blue.
+/// The shares of red, green and blue with which cameras and libraries make grey (ITU-R BT.601).
+pub const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
+
+/// Luma, red less green, and yellow less blue.
 #[inline(always)]
 pub fn opponent([r, g, b]: [f32; 3]) -> [f32; 3] {
-    [g + 0.299 * (r - g) + 0.114 * (b - g), 0.5 * (r - g), 0.25 * (r + g) - 0.5 * b]
+    [g + LUMA[0] * (r - g) + LUMA[2] * (b - g), 0.5 * (r - g), 0.25 * (r + g) - 0.5 * b]
 }
 
 /// The inverse of [`opponent`].
 pub fn rgb([luma, red, yellow]: [f32; 3]) -> [f32; 3] {
     let (red_less_green, blue_less_green) = (2.0 * red, red - 2.0 * yellow);
-    let green = luma - 0.299 * red_less_green - 0.114 * blue_less_green;
+    let green = luma - LUMA[0] * red_less_green - LUMA[2] * blue_less_green;
     [green + red_less_green, green, green + blue_less_green]
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use crate::aligned::Aligned;
 use crate::simd::*;
 
 /// Values after the last row.
@@ -13,7 +14,7 @@ pub struct Plane {
     pub width: usize,
     pub height: usize,
     pub stride: usize,
-    pub values: Vec<f32>,
+    pub values: Aligned<f32>,
 }
 
 /// Luma, red less green, and yellow less blue.
@@ -21,9 +22,9 @@ pub type Planes = [Plane; 3];
 
 impl Plane {
     pub fn new(width: usize, height: usize) -> Self {
-        let stride = width.next_multiple_of(LANES);
-        // Asked for as zeros, a large plane costs nothing until it is written.
-        Self { width, height, stride, values: vec![0.0; stride * height + SPARE] }
+        let mut plane = Self::default();
+        plane.reshape(width, height);
+        plane
     }
 
     pub fn from_fn(
@@ -43,8 +44,7 @@ impl Plane {
     /// Reuses the memory, and leaves old values in it.
     pub fn reshape(&mut self, width: usize, height: usize) {
         (self.width, self.height, self.stride) = (width, height, width.next_multiple_of(LANES));
-        let needed = self.stride * height + SPARE;
-        self.values.resize(needed.max(self.values.len()), 0.0);
+        self.values.grow(self.stride * height + SPARE);
     }
 
     #[inline(always)]
@@ -62,11 +62,32 @@ impl Plane {
         store(vector, &mut self.values, y * self.stride + x);
     }
 
+    /// The greatest value, or 0.
+    #[inline(always)]
+    pub fn greatest<S: Simd>(&self, simd: S) -> f32 {
+        let mut most = splat(simd, 0.0);
+        for values in self.values[..self.stride * self.height].as_chunks().0 {
+            most = most.max(F::load_array_ref(simd, values));
+        }
+        most.reduce_max()
+    }
+
+    /// Sums each `run` of the first `count` values.
+    #[inline(always)]
+    pub fn sum_runs(&self, count: usize, run: usize, into: &mut [f32]) {
+        if run == 1 {
+            return into[..count].copy_from_slice(&self.values[..count]);
+        }
+        for (sum, values) in into.iter_mut().zip(self.values[..count].chunks(run)) {
+            *sum = values.iter().sum();
+        }
+    }
+
     /// Convolves with a symmetric kernel, given from its centre outward. The border is repeated.
     #[simd]
     pub fn smooth<S: Simd, const N: usize>(&self, simd: S, taps: [f32; N], into: &mut Plane) {
         into.reshape(self.width, self.height);
-        let mut line = vec![0.0; self.stride + 2 * LANES];
+        let line = &mut *Aligned::zeros(self.stride + 2 * LANES);
         for y in 0..self.height {
             for x in (0..self.width).step_by(LANES) {
                 let mut sum = self.load(simd, x, y) * taps[0];
@@ -75,14 +96,14 @@ impl Plane {
                     sum = (above + self.load(simd, x, (y + k).min(self.height - 1)))
                         .mul_add(tap, sum);
                 }
-                store(sum, &mut line, LANES + x);
+                store(sum, line, LANES + x);
             }
-            store(splat(simd, line[LANES]), &mut line, 0);
-            store(splat(simd, line[LANES + self.width - 1]), &mut line, LANES + self.width);
+            store(splat(simd, line[LANES]), line, 0);
+            store(splat(simd, line[LANES + self.width - 1]), line, LANES + self.width);
             for x in (0..self.width).step_by(LANES) {
-                let mut sum = load(simd, &line, LANES + x) * taps[0];
+                let mut sum = load(simd, line, LANES + x) * taps[0];
                 for (k, &tap) in taps.iter().enumerate().skip(1) {
-                    sum = (load(simd, &line, LANES + x - k) + load(simd, &line, LANES + x + k))
+                    sum = (load(simd, line, LANES + x - k) + load(simd, line, LANES + x + k))
                         .mul_add(tap, sum);
                 }
                 into.store(x, y, sum);

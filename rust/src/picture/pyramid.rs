@@ -8,16 +8,14 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::image::pack;
-use super::{Image, Pixels, Plane, Planes};
+use super::{Image, Pixels, Plane, Planes, opponent};
 use crate::error::Result;
 use crate::geometry::Transform;
 use crate::simd::*;
 use crate::threads::{Control, with_scratch};
 
-/// The spacing that the blur of [`RESMOOTHING`] is made for.
-pub const LEVELS_PER_OCTAVE: usize = 3;
 /// Takes a camera's own blur to that of a level.
-pub const SMOOTHING: [f32; 2] = [0.6, 0.2];
+const SMOOTHING: [f32; 2] = [0.6, 0.2];
 /// Restores that blur after a third of an octave of bilinear shrinking.
 const RESMOOTHING: [f32; 2] = [0.86, 0.07];
 /// A level may be this much coarser than the grid that samples it.
@@ -39,25 +37,9 @@ impl Pyramid {
         let first = build(size, SMOOTHING, control, |rows, planes| {
             vectorised!(simd => read_blocks(simd, pixels, block, gain, rows, planes));
         })?;
-        Self::above(first, block as f32, shrinks[1..].iter().copied(), control)
-    }
-
-    /// Every level from one that is already blurred up to that for a step of `last` pixels.
-    pub fn from_level(first: Image, last: f32) -> Self {
-        let count = ((last * COARSER_ALLOWED).log2() * LEVELS_PER_OCTAVE as f32) as usize;
-        let shrinks = (1..=count).map(|level| (level as f32 / LEVELS_PER_OCTAVE as f32).exp2());
-        Self::above(first, 1.0, shrinks, &Control::default()).expect("nobody can stop it")
-    }
-
-    fn above(
-        first: Image,
-        shrink: f32,
-        coarser: impl Iterator<Item = f32>,
-        control: &Control,
-    ) -> Result<Self> {
-        let extent = [first.width() as f32 * shrink, first.height() as f32 * shrink];
-        let (mut levels, mut shrinks) = (vec![first], vec![shrink]);
-        for (below, shrink) in coarser.enumerate() {
+        let extent = size.map(|side| (side * block) as f32);
+        let (mut levels, coarser, mut shrinks) = (vec![first], &shrinks[1..], vec![block as f32]);
+        for (below, &shrink) in coarser.iter().enumerate() {
             let size = extent.map(|side| ((side / shrink).round() as usize).max(1));
             let below_from_level = Transform::resize(shrink / shrinks[below]);
             levels.push(build(size, RESMOOTHING, control, |rows, planes| {
@@ -71,7 +53,12 @@ impl Pyramid {
     /// The level to sample every `step` pixels of the picture: the coarsest that is fine enough.
     #[inline]
     pub fn level_for(&self, step: f32) -> usize {
-        self.shrinks.partition_point(|&shrink| shrink <= COARSER_ALLOWED * step).saturating_sub(1)
+        // Counting has no chain of loads, as a binary search would.
+        self.shrinks
+            .iter()
+            .filter(|&&shrink| shrink <= COARSER_ALLOWED * step)
+            .count()
+            .saturating_sub(1)
     }
 
     #[inline]
@@ -114,7 +101,7 @@ fn build(
                 for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
                     from.smooth(simd, taps, into);
                 }
-                pack(simd, smooth, start - top..start - top + count, pixels);
+                pack(simd, smooth.each_ref(), start - top..start - top + count, pixels);
             });
             control.check()
         })
@@ -133,9 +120,17 @@ fn read_blocks<S: Simd>(
     into: &mut Planes,
 ) {
     into.iter_mut().for_each(|plane| plane.reshape(pixels.width / block, rows.len()));
+    let (gain, all) = (gain / (block * block) as f32, 0..pixels.width);
+    let levels = |[r, g, b]: [f32; 3]| opponent([r * gain, g * gain, b * gain]);
     if block == 1 {
         for (row, y) in rows.enumerate() {
-            pixels.read_row(simd, y, gain, into.each_mut().map(|plane| plane.row_mut(row)));
+            pixels.read_row(
+                simd,
+                y,
+                all.clone(),
+                levels,
+                into.each_mut().map(|plane| plane.row_mut(row)),
+            );
         }
         return;
     }
@@ -144,7 +139,7 @@ fn read_blocks<S: Simd>(
     for (row, y) in rows.enumerate() {
         for k in 0..block {
             let targets = lines.each_mut().map(|line| line.row_mut(k.min(1)));
-            pixels.read_row(simd, y * block + k, gain / (block * block) as f32, targets);
+            pixels.read_row(simd, y * block + k, all.clone(), levels, targets);
             for line in lines.iter_mut().filter(|_| k > 0) {
                 for x in (0..pixels.width).step_by(LANES) {
                     line.store(x, 0, line.load(simd, x, 0) + line.load(simd, x, 1));
@@ -152,11 +147,7 @@ fn read_blocks<S: Simd>(
             }
         }
         for (line, plane) in lines.iter().zip(into.iter_mut()) {
-            for (mean, run) in
-                plane.row_mut(row).iter_mut().zip(line.values[..pixels.width].chunks_exact(block))
-            {
-                *mean = run.iter().sum();
-            }
+            line.sum_runs(pixels.width / block * block, block, plane.row_mut(row));
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The caller's pixels, borrowed.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
-use super::opponent;
 use crate::error::{Error, Result};
 use crate::simd::*;
 use crate::statistics::median;
@@ -86,17 +87,23 @@ impl<'a> Pixels<'a> {
         })
     }
 
-    /// Writes row `y` as luma and opponent colours, times `gain`.
+    /// Writes what `convert` makes of the red, green and blue of some columns of row `y`.
     #[simd]
-    pub fn read_row<S: Simd>(&self, _: S, y: usize, gain: f32, rows: [&mut [f32]; 3]) {
-        let [luma, red, yellow] = rows;
-        let (luma, red, yellow) =
-            (&mut luma[..self.width], &mut red[..self.width], &mut yellow[..self.width]);
+    pub fn read_row<S: Simd>(
+        &self,
+        _: S,
+        y: usize,
+        columns: Range<usize>,
+        convert: impl Fn([f32; 3]) -> [f32; 3],
+        rows: [&mut [f32]; 3],
+    ) {
+        let ([first, second, third], count) = (rows, columns.len());
+        let (first, second, third) =
+            (&mut first[..count], &mut second[..count], &mut third[..count]);
         for_layout!(self, items => {
-            let row = &items[y * self.width..][..self.width];
-            for x in 0..self.width {
-                let [l, r, y] = opponent(colour(&row[x]));
-                (luma[x], red[x], yellow[x]) = (l * gain, r * gain, y * gain);
+            let row = &items[y * self.width + columns.start..][..count];
+            for x in 0..count {
+                [first[x], second[x], third[x]] = convert(colour(&row[x]));
             }
         });
     }

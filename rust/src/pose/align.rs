@@ -108,10 +108,11 @@ impl<'a> Aligner<'a> {
             }
             let (mut matrix, mut vector) =
                 (SMatrix::<f32, N, N>::zeros(), SVector::<f32, N>::zeros());
+            vector.copy_from_slice(&totals(&pull));
+            vector /= self.template.grid.scale;
             for i in 0..N {
-                vector[i] = pull[i].reduce_sum() / self.template.grid.scale;
-                for j in 0..=i {
-                    matrix[(i, j)] = normal[i][j].reduce_sum();
+                for (j, total) in totals(&normal[i]).into_iter().enumerate() {
+                    matrix[(i, j)] = total;
                 }
             }
             pose = step(&pose, matrix, vector, (tolerance / self.template.grid.scale).powi(2));
@@ -175,7 +176,7 @@ impl<'a> Aligner<'a> {
             strength: zero,
             seen: ones(self.level.contains(x, y)),
         };
-        let mut best = zero;
+        let (mut best, mut lean, mut sharpness) = (zero, zero, zero);
         for k in 0..PROFILE - 1 {
             let (centre, here) = (k as f32 - (PROFILE - 2) as f32 / 2.0, response[k]);
             // At either end, the edge may lie further still: go there, with less trust.
@@ -184,14 +185,17 @@ impl<'a> Aligner<'a> {
                 response[if k == PROFILE - 2 { k - 1 } else { k + 1 }],
             );
             let trust = if k == 0 || k == PROFILE - 2 { 0.7 } else { 1.0 };
-            let merit = here.sqrt() * likeness[k] * (trust / (1.0 + 0.15 * centre * centre));
+            let credit = likeness[k] * (trust / (1.0 + 0.15 * centre * centre));
+            let merit = here * credit * credit;
             let better = here.simd_ge(before.max(after)) & merit.simd_gt(best);
-            let crest = (after - before) * 0.5 / (here + here - before - after).max(1e-6);
             best = better.select(merit, best);
-            found.offset = better.select(crest + centre, found.offset);
+            lean = better.select(after - before, lean);
+            sharpness = better.select(here + here - before - after, sharpness);
+            found.offset = better.select(splat(simd, centre), found.offset);
             found.likeness = better.select(likeness[k] * trust, found.likeness);
             found.strength = better.select(here, found.strength);
         }
+        found.offset = (lean / sharpness.max(1e-6)).mul_add(0.5, found.offset);
         found
     }
 }

@@ -84,8 +84,7 @@ impl Overlay {
         for y in 0..height {
             for x in (0..width).step_by(LANES) {
                 let columns = ramp(simd) + x as f32;
-                let luma =
-                    widen(simd, &template.luma(y)[x..]) * ones(columns.simd_lt(width as f32));
+                let luma = template.luma_lanes(simd, x, y);
                 if luma.simd_gt(0.0).any_true() {
                     let (u, v) = level_from_grid.apply_lanes(columns, splat(simd, y as f32));
                     let colour = level.sample(u, v).colour;
@@ -129,10 +128,6 @@ impl Overlay {
             let (ax, ay) = (east - west, south - north);
             let bx = theirs.load(simd, x + 1, y) - theirs.load(simd, x - 1, y);
             let by = theirs.load(simd, x, y + 1) - theirs.load(simd, x, y - 1);
-            let (red, yellow) = (
-                widen(simd, &template.chroma(0, row)[left / 2..]),
-                widen(simd, &template.chroma(1, row)[left / 2..]),
-            );
             let one = splat(simd, 1.0);
             let terms = [
                 (inside, one),
@@ -141,8 +136,8 @@ impl Overlay {
                 (inside, ramp(simd) + left as f32),
                 (inside, splat(simd, row as f32)),
                 (seen, here),
-                (seen, red.zip_low(red) - 128.0),
-                (seen, yellow.zip_low(yellow) - 128.0),
+                (seen, template.chroma_lanes(simd, 0, left, row)),
+                (seen, template.chroma_lanes(simd, 1, left, row)),
                 (seen, theirs.load(simd, x, y)),
                 (seen, self.scene[1].load(simd, x, y)),
                 (seen, self.scene[2].load(simd, x, y)),
@@ -183,10 +178,4 @@ impl<S: Simd> Blocks<S> {
             products: [aa * per_core, ab * per_core, bb * per_core],
         }
     }
-}
-
-#[inline(always)]
-fn pair_sums<S: Simd>(a: F<S>, b: F<S>) -> F<S> {
-    let (even, odd) = a.deinterleave(b);
-    even + odd
 }

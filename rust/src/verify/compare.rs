@@ -123,7 +123,7 @@ fn rank<S: Simd>(
     }
     let (mut ranked, mut whole, mut in_frame) = ([(0.0, 0.0, 0); SECTORS], 1e-3, 0.0);
     for index in 0..SECTORS {
-        let [area, seen, hue, texture, matched] = sectors::totals(&sums[index]);
+        let [area, seen, hue, texture, matched] = totals(&sums[index]);
         let quality = 0.25 * (hue + 0.1) / (seen + 0.2)
             + 0.4 * (matched + 0.06) / (texture + 0.2)
             + 0.35 * tallies[index].met();

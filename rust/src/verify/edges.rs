@@ -97,7 +97,7 @@ pub fn tally<S: Simd>(
     let mut tallies = [Tally::default(); SECTORS];
     for (tally, sums) in tallies.iter_mut().zip(&sums) {
         let [inner, inner_met, inner_near, outline, outline_met, outline_near, outline_strength] =
-            sectors::totals(sums);
+            totals(sums);
         *tally = Tally {
             inner,
             inner_met,
@@ -108,7 +108,7 @@ pub fn tally<S: Simd>(
             outline_strength,
         };
     }
-    (tallies, [sectors::totals(&directions[0]), sectors::totals(&directions[1])])
+    (tallies, [totals(&directions[0]), totals(&directions[1])])
 }
 
 measures! {

@@ -52,7 +52,7 @@ pub(super) fn sum_half<S: Simd>(
             sums[k] += terms[k];
         }
     }
-    bytemuck::cast(sectors::totals(&sums))
+    bytemuck::cast(totals(&sums))
 }
 
 impl Sums {

@@ -38,7 +38,7 @@ pub(super) fn even_out<S: Simd>(simd: S, rated: &mut [Rated<S>], bits: u8) -> f3
             sums[k] = terms[k].mul_add(weight, sums[k]);
         }
     }
-    let sums = sectors::totals(&sums);
+    let sums = totals(&sums);
     let [_, x, y, xx, xy, yy, v, vx, vy] = sums.map(|sum| sum / (sums[0] + 1e-6));
     let spread = Matrix2::new(xx - x * x + 0.03, xy - x * y, xy - x * y, yy - y * y + 0.03);
     let ramp = spread.try_inverse().unwrap_or_default() * Vector2::new(vx - v * x, vy - v * y);
@@ -80,7 +80,7 @@ pub(super) fn fit_light<S: Simd>(simd: S, rated: &[Rated<S>], bits: u8) -> Light
         }
     }
     let [weight, ours, theirs, red, yellow, their_red, their_yellow, our_slope, their_slope] =
-        sectors::totals(&sums);
+        totals(&sums);
     let weight = weight + 1e-6;
     let gain = (theirs / weight + 3.0) / (ours / weight + 3.0);
     Light {

@@ -27,15 +27,6 @@ pub fn add<S: Simd, const N: usize>(
     }
 }
 
-#[inline(always)]
-pub fn totals<S: Simd, const N: usize>(sums: &[F<S>; N]) -> [f32; N] {
-    let mut totals = [0.0; N];
-    for k in 0..N {
-        totals[k] = sums[k].reduce_sum();
-    }
-    totals
-}
-
 /// 1 in the lanes whose wedge has its bit set.
 #[inline(always)]
 pub fn among<S: Simd>(sectors: i32x16<S>, bits: u8) -> F<S> {

@@ -25,14 +25,26 @@ pub struct Window {
     pub slope: f32,
 }
 
+/// The strongest ridge pixel of a cell.
+#[derive(Clone, Copy, Default)]
+pub struct Crest {
+    pub x: u32,
+    pub y: u32,
+    /// Four times the squared slope.
+    pub energy: f32,
+}
+
 /// A thread's working memory.
 #[derive(Default)]
 pub struct Selector {
+    /// The image's row that the planes start with.
+    top: usize,
     luma: Plane,
     smooth: Plane,
-    /// Four times the squared slope.
     energy: Plane,
-    best: Vec<i32>,
+    /// The greatest key of each column, and of the cell that starts there.
+    keys: [Vec<i32>; 2],
+    pub crests: Vec<Crest>,
 }
 
 impl Selector {
@@ -47,47 +59,72 @@ impl Selector {
         least_slope: f32,
         windows: &mut Vec<Window>,
     ) {
+        self.survey(simd, image, rows, cell, least_slope);
+        windows.extend(self.crests.iter().map(|crest| self.window(crest)));
+    }
+
+    /// The first half of [`Self::select`], which finds `crests`.
+    #[simd]
+    pub fn survey<S: Simd>(
+        &mut self,
+        simd: S,
+        image: &Image,
+        rows: Range<usize>,
+        cell: usize,
+        least_slope: f32,
+    ) {
         let (width, height) = (image.width(), image.height());
+        self.crests.clear();
         if width.min(height) <= 2 * BORDER + 1 {
             return;
         }
-        let top = rows.start.saturating_sub(HALO);
-        self.measure(simd, image, top..(rows.end + HALO).min(height));
+        self.top = rows.start.saturating_sub(HALO);
+        self.measure(simd, image, self.top..(rows.end + HALO).min(height));
         let (smooth, energy, stride) =
-            (&self.smooth.values, &self.energy.values, self.smooth.stride);
-        self.best.resize(stride, 0);
+            (&*self.smooth.values, &*self.energy.values, self.smooth.stride);
+        self.keys.iter_mut().for_each(|keys| keys.resize(stride + LANES, 0));
+        self.crests.resize(rows.len().div_ceil(cell) * width.div_ceil(cell), Crest::default());
+        let ([columns, cells], mut count) = (&mut self.keys, 0);
+        let (none, lanes) = (i32x16::splat(simd, 0), i32x16::from_fn(simd, |lane| lane as i32));
         for first in rows.clone().step_by(cell) {
-            self.best.fill(0);
-            for y in first.max(BORDER)..(first + cell).min(rows.end).min(height - BORDER) {
-                for x in (0..width).step_by(LANES) {
-                    let at = (y - top) * stride + x;
+            let inside = first.max(BORDER)..(first + cell).min(rows.end).min(height - BORDER);
+            for x in (0..width).step_by(LANES) {
+                let mut best = none;
+                for y in inside.clone() {
+                    let at = (y - self.top) * stride + x;
                     let (gradient, here) =
                         (differences(simd, smooth, at, stride), load(simd, energy, at));
                     let on_ridge = here.simd_ge(across(simd, energy, at, stride, gradient))
                         & here.simd_gt(4.0 * least_slope * least_slope);
-                    // The row within the cell rides in the low bits of the energy.
-                    let key = (here.bitcast::<i32x16<S>>() & !15) | (y - first) as i32;
-                    let best = &mut self.best[x..x + LANES];
-                    let known = i32x16::from_slice(simd, best);
-                    on_ridge.select(known.max(key), known).store_slice(best);
+                    // The row within the cell, and the lane, ride in the low bits of the energy.
+                    let key =
+                        (here.bitcast::<i32x16<S>>() & !255) | ((y - first) << 4) as i32 | lanes;
+                    best = on_ridge.select(best.max(key), best);
                 }
+                let column = lanes + x as i32;
+                let allowed =
+                    column.simd_ge(BORDER as i32) & column.simd_lt((width - BORDER) as i32);
+                allowed.select(best, none).store_slice(&mut columns[x..x + LANES]);
             }
-            self.best[..BORDER].fill(0);
-            self.best[width - BORDER..].fill(0);
-            for (column, keys) in self.best[..width].chunks(cell).enumerate() {
-                let best = keys
-                    .iter()
-                    .zip(0..)
-                    .map(|(&key, x)| i64::from(key) << 8 | x)
-                    .max()
-                    .unwrap_or(0);
-                if best >> 8 > 0 {
-                    let (x, y) =
-                        (column * cell + (best & 255) as usize, first + (best >> 8 & 15) as usize);
-                    windows.push(self.window(x, y - top, top));
+            none.store_slice(&mut columns[stride..]);
+            for x in (0..width).step_by(LANES) {
+                let mut best = none;
+                for keys in columns[x..].windows(LANES).take(cell) {
+                    best = best.max(i32x16::from_slice(simd, keys));
                 }
+                best.store_slice(&mut cells[x..x + LANES]);
+            }
+            for left in (0..width as u32).step_by(cell) {
+                let key = cells[left as usize] as u32;
+                self.crests[count] = Crest {
+                    x: left + (key.wrapping_sub(left) & 15),
+                    y: first as u32 + (key >> 4 & 15),
+                    energy: f32::from_bits(key),
+                };
+                count += usize::from(key > 0);
             }
         }
+        self.crests.truncate(count);
     }
 
     #[inline(always)]
@@ -107,9 +144,10 @@ impl Selector {
         }
     }
 
-    /// The window of a ridge pixel, moved to the ridge's crest.
-    #[inline(always)]
-    fn window(&self, x: usize, row: usize, top: usize) -> Window {
+    /// The window of a crest, moved to the ridge's very top.
+    #[inline]
+    pub fn window(&self, crest: &Crest) -> Window {
+        let (x, row) = (crest.x as usize, crest.y as usize - self.top);
         let (smooth, energy) = (&self.smooth, &self.energy);
         let gradient = [
             smooth[(x + 1, row)] - smooth[(x - 1, row)],
@@ -120,9 +158,9 @@ impl Selector {
         let axis = usize::from(direction[1].abs() > direction[0].abs());
         let (before, after) =
             (energy[(x + axis - 1, row - axis)], energy[(x + 1 - axis, row + axis)]);
-        let crest = 0.5 * (after - before) / (2.0 * energy[(x, row)] - before - after).max(1e-9);
-        let shift = crest.clamp(-0.8, 0.8) * direction[axis];
-        let at = [x as f32 + shift * direction[0], (row + top) as f32 + shift * direction[1]];
+        let peak = 0.5 * (after - before) / (2.0 * energy[(x, row)] - before - after).max(1e-9);
+        let shift = peak.clamp(-0.8, 0.8) * direction[axis];
+        let at = [x as f32 + shift * direction[0], crest.y as f32 + shift * direction[1]];
         Window { at, direction, slope: size / 2.0 }
     }
 }
@@ -169,7 +207,7 @@ proptest::proptest! {
         let (sin, cos) = angle.sin_cos();
         let beyond = |[x, y]: Point| (x - 20.0) * cos + (y - 20.0) * sin - offset;
         let luma = Plane::from_fn(41, 40, |x, y| 128.0 + 100.0 * beyond([x as f32, y as f32]).tanh());
-        let image = Image::from_planes(&[luma, Plane::new(41, 40), Plane::new(41, 40)]);
+        let image = Image::from_planes([&luma, &Plane::new(41, 40), &Plane::new(41, 40)]);
         let (mut selector, mut whole, mut banded) = (Selector::default(), Vec::new(), Vec::new());
         vectorised!(simd => {
             selector.select(simd, &image, 0..40, 8, 1.0, &mut whole);

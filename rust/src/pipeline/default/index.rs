@@ -231,8 +231,12 @@ impl Index {
 
 impl Ready {
     fn new(gallery: &Gallery, trees: [Tree<Origin>; 2], wear: [u64; 2]) -> Self {
-        let probes =
-            gallery.views.iter().map(|view| Probes::new(view.object, &view.look)).collect();
+        let probes = gallery
+            .views
+            .par_iter()
+            .with_min_len(256)
+            .map(|view| vectorised!(simd => Probes::new(simd, view.object, &view.look)))
+            .collect();
         Self { trees, wear, probes, special: Mutex::default() }
     }
 

@@ -16,7 +16,8 @@ use crate::gallery::{Appearance, Cutout, Rendition};
 use crate::geometry::{Point, Transform};
 use crate::kdtree::bytes::Descriptor;
 use crate::picture::{Image, Plane, Planes};
-use crate::windows::ridge::{Selector, Window};
+use crate::simd::*;
+use crate::windows::ridge::{Crest, Selector, Window};
 
 /// Raise this when a change here, in the windows or in the descriptor makes stored windows unfit.
 /// A model with another revision has its windows learned again on loading.
@@ -172,13 +173,15 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
         Cutout::from_template(source.unwrap_or(look.finest()), &look.shape, 0.97 * plan.scales[0]);
     let (mut selector, mut learned) = (Selector::default(), Vec::new());
     for (scale, slant, count) in plan.drawings() {
-        let rendition =
-            cutout.render(TABLES.slants[usize::from(slant)] * TABLES.scales[usize::from(scale)]);
+        let rendition = cutout.render(
+            TABLES.slants[usize::from(slant)] * TABLES.scales[usize::from(scale)],
+            INSIDE as usize,
+        );
         let mut learn = |colours: &Planes,
                          count: usize,
                          on_outline: bool,
                          merit: &dyn Fn(f32) -> f32| {
-            let image = Image::from_planes(colours);
+            let image = Image::from_planes(colours.each_ref());
             let chosen = choose(&mut selector, &image, &rendition.depth, count, merit);
             let mut descriptors = Vec::new();
             vectorised!(simd => describe(simd, &image, &chosen, &mut descriptors));
@@ -208,9 +211,8 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
                 f32::from(depth >= INSIDE)
             });
         for bright in [false, true] {
-            learn(&on_background(&rendition, bright), (count - inner) / 2, true, &|depth| {
-                f32::from(depth < INSIDE)
-            });
+            let colours = vectorised!(simd => on_background(simd, &rendition, bright));
+            learn(&colours, (count - inner) / 2, true, &|depth| f32::from(depth < INSIDE));
         }
     }
     learned
@@ -225,54 +227,66 @@ fn choose(
     count: usize,
     merit: &dyn Fn(f32) -> f32,
 ) -> Vec<Window> {
-    let mut windows = Vec::new();
-    vectorised!(simd => selector.select(simd, image, 0..image.height(), CELL, LEAST_SLOPE, &mut windows));
-    let pixel = |window: &Window| ((window.at[0] + 0.5) as usize, (window.at[1] + 0.5) as usize);
-    let mut slopes = Plane::new(image.width() / CELL + 5, image.height() / CELL + 5);
-    for window in &windows {
-        let (x, y) = pixel(window);
-        let cell = &mut slopes[(x / CELL + 2, y / CELL + 2)];
-        *cell = cell.max(window.slope);
+    /// Cells to either side of a crest, among which it has to stand out.
+    const NEARBY: usize = 2;
+    vectorised!(simd => selector.survey(simd, image, 0..image.height(), CELL, LEAST_SLOPE));
+    let cell = |crest: &Crest| (crest.x as usize / CELL, crest.y as usize / CELL);
+    let [width, height] =
+        [image.width(), image.height()].map(|side| side.div_ceil(CELL) + 2 * NEARBY);
+    let mut strongest = Plane::new(width, height);
+    for crest in &selector.crests {
+        strongest[(cell(crest).0 + NEARBY, cell(crest).1 + NEARBY)] = crest.energy;
     }
-    let rate = |window: &Window| {
-        let (x, y) = pixel(window);
-        let merit = merit(depth[(x, y)]);
-        if merit == 0.0 {
-            return 0.0;
+    // In place, each cell takes the greatest of those after it: along the rows, then down.
+    vectorised!(simd => for (step, rows) in [(1, height), (strongest.stride, height - 2 * NEARBY)] {
+        for at in (0..rows * strongest.stride).step_by(LANES) {
+            let mut most = load(simd, &strongest.values, at);
+            for ahead in 1..=2 * NEARBY {
+                most = most.max(load(simd, &strongest.values, at + ahead * step));
+            }
+            store(most, &mut strongest.values, at);
         }
-        let rows =
-            slopes.values[y / CELL * slopes.stride + x / CELL..].chunks(slopes.stride).take(5);
-        let around = rows
-            .flat_map(|row| &row[..5])
-            .fold(0.0, |most, &slope| if slope > most { slope } else { most });
+    });
+    let (mut rated, mut kept) = (vec![0; selector.crests.len()], 0);
+    for (index, crest) in selector.crests.iter().enumerate() {
+        let (x, y) = (crest.x as usize, crest.y as usize);
         // A fixed jitter spreads the choice along an edge of even strength.
-        let jitter = 1.0 - 0.2 * ((x * 7 + y * 13) % 11) as f32 / 11.0;
-        merit * jitter * window.slope / (around + FAINT_SLOPE)
-    };
-    let mut rated: Vec<_> = windows
-        .iter()
-        .map(|window| (rate(window), *window))
-        .filter(|&(rating, _)| rating > 0.0)
-        .collect();
-    if count < rated.len() {
-        rated.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
+        let jitter = 1.0 - 0.2 / 11.0 * ((x * 7 + y * 13) % 11) as f32;
+        let prominence = crest.energy.sqrt() / (strongest[cell(crest)].sqrt() + 2.0 * FAINT_SLOPE);
+        let rating = merit(depth[(x, y)]) * jitter * prominence;
+        // Positive floats order as their bits do.
+        rated[kept] = u64::from(!rating.to_bits()) << 32 | index as u64;
+        kept += usize::from(rating > 0.0);
     }
-    rated.into_iter().take(count).map(|(_, window)| window).collect()
+    if count < kept {
+        rated[..kept].select_nth_unstable(count);
+    }
+    let chosen = rated[..count.min(kept)].iter();
+    chosen.map(|&key| selector.window(&selector.crests[key as u32 as usize])).collect()
 }
 
 /// The object on a neutral background that is clearly darker, or brighter, than it is on average.
-fn on_background(rendition: &Rendition, bright: bool) -> Planes {
+#[simd]
+fn on_background<S: Simd>(simd: S, rendition: &Rendition, bright: bool) -> Planes {
     let (luma, coverage) = (&rendition.colours[0], &rendition.coverage);
-    let inside = (0..luma.height).flat_map(|y| (0..luma.width).map(move |x| (x, y)));
-    let (sum, area) = inside
-        .fold((0.0, 1e-6), |(sum, area), at| (sum + luma[at] * coverage[at], area + coverage[at]));
+    let vectors = (0..luma.stride * luma.height).step_by(LANES);
+    let (mut sum, mut area) = (splat(simd, 0.0), splat(simd, 1e-7));
+    for at in vectors.clone() {
+        let share = load(simd, &coverage.values, at);
+        (sum, area) = (load(simd, &luma.values, at).mul_add(share, sum), area + share);
+    }
+    let mean = sum.reduce_sum() / area.reduce_sum();
     // Halving the object leaves room for a background twice as bright. Descriptors ignore the gain.
-    let (gain, background) =
-        if bright { (0.5, (sum / area).max(20.0)) } else { (1.0, 0.4 * sum / area) };
+    let (gain, background) = if bright { (0.5, mean.max(20.0)) } else { (1.0, 0.4 * mean) };
     let mut colours = rendition.colours.clone();
     for (plane, background) in colours.iter_mut().zip([background, 0.0, 0.0]) {
-        for (value, share) in plane.values.iter_mut().zip(&coverage.values) {
-            *value = background + (*value * gain - background) * share;
+        for at in vectors.clone() {
+            let above = load(simd, &plane.values, at).mul_add(gain, -background);
+            store(
+                above.mul_add(load(simd, &coverage.values, at), background),
+                &mut plane.values,
+                at,
+            );
         }
     }
     colours

@@ -2,7 +2,7 @@
 //!
 //! [`learn`] turns a view into windows, and [`index`] keeps them in kd-trees. A search is a cascade
 //! in which each stage is dearer, and sees fewer hypotheses, than the one before: [`propose`]
-//! matches and probes windows, [`refine`] aligns and compares, and [`winners`] settles which of
+//! matches windows, [`vote`] probes them, [`refine`] aligns and compares, and [`winners`] settles which of
 //! several hypotheses for one place stands. [`decide`] names it, and [`polish`] gives its pose.
 
 mod climb;
@@ -16,6 +16,7 @@ mod prior;
 mod propose;
 mod refine;
 mod trace;
+mod vote;
 mod winners;
 
 pub use index::Index;

@@ -10,16 +10,17 @@ use rayon::prelude::*;
 
 use super::Search;
 use super::index::Trees;
-use super::learn::Origin;
+
 use super::trace::named;
+use super::vote::{OF_WINDOW, SLACK, Votes};
 use crate::coherency::probes::Probed;
 use crate::descriptor::joint::{describe, without_colour};
 use crate::error::Result;
 use crate::geometry::{Transform, distance};
-use crate::judge::JUDGES;
+
 use crate::kdtree::budgeted::{Budget, Match};
 use crate::kdtree::bytes::Descriptor;
-use crate::picture::Image;
+
 use crate::pose::Hypothesis;
 use crate::simd::*;
 use crate::threads::with_scratch;
@@ -37,19 +38,8 @@ const PROBED_PER_WINDOW: f32 = 0.78;
 const USUAL_LEVELS: [f32; 2] = [130_000.0, 400_000.0];
 const GENEROSITY_POWER: f32 = 0.38;
 const GENEROSITY: [f32; 2] = [0.7, 3.0];
-/// The log odds that a match needs after the probes of colours, and after those of edges.
-const LEAST_GLANCED: f32 = -7.0;
-const LEAST_PROBED: f32 = -5.7;
-/// Probes read a level a little coarser than the template, since the pose is still rough.
-const PROBE_BLUR: f32 = 1.15;
-/// How far a vote's scale and angle may lie outside the ranges asked for: alignment will move it.
-const SLACK: f32 = 0.2;
 /// The log odds given to a pose from another cue.
 const PROPOSAL_ODDS: f32 = -1.0;
-
-/// What the judge of a match reads beside the probes' measures.
-const OF_WINDOW: [&str; 3] = ["on_outline", "slant", "rank"];
-const MEASURES: usize = Probed::NAMES.len() + OF_WINDOW.len();
 
 #[derive(Default)]
 struct Scratch {
@@ -61,12 +51,9 @@ struct Scratch {
 
 #[derive(Default)]
 struct Yield {
-    votes: Vec<Hypothesis>,
+    votes: Votes,
     windows: usize,
-    /// Log odds by which the band's thresholds are lowered.
-    leniency: f32,
-    /// For a trace: every match with its measures, and a row for each window.
-    matches: Vec<(Hypothesis, [f32; MEASURES])>,
+    /// For a trace.
     window_rows: Vec<f32>,
 }
 
@@ -120,10 +107,10 @@ impl Search<'_> {
         self.trace.table("windows", named(&["x", "y", "angle", "size", "score"]), window_rows);
         let rows = yields
             .iter()
-            .flat_map(|band| &band.matches)
+            .flat_map(|band| &band.votes.measured)
             .map(|(vote, measures)| (vote, [&measures[..]]));
         self.trace.record("matches", rows, || named(&[Probed::NAMES, &OF_WINDOW].concat()));
-        let votes: Vec<_> = yields.iter().flat_map(|band| &band.votes).copied().collect();
+        let votes: Vec<_> = yields.iter().flat_map(|band| &band.votes.passed).copied().collect();
         self.trace.list("votes", &votes);
         Ok((votes, yields.iter().map(|band| band.windows).sum()))
     }
@@ -195,7 +182,6 @@ impl Search<'_> {
         }
         describe(simd, &pyramid.levels[level], windows, descriptors);
         result.windows = windows.len();
-        result.leniency = self.effort.ln() + self.prior_at(pyramid.shrinks[level]).max(-1.5);
         for window in windows.iter().filter(|_| self.trace.is_on()) {
             let ([x, y], [cos, sin]) = (scene_from_level.apply(window.at), window.direction);
             result.window_rows.extend([
@@ -221,80 +207,9 @@ impl Search<'_> {
             matches.clear();
             tree.search(simd, descriptors, budget, matches);
             keep_nearest(matches, (PROBED_PER_WINDOW * generosity * windows.len() as f32) as usize);
-            let mut rank = 0;
-            for (at, found) in matches.iter().enumerate() {
-                if let Some(ahead) = matches.get(at + 8) {
-                    prefetch(std::slice::from_ref(&tree.items[ahead.item as usize]));
-                }
-                if let Some(ahead) = matches.get(at + 3) {
-                    prefetch(std::slice::from_ref(
-                        &self.index.probes[tree.items[ahead.item as usize].view as usize],
-                    ));
-                }
-                rank = if at > 0 && matches[at - 1].query == found.query { rank + 1 } else { 0 };
-                let origin = &tree.items[found.item as usize];
-                let pose = scene_from_level * origin.pose(&windows[found.query as usize]);
-                self.vote(
-                    simd,
-                    origin,
-                    pose,
-                    (found.distance as f32).sqrt() / 50.0,
-                    rank,
-                    &mut result,
-                );
-            }
+            self.vote(simd, level, windows, &tree.items, matches, &mut result.votes);
         }
         result
-    }
-
-    #[inline(always)]
-    fn vote<S: Simd>(
-        &self,
-        simd: S,
-        origin: &Origin,
-        pose: Transform,
-        distance: f32,
-        rank: u8,
-        result: &mut Yield,
-    ) {
-        let probes = &self.index.probes[origin.view as usize];
-        if !self.query.wants(probes.object)
-            || !self.query.admits(self.gallery, origin.view, &pose, SLACK)
-        {
-            return;
-        }
-        let (level, level_from_units) = self.probe_level(origin.view, &pose);
-        let glanced = Probed {
-            distance,
-            ..probes.test_colours(simd, level, &level_from_units, origin.at(), self.scene.in_colour)
-        };
-        let promising =
-            JUDGES.glanced.log_odds(simd, glanced.row()) >= LEAST_GLANCED - result.leniency;
-        if !promising && !self.trace.is_on() {
-            return;
-        }
-        let probed = probes.test_edges(simd, level, &level_from_units, origin.at(), glanced);
-        let window = [origin.on_outline.min(1), origin.slant.min(1), rank.min(2)].map(f32::from);
-        let mut row = [0.0; MEASURES];
-        row[..Probed::NAMES.len()].copy_from_slice(probed.row());
-        row[Probed::NAMES.len()..].copy_from_slice(&window);
-        let score = JUDGES.probed.log_odds(simd, &row);
-        let vote = Hypothesis { view: origin.view, object: probes.object, pose, score, votes: 1 };
-        if promising && score >= LEAST_PROBED - result.leniency {
-            result.votes.push(vote);
-        }
-        if self.trace.is_on() {
-            result.matches.push((vote, row));
-        }
-    }
-
-    /// The level on which to probe a pose, and the pose there.
-    #[inline(always)]
-    pub(super) fn probe_level(&self, row: u32, pose: &Transform) -> (&Image, Transform) {
-        let pyramid = &self.scene.pyramid;
-        let level =
-            pyramid.level_for(PROBE_BLUR * pose.scale() / self.index.probes[row as usize].scale);
-        (&pyramid.levels[level], pyramid.level_from_picture(level) * *pose)
     }
 }
 

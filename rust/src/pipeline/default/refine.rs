@@ -125,11 +125,11 @@ impl Search<'_> {
             &self.index.probes[hypothesis.view as usize],
             self.probe_level(hypothesis.view, &pose),
         );
-        let glanced =
-            probes.test_colours(simd, level, &level_from_units, [0.0; 2], self.scene.in_colour);
+        let glance = probes.glance(simd, level, &level_from_units);
+        let glanced = probes.test_colours(simd, &glance, [0.0; 2], self.scene.in_colour);
         let probed = Probed {
             distance: hypothesis.score.clamp(-8.0, 4.0),
-            ..probes.test_edges(simd, level, &level_from_units, [0.0; 2], glanced)
+            ..probes.test_edges(simd, level, &level_from_units, [0.0; 2], &glance, glanced)
         };
         let score = self.prior(hypothesis.view, &pose)
             + JUDGES.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());

@@ -1,0 +1,51 @@
+//! Numbers that start at a cache line, so that a vector at every sixteenth never straddles two.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::{Pod, Zeroable};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// Whole lines of a type whose size divides a line's.
+#[derive(Clone)]
+pub struct Aligned<T>(Vec<Line>, PhantomData<T>);
+
+impl<T: Pod> Aligned<T> {
+    /// At least `count` zeros.
+    pub fn zeros(count: usize) -> Self {
+        let mut values = Self::default();
+        values.grow(count);
+        values
+    }
+
+    /// Adds zeros until there are at least `count` values.
+    pub fn grow(&mut self, count: usize) {
+        let lines = (count * size_of::<T>()).div_ceil(size_of::<Line>());
+        self.0.resize(lines.max(self.0.len()), Line::zeroed());
+    }
+}
+
+impl<T> Default for Aligned<T> {
+    fn default() -> Self {
+        Self(Vec::new(), PhantomData)
+    }
+}
+
+impl<T: Pod> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        bytemuck::must_cast_slice(&self.0)
+    }
+}
+
+impl<T: Pod> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::must_cast_slice_mut(&mut self.0)
+    }
+}
