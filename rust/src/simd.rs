@@ -144,6 +144,13 @@ pub fn prefetch<T>(values: &[T]) {
     let _ = values;
 }
 
+/// A vector's lanes, to be read back from memory: that is cheaper than extracting each from its
+/// register. Unlike an array, a vector never straddles two cache lines, which would stall the reads.
+#[inline(always)]
+pub fn spilled<S: Simd>(vector: &fearless_simd::u32x16<S>) -> &[u32; LANES] {
+    std::hint::black_box(vector.as_array())
+}
+
 /// The values at `index` and at `index + 1`, with one load for each pair. Plain loads are three
 /// times as fast as gather instructions where microcode guards those against Downfall.
 ///

@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 use crate::gallery::{Appearance, Edgels};
 use crate::geometry::{Point, Transform};
 use crate::measures;
-use crate::picture::{Image, Sample, brightness, chromaticity};
+use crate::picture::{Image, Located, Sample, brightness, chromaticity};
 use crate::simd::*;
 
 /// Units from the window at which a probe counts half as near.
@@ -41,6 +41,25 @@ struct Shades {
     mean: f32,
     /// The root of the summed squares around the mean, and a little more.
     spread: f32,
+}
+
+/// Sixteen places on a level.
+#[derive(Clone, Copy)]
+pub struct Aim<S: Simd> {
+    places: Located<S>,
+    seen: F<S>,
+}
+
+impl<S: Simd> Aim<S> {
+    #[inline(always)]
+    fn new(level: &Image, (x, y): (F<S>, F<S>)) -> Self {
+        Self { places: level.locate(x, y), seen: ones(level.contains(x, y)) }
+    }
+
+    #[inline(always)]
+    pub fn glance(&self, level: &Image) -> Glance<S> {
+        Glance { sample: level.read(&self.places), seen: self.seen }
+    }
 }
 
 /// The scene at a view's spots.
@@ -100,7 +119,7 @@ impl Probes {
         }
     }
 
-    /// Asks for what [`Self::glance`] and [`Self::test_colours`] read.
+    /// Asks for what [`Self::aim`] and [`Self::test_colours`] read.
     #[inline(always)]
     pub fn prefetch_spots(&self) {
         prefetch(&self.shades);
@@ -122,15 +141,9 @@ impl Probes {
     }
 
     #[inline(always)]
-    pub fn glance<S: Simd>(
-        &self,
-        simd: S,
-        level: &Image,
-        level_from_units: &Transform,
-    ) -> Glance<S> {
+    pub fn aim<S: Simd>(&self, simd: S, level: &Image, level_from_units: &Transform) -> Aim<S> {
         let (u, v) = self.spots(simd);
-        let (x, y) = level_from_units.apply_lanes(u, v);
-        Glance { sample: level.sample(x, y), seen: ones(level.contains(x, y)) }
+        Aim::new(level, level_from_units.apply_lanes(u, v))
     }
 
     /// Adds the measures of edges to those that [`Self::test_colours`] gave.
@@ -155,10 +168,13 @@ impl Probes {
             mut near_count,
             mut slopes,
         ] = [zero; 7];
-        for block in &self.edgels {
-            let edgels = block.lanes(simd);
-            let (x, y) = level_from_units.apply_lanes(edgels.x, edgels.y);
-            let ([gx, gy], seen) = (level.sample(x, y).slope, ones(level.contains(x, y)));
+        let blocks = [self.edgels[0].lanes(simd), self.edgels[1].lanes(simd)];
+        let aims = [
+            Aim::new(level, level_from_units.apply_lanes(blocks[0].x, blocks[0].y)),
+            Aim::new(level, level_from_units.apply_lanes(blocks[1].x, blocks[1].y)),
+        ];
+        for (edgels, found) in blocks.iter().zip(&[aims[0].glance(level), aims[1].glance(level)]) {
+            let ([gx, gy], seen) = (found.sample.slope, found.seen);
             // The scene's gradient, in the view's axes.
             let (gx, gy) = (gx.mul_add(m.m11, gy * m.m21), gx.mul_add(m.m12, gy * m.m22));
             let (across, square) =

@@ -8,7 +8,7 @@
 use std::sync::LazyLock;
 
 use crate::kdtree::bytes::{AXES, Descriptor};
-use crate::picture::{Image, brightness, chromaticity};
+use crate::picture::{Image, Located, brightness, chromaticity};
 use crate::simd::*;
 use crate::windows::ridge::Window;
 
@@ -79,10 +79,13 @@ impl<S: Simd> Patches<S> {
         let (cos, sin) = (F::load_array(simd, columns[2]), F::load_array(simd, columns[3]));
         let zero = splat(simd, 0.0);
         let (mut luma, mut chroma, mut mean) = ([zero; SAMPLES], [[zero; SAMPLES]; 2], [zero; 3]);
-        for (i, &[u, v]) in BASIS.offsets.iter().enumerate() {
-            let colour = image
-                .sample(cos.mul_add(u, sin.mul_add(-v, x)), sin.mul_add(u, cos.mul_add(v, y)))
-                .colour;
+        let mut places = [Located::corner(simd); SAMPLES];
+        for (place, &[u, v]) in places.iter_mut().zip(&BASIS.offsets) {
+            *place =
+                image.locate(cos.mul_add(u, sin.mul_add(-v, x)), sin.mul_add(u, cos.mul_add(v, y)));
+        }
+        for (i, place) in places.iter().enumerate() {
+            let colour = image.read(place).colour;
             [luma[i], chroma[0][i], chroma[1][i]] = colour;
             for channel in 0..3 {
                 mean[channel] = colour[channel].mul_add(1.0 / SAMPLES as f32, mean[channel]);

@@ -85,6 +85,13 @@ impl Template {
         )
     }
 
+    /// Asks for the first pixels and edges.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(&self.pixels[..self.pixels.len().min(4096)]);
+        prefetch(&self.edgels[..self.edgels.len().min(12)]);
+    }
+
     /// The luma from the start of row `y` on. A vector can be read from any pixel.
     #[inline(always)]
     fn luma(&self, y: usize) -> &[u8] {

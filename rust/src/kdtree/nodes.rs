@@ -31,11 +31,10 @@ impl<S: Simd> NodeLanes<S> {
     #[inline(always)]
     pub fn load(nodes: &[Node], at: i32x16<S>) -> Self {
         let (simd, last) = (at.token(), nodes.len().checked_sub(1).expect("a tree has a root"));
-        let words = (at.cast_unsigned().min(last as u32) << 1).to_array();
+        let words = at.cast_unsigned().min(last as u32) << 1;
         // SAFETY: a node is two words, and no index is past the last node's.
-        let (value, link) = unsafe {
-            gather_pairs(simd, bytemuck::cast_slice(nodes), std::hint::black_box(&words))
-        };
+        let (value, link) =
+            unsafe { gather_pairs(simd, bytemuck::cast_slice(nodes), spilled(&words)) };
         let axis = link & LEAF as i32;
         let is_leaf = axis.simd_eq(LEAF as i32);
         let cut = is_leaf.select(splat(simd, 0.0), value.bitcast());

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::u32x16;
+
 use super::{Plane, Planes};
 use crate::geometry::Transform;
 use crate::simd::*;
@@ -17,6 +19,22 @@ pub struct Image {
     stride: usize,
     /// With a spare row and vector, so that the right and lower neighbours of any pixel exist.
     pixels: Vec<i32>,
+}
+
+/// Where sixteen samples lie: the pixel above and to the left of each, and how far past it.
+#[derive(Clone, Copy)]
+pub struct Located<S: Simd> {
+    index: u32x16<S>,
+    across: F<S>,
+    down: F<S>,
+}
+
+impl<S: Simd> Located<S> {
+    /// The first pixel of any image.
+    #[inline(always)]
+    pub fn corner(simd: S) -> Self {
+        Self { index: u32x16::splat(simd, 0), across: splat(simd, 0.0), down: splat(simd, 0.0) }
+    }
 }
 
 /// Sixteen bilinear samples.
@@ -75,12 +93,29 @@ impl Image {
     /// Samples anywhere: the border is repeated outward.
     #[inline(always)]
     pub fn sample<S: Simd>(&self, x: F<S>, y: F<S>) -> Sample<S> {
+        self.read(&self.locate(x, y))
+    }
+
+    /// The first half of a sample. One sample's steps fill the processor's queue while they wait for
+    /// each other, so a kernel is faster if it locates several before it reads any.
+    #[inline(always)]
+    pub fn locate<S: Simd>(&self, x: F<S>, y: F<S>) -> Located<S> {
         let x = x.max(0.0).min(self.width as f32 - 1.0);
         let y = y.max(0.0).min(self.height as f32 - 1.0);
         let (column, row): (i32x16<S>, i32x16<S>) = (x.to_int(), y.to_int());
         let (across, down) = (x - column.to_float::<F<S>>(), y - row.to_float::<F<S>>());
-        let [a, b, c, d] = self.corners(row * self.stride as i32 + column);
-        let mut sample = Sample { colour: [x; 3], slope: [x; 2] };
+        // Whatever the coordinates were, NaN included, the index then names a pixel.
+        let index = (row * self.stride as i32 + column)
+            .cast_unsigned()
+            .min((self.stride * self.height - 1) as u32);
+        Located { index, across, down }
+    }
+
+    /// The second half, for what this same image located.
+    #[inline(always)]
+    pub fn read<S: Simd>(&self, located: &Located<S>) -> Sample<S> {
+        let (Located { across, down, .. }, [a, b, c, d]) = (*located, self.corners(&located.index));
+        let mut sample = Sample { colour: [down; 3], slope: [down; 2] };
         for channel in 0..3 {
             let (left_top, left_bottom) = (field(a, channel), field(c, channel));
             let (top_step, bottom_step) =
@@ -99,12 +134,13 @@ impl Image {
 
     /// The pixels at `index`, to its right, below it, and below to the right.
     #[inline(always)]
-    fn corners<S: Simd>(&self, index: i32x16<S>) -> [i32x16<S>; 4] {
+    fn corners<S: Simd>(&self, index: &u32x16<S>) -> [i32x16<S>; 4] {
         let simd = index.token();
-        // Whatever the coordinates were, NaN included, the index now names a pixel.
-        let index = index.cast_unsigned().min((self.stride * self.height - 1) as u32).to_array();
-        // Reading the indices back from memory is cheaper than extracting each from its register.
-        let index = std::hint::black_box(&index);
+        assert!(
+            index.simd_lt((self.stride * self.height) as u32).all_true(),
+            "another image located this"
+        );
+        let index = spilled(index);
         // SAFETY: the spare row and vector hold the neighbours of the last pixel.
         let ((a, b), (c, d)) = unsafe {
             (
@@ -126,13 +162,18 @@ impl Image {
         into: &mut Planes,
     ) {
         into.iter_mut().for_each(|plane: &mut Plane| plane.reshape(width, rows.len()));
+        let mut places = Vec::with_capacity(width.div_ceil(LANES));
         for (row, y) in rows.enumerate() {
+            places.clear();
             for x in (0..width).step_by(LANES) {
                 let (u, v) =
                     image_from_target.apply_lanes(ramp(simd) + x as f32, splat(simd, y as f32));
-                let colour = self.sample(u, v).colour;
+                places.push(self.locate(u, v));
+            }
+            for (run, place) in places.iter().enumerate() {
+                let colour = self.read(place).colour;
                 for channel in 0..3 {
-                    into[channel].store(x, row, colour[channel]);
+                    into[channel].store(run * LANES, row, colour[channel]);
                 }
             }
         }

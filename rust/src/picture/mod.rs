@@ -10,7 +10,7 @@ mod pyramid;
 mod resize;
 mod source;
 
-pub use image::{Image, Sample};
+pub use image::{Image, Located, Sample};
 pub use plane::{Plane, Planes};
 pub use pyramid::Pyramid;
 pub use resize::Spacing;

@@ -9,7 +9,7 @@ use nalgebra::{Matrix3, SMatrix, SVector};
 
 use crate::gallery::{EdgelLanes, Template};
 use crate::geometry::Transform;
-use crate::picture::Image;
+use crate::picture::{Image, Located};
 use crate::pipeline::Scene;
 use crate::simd::*;
 
@@ -147,26 +147,29 @@ impl<'a> Aligner<'a> {
         let zero = splat(simd, 0.0);
         let on_outline = edgels.outline.simd_gt(0.0);
         let (mut response, mut likeness) = ([zero; PROFILE - 1], [zero; PROFILE - 1]);
-        let (mut last_colour, mut last_sideways) = ([zero; 3], zero);
-        for k in 0..PROFILE {
+        let mut places = [Located::corner(simd); PROFILE];
+        for (k, place) in places.iter_mut().enumerate() {
             let reach = k as f32 - (PROFILE - 1) as f32 / 2.0;
-            let sample = self.level.sample(ahead.0.mul_add(reach, x), ahead.1.mul_add(reach, y));
-            let sideways = sample.slope[0].mul_add(aside.0, sample.slope[1] * aside.1);
-            if k > 0 {
-                let (mut along, mut square) = (zero, zero);
-                for channel in 0..3 {
-                    let change = sample.colour[channel] - last_colour[channel];
-                    along = change.mul_add(edgels.step[channel], along);
-                    square = change.mul_add(change, square);
-                }
-                let turned = (sideways + last_sideways) * 0.5;
-                response[k - 1] = on_outline.select(square.sqrt(), along.max(0.0));
-                // The squared cosine to the expected change, over colour and direction at once.
-                let total =
-                    (turned * turned).mul_add(TURN_WEIGHT, square + self.noise * self.noise);
-                likeness[k - 1] = response[k - 1] * response[k - 1] / total;
+            *place = self.level.locate(ahead.0.mul_add(reach, x), ahead.1.mul_add(reach, y));
+        }
+        let (mut colours, mut sideways) = ([[zero; 3]; PROFILE], [zero; PROFILE]);
+        for k in 0..PROFILE {
+            let sample = self.level.read(&places[k]);
+            colours[k] = sample.colour;
+            sideways[k] = sample.slope[0].mul_add(aside.0, sample.slope[1] * aside.1);
+        }
+        for k in 0..PROFILE - 1 {
+            let (mut along, mut square) = (zero, zero);
+            for channel in 0..3 {
+                let change = colours[k + 1][channel] - colours[k][channel];
+                along = change.mul_add(edgels.step[channel], along);
+                square = change.mul_add(change, square);
             }
-            (last_colour, last_sideways) = (sample.colour, sideways);
+            let (along, turned) = (along.max(0.0), (sideways[k] + sideways[k + 1]) * 0.5);
+            response[k] = on_outline.select(square.sqrt(), along);
+            // The squared cosine to the expected change, over colour and direction at once.
+            let total = (turned * turned).mul_add(TURN_WEIGHT, square + self.noise * self.noise);
+            likeness[k] = on_outline.select(square, along * along) / total;
         }
 
         let mut found = Found {

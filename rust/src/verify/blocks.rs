@@ -76,23 +76,31 @@ impl Overlay {
         level_from_grid: &Transform,
     ) {
         let [width, height] = template.size();
+        template.prefetch();
         let [red, yellow, luma] = &mut self.scene;
         for plane in [&mut self.luma, &mut self.seen, red, yellow, luma] {
             plane.reshape(width.next_multiple_of(LANES) + 2 * PAD, height + 2 * PAD);
         }
         self.luma.values[..self.luma.stride * self.luma.height].fill(0.0);
-        for y in 0..height {
-            for x in (0..width).step_by(LANES) {
-                let columns = ramp(simd) + x as f32;
-                let luma = template.luma_lanes(simd, x, y);
-                if luma.simd_gt(0.0).any_true() {
-                    let (u, v) = level_from_grid.apply_lanes(columns, splat(simd, y as f32));
-                    let colour = level.sample(u, v).colour;
-                    self.luma.store(x + PAD, y + PAD, luma);
-                    self.seen.store(x + PAD, y + PAD, ones(level.contains(u, v)));
-                    for channel in 0..3 {
-                        self.scene[channel].store(x + PAD, y + PAD, colour[channel]);
+        let mut places = Vec::with_capacity(SIDE * width.div_ceil(LANES));
+        for top in (0..height).step_by(SIDE) {
+            places.clear();
+            for y in top..(top + SIDE).min(height) {
+                for x in (0..width).step_by(LANES) {
+                    let luma = template.luma_lanes(simd, x, y);
+                    if luma.simd_gt(0.0).any_true() {
+                        let (u, v) = level_from_grid
+                            .apply_lanes(ramp(simd) + x as f32, splat(simd, y as f32));
+                        self.luma.store(x + PAD, y + PAD, luma);
+                        self.seen.store(x + PAD, y + PAD, ones(level.contains(u, v)));
+                        places.push((level.locate(u, v), x + PAD, y + PAD));
                     }
+                }
+            }
+            for (place, x, y) in &places {
+                let colour = level.read(place).colour;
+                for channel in 0..3 {
+                    self.scene[channel].store(*x, *y, colour[channel]);
                 }
             }
         }

@@ -125,7 +125,7 @@ impl Search<'_> {
             &self.index.probes[hypothesis.view as usize],
             self.probe_level(hypothesis.view, &pose),
         );
-        let glance = probes.glance(simd, level, &level_from_units);
+        let glance = probes.aim(simd, level, &level_from_units).glance(level);
         let glanced = probes.test_colours(simd, &glance, [0.0; 2], self.scene.in_colour);
         let probed = Probed {
             distance: hypothesis.score.clamp(-8.0, 4.0),

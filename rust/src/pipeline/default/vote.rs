@@ -62,7 +62,7 @@ impl Search<'_> {
         // Log odds by which the thresholds are lowered.
         let leniency = self.effort.ln() + self.prior_at(shrink).max(-1.5);
         let (mut trials, mut glances, mut colours) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut promising, mut rank) = (Vec::new(), 0);
+        let (mut aims, mut promising, mut rank) = (Vec::new(), Vec::new(), 0);
         for first in (0..matches.len()).step_by(BATCH) {
             trials.clear();
             for at in first..(first + BATCH).min(matches.len()) {
@@ -93,9 +93,13 @@ impl Search<'_> {
                     });
                 }
             }
-            glances.clear();
+            aims.clear();
             for trial in &trials {
-                glances.push(trial.probes.glance(simd, trial.level, &trial.level_from_units));
+                aims.push(trial.probes.aim(simd, trial.level, &trial.level_from_units));
+            }
+            glances.clear();
+            for (trial, aim) in trials.iter().zip(&aims) {
+                glances.push(aim.glance(trial.level));
             }
             colours.clear();
             for (trial, glance) in trials.iter().zip(&glances) {
