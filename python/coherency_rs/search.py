@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -125,12 +126,10 @@ def _records(
     places, angles, scales = local_pose(transforms, (boxes[:, :2] + boxes[:, 2:]) / 2)
     corners = project(transforms, box_corners(boxes))
     transforms.flags.writeable = corners.flags.writeable = False
+    outlines, bounds = _outlines(snapshot, found["view"].tolist(), transforms)
     rows, detections = [], []
     for index in np.flatnonzero(scene.owns(places))[:max_count].tolist():
         row = int(found["view"][index])
-        outline = project(transforms[index], snapshot.outline(row))
-        outline.flags.writeable = False
-        (x0, y0), (x1, y1) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
         x, y = places[index].tolist()
         azimuth, elevation = found["viewpoint"][index].tolist()
         rows.append(row)
@@ -147,8 +146,8 @@ def _records(
                 elevation=None if math.isnan(elevation) else elevation,
                 transform=transforms[index],
                 corners=corners[index],
-                outline=outline,
-                bbox=(x0, y0, x1, y1),
+                outline=outlines[index],
+                bbox=bounds[index],
                 visible=float(found["visible"][index]),
                 look_alikes=tuple(
                     dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))
@@ -156,3 +155,17 @@ def _records(
             )
         )
     return rows, detections
+
+
+def _outlines(
+    snapshot: Snapshot, rows: list[int], transforms: Floats
+) -> tuple[list[Floats], list[Box]]:
+    """Each view's outline under its transform, and the box around that, all in one pass."""
+    given = [snapshot.outline(row) for row in rows]
+    lengths = [len(outline) for outline in given]
+    points = project(transforms.repeat(lengths, axis=0), np.concatenate(given)[:, None])[:, 0]
+    points.flags.writeable = False
+    starts = [0, *accumulate(lengths)]
+    least, most = (each.reduceat(points, starts[:-1]).tolist() for each in (np.minimum, np.maximum))
+    boxes = [(x0, y0, x1, y1) for (x0, y0), (x1, y1) in zip(least, most, strict=True)]
+    return [points[start:end] for start, end in pairwise(starts)], boxes

@@ -144,6 +144,12 @@ pub fn distance(a: Point, b: Point) -> f32 {
     length([a[0] - b[0], a[1] - b[1]])
 }
 
+/// `f32::floor` is a call into the C library where SSE 4.1 cannot be assumed.
+#[inline]
+pub fn floor(value: f32) -> i32 {
+    (value as i32).saturating_sub(i32::from(value < value as i32 as f32))
+}
+
 /// The shortest turn from one angle to another, in degrees.
 pub fn turn_between(from: f32, to: f32) -> f32 {
     (to - from + 180.0).rem_euclid(360.0) - 180.0

@@ -125,6 +125,22 @@ pub fn ones<S: Simd>(mask: mask32x16<S>) -> F<S> {
     mask.select(splat(simd, 1.0), splat(simd, 0.0))
 }
 
+/// The lanes where the mask is set.
+#[inline(always)]
+pub fn lanes_of<S: Simd>(mask: mask32x16<S>) -> impl Iterator<Item = usize> {
+    set_bits(mask.to_bitmask())
+}
+
+/// The places of the bits that are set, from the lowest.
+#[inline(always)]
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    (0..bits.count_ones()).map(move |_| {
+        let place = bits.trailing_zeros() as usize;
+        bits &= bits - 1;
+        place
+    })
+}
+
 /// `1 / (1 + square / width²)`: how well a residual agrees, given its square.
 #[inline(always)]
 pub fn agreement<S: Simd>(square: F<S>, width: f32) -> F<S> {
@@ -144,29 +160,25 @@ pub fn prefetch<T>(values: &[T]) {
     let _ = values;
 }
 
-/// A vector's lanes, to be read back from memory: that is cheaper than extracting each from its
-/// register. Unlike an array, a vector never straddles two cache lines, which would stall the reads.
-#[inline(always)]
-pub fn spilled<S: Simd>(vector: &fearless_simd::u32x16<S>) -> &[u32; LANES] {
-    std::hint::black_box(vector.as_array())
-}
-
-/// The values at `index` and at `index + 1`, with one load for each pair. Plain loads are three
-/// times as fast as gather instructions where microcode guards those against Downfall.
+/// The two words that start at each `index` of the values, with one load for each pair. Plain loads
+/// are three times as fast as gather instructions where microcode guards those against Downfall.
 ///
 /// # Safety
-/// Every `index + 1` must lie inside `values`.
+/// Both words must lie inside `values`.
 #[inline(always)]
-pub unsafe fn gather_pairs<S: Simd>(
+pub unsafe fn gather_pairs<S: Simd, T: bytemuck::Pod>(
     simd: S,
-    values: &[i32],
-    index: &[u32; LANES],
+    values: &[T],
+    index: &i32x16<S>,
 ) -> (i32x16<S>, i32x16<S>) {
+    // Reading the indices from memory is cheaper than extracting each from its register.
+    let index = std::hint::black_box(index.as_array());
     let mut pairs = [[0u64; LANES / 2]; 2];
     for lane in 0..LANES {
         // SAFETY: the caller vouches for the indices.
-        pairs[lane / 8][lane % 8] =
-            unsafe { values.as_ptr().add(index[lane] as usize).cast::<u64>().read_unaligned() };
+        pairs[lane / 8][lane % 8] = unsafe {
+            values.as_ptr().add(index[lane] as u32 as usize).cast::<u64>().read_unaligned()
+        };
     }
     let [low, high] = [
         fearless_simd::u64x8::load_array(simd, pairs[0]),

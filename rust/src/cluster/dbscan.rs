@@ -2,10 +2,22 @@
 
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
 
+/// So few points are compared sooner than a tree is built.
+const FEW: usize = 24;
+
 /// The points within `radius` of each point, itself included, in no particular order.
 pub fn neighbourhoods<const K: usize>(points: &[[f32; K]], radius: f32) -> Vec<Vec<u32>> {
-    if points.is_empty() {
-        return Vec::new();
+    if points.len() <= FEW {
+        let square =
+            |a: &[f32; K], b: &[f32; K]| (0..K).map(|i| (a[i] - b[i]).powi(2)).sum::<f32>();
+        let around = |a| {
+            (0..)
+                .zip(points)
+                .filter(|(_, b)| square(a, b) <= radius * radius)
+                .map(|(at, _)| at)
+                .collect()
+        };
+        return points.iter().map(around).collect();
     }
     let tree =
         ImmutableKdTree::new_from_slice(points).expect("the immutable tree takes any points");

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::dbscan::{dbscan, neighbourhoods};
 use crate::gallery::UNITS_ACROSS;
+use crate::geometry::floor;
 use crate::pose::Hypothesis;
 
 /// Votes are neighbours within this share of the object's size, or this many radians.
@@ -17,21 +18,24 @@ const TURN_REACH: f32 = 0.45;
 /// As a share of the reach.
 const CELL: f32 = 0.5;
 const SIZES_PER_OCTAVE: f32 = 1.5;
+/// Keeps the number of any size above zero.
+const SIZE_OFFSET: f32 = 64.0;
 
 /// Each hypothesis is the best vote of its neighbourhood, with the number of votes there.
 pub fn leaders(votes: &[Hypothesis]) -> Vec<Hypothesis> {
-    let group = |vote: &Hypothesis| {
-        (vote.object, (vote.pose.scale().log2() * SIZES_PER_OCTAVE).round() as i32)
+    let key = |(index, vote): (usize, &Hypothesis)| {
+        let size = (vote.pose.scale().log2() * SIZES_PER_OCTAVE + SIZE_OFFSET + 0.5) as u8;
+        ((vote.object, size), (-vote.score * 4096.0) as i32, index)
     };
-    let mut keyed: Vec<_> =
-        votes.par_iter().with_min_len(512).map(|vote| (group(vote), vote)).collect();
-    keyed
-        .par_sort_by(|(a, first), (b, second)| a.cmp(b).then(second.score.total_cmp(&first.score)));
-    let groups = keyed.par_chunk_by(|(a, _), (b, _)| a == b);
+    let mut keyed: Vec<_> = votes.par_iter().enumerate().with_min_len(512).map(key).collect();
+    keyed.par_sort_unstable();
+    let groups = keyed.par_chunk_by(|a, b| a.0 == b.0);
     groups
         .flat_map_iter(|group| {
-            let reach = REACH * UNITS_ACROSS * (group[0].0.1 as f32 / SIZES_PER_OCTAVE).exp2();
-            let place = |(_, vote): &(_, &Hypothesis)| {
+            let reach = REACH
+                * UNITS_ACROSS
+                * ((f32::from(group[0].0.1) - SIZE_OFFSET) / SIZES_PER_OCTAVE).exp2();
+            let place = |vote: &Hypothesis| {
                 let ([x, y], [cos, sin]) = (vote.pose.centre(), vote.pose.turn());
                 [x / reach, y / reach, cos / TURN_REACH, sin / TURN_REACH]
             };
@@ -39,14 +43,13 @@ pub fn leaders(votes: &[Hypothesis]) -> Vec<Hypothesis> {
             // cell, which keeps neighbourhoods small.
             let (mut cells, mut points, mut bests) =
                 (FxHashMap::default(), Vec::new(), Vec::<Hypothesis>::new());
-            for entry in group {
-                let point = place(entry);
-                let index =
-                    *cells.entry(point.map(|at| (at / CELL).floor() as i32)).or_insert_with(|| {
-                        points.push(point);
-                        bests.push(Hypothesis { votes: 0, ..*entry.1 });
-                        bests.len() - 1
-                    });
+            for vote in group.iter().map(|&(.., index)| &votes[index]) {
+                let point = place(vote);
+                let index = *cells.entry(point.map(|at| floor(at / CELL))).or_insert_with(|| {
+                    points.push(point);
+                    bests.push(Hypothesis { votes: 0, ..*vote });
+                    bests.len() - 1
+                });
                 bests[index].votes += 1;
             }
             let neighbours = neighbourhoods(&points, 1.0);

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::claim::{Claim, SLACK, Tolerance};
 use crate::geometry::distance;
+use crate::simd::set_bits;
 
 /// Which of a window's coherent sets go on.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -41,14 +42,15 @@ pub fn coherent_sets(
     mut keep: impl FnMut(Claim),
 ) {
     let partners = |a: &Claim, others: &[Claim]| {
-        (0..).zip(others).fold(0u32, |bits, (i, b)| bits | u32::from(agree(a, b, within)) << i)
+        (0..).zip(others).fold(0u64, |bits, (i, b)| bits | u64::from(agree(a, b, within)) << i)
     };
     let mut of_second = [None; 32];
     let mut nearest: Vec<(usize, [&Claim; 3])> = Vec::new();
     for (rank, a) in first.iter().enumerate() {
         let thirds = partners(a, third);
-        for b in ones(if thirds == 0 { 0 } else { partners(a, second) }) {
-            for c in ones(thirds & *of_second[b].get_or_insert_with(|| partners(&second[b], third)))
+        for b in set_bits(if thirds == 0 { 0 } else { partners(a, second) }) {
+            for c in
+                set_bits(thirds & *of_second[b].get_or_insert_with(|| partners(&second[b], third)))
             {
                 let (ranks, set) = (rank + b + c, [a, &second[b], &third[c]]);
                 match nearest.iter_mut().find(|(_, [other, ..])| other.group == a.group) {
@@ -61,13 +63,6 @@ pub fn coherent_sets(
         }
     }
     nearest.into_iter().for_each(|(_, set)| keep(mean(set)));
-}
-
-/// The indices of the bits that are set.
-fn ones(bits: u32) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)))
-        .take_while(|&bits| bits != 0)
-        .map(|bits| bits.trailing_zeros() as usize)
 }
 
 /// Equations 4.7 to 4.11.

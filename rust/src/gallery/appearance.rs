@@ -29,6 +29,9 @@ const GREY: f32 = 1.5;
 const DEEPEST: usize = 3;
 const SIGNATURE_BYTES: usize = 64;
 
+/// A thumbnail, to find views that look alike: 6 x 6 of luma and 3 x 3 of each chroma.
+pub type Signature = [i8; SIGNATURE_BYTES];
+
 /// Sixteen colours from places spread over the inside.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -95,8 +98,7 @@ pub struct Shape {
     grey: u8,
     templates: u16,
     pub spots: Spots,
-    /// A thumbnail, to find views that look alike: 6 x 6 of luma and 3 x 3 of each chroma.
-    pub signature: [i8; SIGNATURE_BYTES],
+    pub signature: Signature,
 }
 
 impl Shape {
@@ -311,7 +313,7 @@ impl Appearance {
     }
 }
 
-fn signature(template: &Template) -> [i8; SIGNATURE_BYTES] {
+fn signature(template: &Template) -> Signature {
     let [width, height] = template.size();
     let side = width.max(height);
     let (mut sums, mut total) = ([0.0; SIGNATURE_BYTES], 1.0);

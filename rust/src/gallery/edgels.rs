@@ -139,10 +139,7 @@ fn ridges<const C: usize>(
                 let gap = lean.mul_add(lean, twice * twice).sqrt();
                 let axis = [lean.simd_gt(0.0).select(lean + gap, twice), lean.simd_gt(0.0).select(twice, gap - lean)];
                 let crests = here.simd_ge(least) & gap.simd_gt(0.0) & here.simd_ge(across(simd, &strength.values, at, stride, axis));
-                let mut lanes = crests.to_bitmask();
-                while lanes != 0 {
-                    let lane = lanes.trailing_zeros() as usize;
-                    lanes &= lanes - 1;
+                for lane in lanes_of(crests) {
                     if x + lane >= 2 && x + lane < width - 2 && allowed(x + lane, y) {
                         let axis = [axis[0][lane], axis[1][lane]];
                         let normal = axis.map(|part| part / length(axis).max(1e-12));

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-pub use appearance::{Appearance, Shape, Spots, UNITS_ACROSS};
+pub use appearance::{Appearance, Shape, Signature, Spots, UNITS_ACROSS};
 pub use cutout::{Cutout, Rendition};
 pub use edgels::{EdgelLanes, Edgels};
 pub use template::Template;
@@ -58,8 +58,10 @@ pub struct Gallery {
     pub views: Vec<View>,
     /// The rows of each object.
     pub rows: Vec<Vec<u32>>,
-    /// Each row's object and signature, together for a quick scan.
-    signatures: Vec<(u32, [i8; 64])>,
+    /// Of each row, together for a quick scan.
+    signatures: Vec<Signature>,
+    /// The least and the greatest of each value in each object's signatures.
+    ranges: Vec<[Signature; 2]>,
 }
 
 impl Gallery {
@@ -68,9 +70,15 @@ impl Gallery {
         for (view, row) in views.iter().zip(0..) {
             rows[view.object as usize].push(row);
         }
-        let signatures =
-            views.iter().map(|view| (view.object, view.look.shape.signature)).collect();
-        Self { names, views, rows, signatures }
+        let signatures: Vec<_> = views.iter().map(|view| view.look.shape.signature).collect();
+        let mut ranges = vec![[[i8::MAX; _], [i8::MIN; _]]; names.len()];
+        for (view, signature) in views.iter().zip(&signatures) {
+            let [least, most]: &mut [Signature; 2] = &mut ranges[view.object as usize];
+            for (at, &value) in signature.iter().enumerate() {
+                (least[at], most[at]) = (least[at].min(value), most[at].max(value));
+            }
+        }
+        Self { names, views, rows, signatures, ranges }
     }
 
     #[inline]

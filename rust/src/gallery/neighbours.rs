@@ -2,7 +2,7 @@
 
 use fearless_simd::i8x64;
 
-use super::Gallery;
+use super::{Gallery, Signature};
 use crate::geometry::{Transform, distance, turn_between};
 use crate::simd::*;
 
@@ -32,10 +32,10 @@ impl Gallery {
 
     /// The `count` other views of the same object that look most like this one.
     pub fn likest(&self, row: u32, count: usize) -> Vec<u32> {
-        let (object, signature) = &self.signatures[row as usize];
-        let others = self.rows[*object as usize].iter().copied().filter(|&other| other != row);
+        let (object, signature) = (self.view(row).object, &self.signatures[row as usize]);
+        let others = self.rows[object as usize].iter().copied().filter(|&other| other != row);
         let mut others: Vec<_> = others
-            .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize].1)), other))
+            .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize])), other))
             .collect();
         others.sort_unstable();
         others.iter().take(count).map(|&(_, other)| other).collect()
@@ -53,23 +53,36 @@ impl Gallery {
     pub fn rivals(&self, row: u32, count: usize) -> Vec<u32> {
         /// Views whose signatures are further apart are never mistaken for each other.
         const UNLIKE: i32 = 4000;
-        let view = self.view(row);
-        let mut nearest = vec![(i32::MAX, 0); self.names.len()];
-        let signature = view.look.shape.signature;
-        vectorised!(simd => for (other, (object, theirs)) in self.signatures.iter().enumerate() {
-            let unlike = unlikeness(simd, &signature, theirs);
-            if unlike < 4 * UNLIKE {
-                nearest[*object as usize] = nearest[*object as usize].min((unlike, other as u32));
+        /// Those twice as far apart are not even twins.
+        const NO_TWIN: i32 = 4 * UNLIKE;
+        let (own, signature) = (self.view(row).object as usize, &self.signatures[row as usize]);
+        let mut nearest: Vec<(i32, u32)> = Vec::new();
+        vectorised!(simd => {
+            // No view of an object is nearer than the range of its signatures.
+            let (mut objects, wanted) = (Vec::new(), i8x64::load_array_ref(simd, signature));
+            for (object, [least, most]) in self.ranges.iter().enumerate() {
+                let within = wanted.max(i8x64::load_array_ref(simd, least)).min(i8x64::load_array_ref(simd, most));
+                let bound = unlikeness(simd, signature, within.as_array());
+                if bound < NO_TWIN && object != own {
+                    objects.push((bound, object));
+                }
+            }
+            objects.sort_unstable();
+            for (bound, object) in objects {
+                if nearest.len() == count && nearest.last().is_none_or(|&(unlike, _)| bound > unlike) {
+                    break;
+                }
+                let mut best = (NO_TWIN, 0);
+                for &other in &self.rows[object] {
+                    best = best.min((unlikeness(simd, signature, &self.signatures[other as usize]), other));
+                }
+                nearest.insert(nearest.partition_point(|&known| known < best), best);
+                nearest.truncate(count);
             }
         });
-        nearest.swap_remove(view.object as usize);
-        if nearest.len() > count {
-            nearest.select_nth_unstable(count);
-        }
         nearest
             .iter()
-            .take(count)
-            .filter(|&&(unlike, _)| unlike < i32::MAX)
+            .filter(|&&(unlike, _)| unlike < NO_TWIN)
             .filter_map(|&(unlike, other)| {
                 // A large marking can make another side of a twin seem nearer than its own.
                 let rows = self.rows[self.view(other).object as usize].iter().copied();
@@ -109,7 +122,7 @@ impl Gallery {
 }
 
 #[inline(always)]
-fn unlikeness<S: Simd>(simd: S, a: &[i8; 64], b: &[i8; 64]) -> i32 {
+fn unlikeness<S: Simd>(simd: S, a: &Signature, b: &Signature) -> i32 {
     let (a, b) = (i8x64::load_array_ref(simd, a).widen(), i8x64::load_array_ref(simd, b).widen());
     let (low, high) = (a.0 - b.0, a.1 - b.1);
     (low.pairwise_dot_product(low) + high.pairwise_dot_product(high)).reduce_sum()

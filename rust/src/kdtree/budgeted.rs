@@ -5,7 +5,7 @@
 
 use fearless_simd::i8x32;
 
-use super::bytes::{AXES, Block, Descriptor, Tree};
+use super::bytes::{AXES, Block, Descriptor, LEAF_BLOCKS, Tree};
 
 use super::nodes::{Node, NodeLanes};
 use crate::simd::*;
@@ -19,7 +19,7 @@ const PLACE_BITS: u32 = 13;
 const FARTHEST: i32 = (NO_KEY >> PLACE_BITS) - 1;
 const NO_KEY: i32 = i32::MAX;
 /// Batches of sixteen queries that descend by turns, to hide the wait for their nodes.
-const BATCHES: usize = 2;
+const BATCHES: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Match {
@@ -79,7 +79,7 @@ impl<T> Tree<T> {
         queries: &[Descriptor],
         leaves: usize,
     ) -> (Vec<Visit>, Vec<usize>) {
-        let mut visits = Vec::with_capacity(3 * queries.len() * leaves);
+        let mut visits = Vec::with_capacity(LEAF_BLOCKS * queries.len() * leaves);
         let mut ends = Vec::with_capacity(queries.len());
         let mut descents = [(); BATCHES].map(|()| Descent::new(simd));
         for group in queries.chunks(BATCHES * LANES) {
@@ -101,9 +101,13 @@ impl<T> Tree<T> {
                 for round in &descents[query / LANES].reached {
                     let Some(leaf) = self.nodes.get(round[query % LANES] as usize) else { break };
                     let points = leaf.points();
-                    let visit =
-                        |start: usize| ((start / LANES) as u32, (points.end - start) as i32);
-                    visits.extend(points.clone().step_by(LANES).map(visit));
+                    let (block, count) = ((points.start / LANES) as u32, points.len() as i32);
+                    // Adding a full leaf and taking some back needs no branch.
+                    let end = visits.len() + points.len().div_ceil(LANES);
+                    visits.extend::<[Visit; LEAF_BLOCKS]>(std::array::from_fn(|i| {
+                        (block + i as u32, count - (i * LANES) as i32)
+                    }));
+                    visits.truncate(end);
                 }
                 ends.push(visits.len());
             }
@@ -138,7 +142,7 @@ impl<S: Simd> Descent<S> {
     /// Moves each query to its nearer child. False if all are at leaves.
     #[inline(always)]
     fn step(&mut self, nodes: &[Node]) -> bool {
-        let (node, at) = (NodeLanes::load(nodes, self.at), self.at);
+        let (node, at) = (NodeLanes::load(nodes, &self.at), self.at);
         if node.is_leaf.all_true() {
             return false;
         }

@@ -18,7 +18,8 @@ pub type Descriptor = [i8; AXES];
 /// Sixteen descriptors, transposed: each row holds two axes of each, for a multiply-add of pairs.
 pub type Block = [[[i8; 2]; LANES]; AXES / 2];
 
-const LEAF_POINTS: usize = 3 * LANES;
+pub(super) const LEAF_BLOCKS: usize = 3;
+const LEAF_POINTS: usize = LEAF_BLOCKS * LANES;
 /// The variance of this many points is enough to choose an axis.
 const SAMPLE_POINTS: usize = 96;
 /// Far deeper than any tree that we build.
@@ -155,7 +156,7 @@ impl<T: Pod + Send + Sync> Tree<T> {
         };
         let sound = tree.items.len() == tree.blocks.len() * LANES
             && nodes::are_sound(&tree.nodes, AXES, tree.items.len(), MAX_DEPTH)
-            && tree.leaves().all(|range| range.start % LANES == 0)
+            && tree.leaves().all(|range| range.start % LANES == 0 && range.len() <= LEAF_POINTS)
             && tree.items.par_chunks(1 << 14).all(|items| items.iter().all(&is_sound));
         check_stored(sound, name)?;
         Ok(tree)

@@ -29,12 +29,11 @@ pub struct NodeLanes<S: Simd> {
 
 impl<S: Simd> NodeLanes<S> {
     #[inline(always)]
-    pub fn load(nodes: &[Node], at: i32x16<S>) -> Self {
-        let (simd, last) = (at.token(), nodes.len().checked_sub(1).expect("a tree has a root"));
-        let words = at.cast_unsigned().min(last as u32) << 1;
+    pub fn load(nodes: &[Node], at: &i32x16<S>) -> Self {
+        let simd = at.token();
+        assert!(at.cast_unsigned().simd_lt(nodes.len() as u32).all_true(), "the tree was checked");
         // SAFETY: a node is two words, and no index is past the last node's.
-        let (value, link) =
-            unsafe { gather_pairs(simd, bytemuck::cast_slice(nodes), spilled(&words)) };
+        let (value, link) = unsafe { gather_pairs(simd, nodes, at) };
         let axis = link & LEAF as i32;
         let is_leaf = axis.simd_eq(LEAF as i32);
         let cut = is_leaf.select(splat(simd, 0.0), value.bitcast());

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::u32x16;
-
 use super::{Plane, Planes};
 use crate::geometry::Transform;
 use crate::simd::*;
@@ -24,7 +22,7 @@ pub struct Image {
 /// Where sixteen samples lie: the pixel above and to the left of each, and how far past it.
 #[derive(Clone, Copy)]
 pub struct Located<S: Simd> {
-    index: u32x16<S>,
+    index: i32x16<S>,
     across: F<S>,
     down: F<S>,
 }
@@ -33,7 +31,7 @@ impl<S: Simd> Located<S> {
     /// The first pixel of any image.
     #[inline(always)]
     pub fn corner(simd: S) -> Self {
-        Self { index: u32x16::splat(simd, 0), across: splat(simd, 0.0), down: splat(simd, 0.0) }
+        Self { index: i32x16::splat(simd, 0), across: splat(simd, 0.0), down: splat(simd, 0.0) }
     }
 }
 
@@ -108,7 +106,7 @@ impl Image {
         let index = (row * self.stride as i32 + column)
             .cast_unsigned()
             .min((self.stride * self.height - 1) as u32);
-        Located { index, across, down }
+        Located { index: index.cast_signed(), across, down }
     }
 
     /// The second half, for what this same image located.
@@ -134,13 +132,10 @@ impl Image {
 
     /// The pixels at `index`, to its right, below it, and below to the right.
     #[inline(always)]
-    fn corners<S: Simd>(&self, index: &u32x16<S>) -> [i32x16<S>; 4] {
+    fn corners<S: Simd>(&self, index: &i32x16<S>) -> [i32x16<S>; 4] {
         let simd = index.token();
-        assert!(
-            index.simd_lt((self.stride * self.height) as u32).all_true(),
-            "another image located this"
-        );
-        let index = spilled(index);
+        let count = (self.stride * self.height) as u32;
+        assert!(index.cast_unsigned().simd_lt(count).all_true(), "another image located this");
         // SAFETY: the spare row and vector hold the neighbours of the last pixel.
         let ((a, b), (c, d)) = unsafe {
             (

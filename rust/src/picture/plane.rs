@@ -87,26 +87,32 @@ impl Plane {
     #[simd]
     pub fn smooth<S: Simd, const N: usize>(&self, simd: S, taps: [f32; N], into: &mut Plane) {
         into.reshape(self.width, self.height);
-        let line = &mut *Aligned::zeros(self.stride + 2 * LANES);
+        let (line, count) = (&mut *Aligned::zeros(self.stride + 2 * LANES), self.stride / LANES);
+        let row = |y: usize| {
+            &self.values.as_chunks::<LANES>().0[y.min(self.height - 1) * count..][..count]
+        };
         for y in 0..self.height {
-            for x in (0..self.width).step_by(LANES) {
-                let mut sum = self.load(simd, x, y) * taps[0];
-                for (k, &tap) in taps.iter().enumerate().skip(1) {
-                    let above = self.load(simd, x, y.saturating_sub(k));
-                    sum = (above + self.load(simd, x, (y + k).min(self.height - 1)))
-                        .mul_add(tap, sum);
+            let pairs: [_; N] = std::array::from_fn(|k| [row(y.saturating_sub(k)), row(y + k)]);
+            for (at, mixed) in line.as_chunks_mut().0[1..][..count].iter_mut().enumerate() {
+                let mut sum = F::load_array_ref(simd, &pairs[0][0][at]) * taps[0];
+                for k in 1..N {
+                    let [above, below] = pairs[k];
+                    sum = (F::load_array_ref(simd, &above[at])
+                        + F::load_array_ref(simd, &below[at]))
+                    .mul_add(taps[k], sum);
                 }
-                store(sum, line, LANES + x);
+                *mixed = sum.to_array();
             }
             store(splat(simd, line[LANES]), line, 0);
             store(splat(simd, line[LANES + self.width - 1]), line, LANES + self.width);
-            for x in (0..self.width).step_by(LANES) {
-                let mut sum = load(simd, line, LANES + x) * taps[0];
-                for (k, &tap) in taps.iter().enumerate().skip(1) {
-                    sum = (load(simd, line, LANES + x - k) + load(simd, line, LANES + x + k))
-                        .mul_add(tap, sum);
+            for (at, smooth) in into.row_mut(y).as_chunks_mut().0.iter_mut().enumerate() {
+                let around = &line[at * LANES..][..3 * LANES];
+                let mut sum = load(simd, around, LANES) * taps[0];
+                for k in 1..N {
+                    sum = (load(simd, around, LANES - k) + load(simd, around, LANES + k))
+                        .mul_add(taps[k], sum);
                 }
-                into.store(x, y, sum);
+                *smooth = sum.to_array();
             }
         }
     }

@@ -32,20 +32,26 @@ impl Pyramid {
     /// The first shrink must be a whole number.
     pub fn new(pixels: &Pixels, shrinks: &[f32], control: &Control) -> Result<Self> {
         let block = (shrinks[0] as usize).clamp(1, pixels.width.min(pixels.height));
-        let gain = 255.0 / pixels.peak().max(1e-20);
-        let size = [pixels.width / block, pixels.height / block];
-        let first = build(size, SMOOTHING, control, |rows, planes| {
+        let extent = [pixels.width, pixels.height].map(|side| (side / block * block) as f32);
+        let shrinks: Vec<f32> =
+            [block as f32].into_iter().chain(shrinks[1..].iter().copied()).collect();
+        let blank = |shrink: &f32| {
+            let [width, height] = extent.map(|side| ((side / shrink).round() as usize).max(1));
+            Image::new(width, height)
+        };
+        let (mut levels, peak): (Vec<_>, _) =
+            rayon::join(|| shrinks.iter().map(blank).collect(), || pixels.peak());
+        let gain = 255.0 / peak.max(1e-20);
+        build(&mut levels[0], SMOOTHING, control, |rows, planes| {
             vectorised!(simd => read_blocks(simd, pixels, block, gain, rows, planes));
         })?;
-        let extent = size.map(|side| (side * block) as f32);
-        let (mut levels, coarser, mut shrinks) = (vec![first], &shrinks[1..], vec![block as f32]);
-        for (below, &shrink) in coarser.iter().enumerate() {
-            let size = extent.map(|side| ((side / shrink).round() as usize).max(1));
-            let below_from_level = Transform::resize(shrink / shrinks[below]);
-            levels.push(build(size, RESMOOTHING, control, |rows, planes| {
-                vectorised!(simd => levels[below].warp(simd, &below_from_level, size[0], rows, planes));
-            })?);
-            shrinks.push(shrink);
+        for level in 1..levels.len() {
+            let [below, image] = levels.get_disjoint_mut([level - 1, level]).expect("two levels");
+            let (below_from_level, width) =
+                (Transform::resize(shrinks[level] / shrinks[level - 1]), image.width());
+            build(image, RESMOOTHING, control, |rows, planes| {
+                vectorised!(simd => below.warp(simd, &below_from_level, width, rows, planes));
+            })?;
         }
         Ok(Self { levels, shrinks })
     }
@@ -81,15 +87,15 @@ impl Pyramid {
 
 /// Fills, smooths and packs an image, band by band.
 fn build(
-    [width, height]: [usize; 2],
+    image: &mut Image,
     taps: [f32; 2],
     control: &Control,
     fill: impl Fn(Range<usize>, &mut Planes) + Sync,
-) -> Result<Image> {
-    let mut image = Image::new(width, height);
+) -> Result<()> {
+    let height = image.height();
     let (pixels, stride) = image.rows_mut();
     // Fewer pixels than this are done before another thread could wake.
-    let least_bands = 16_000 / (stride * BAND_ROWS) + 1;
+    let least_bands = 6_000 / (stride * BAND_ROWS) + 1;
     let bands = pixels.par_chunks_mut(stride * BAND_ROWS).enumerate().with_min_len(least_bands);
     thread_local!(static PLANES: Cell<[Planes; 2]> = Cell::default());
     bands.try_for_each(|(band, pixels)| {
@@ -105,8 +111,7 @@ fn build(
             });
             control.check()
         })
-    })?;
-    Ok(image)
+    })
 }
 
 /// Reads `rows` of the picture as it is after averaging squares of `block` pixels.

@@ -6,11 +6,11 @@
 use std::cmp::Reverse;
 use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Hypothesis;
 use crate::gallery::UNITS_ACROSS;
-use crate::geometry::{Point, distance};
+use crate::geometry::{Point, distance, floor};
 
 /// Hypotheses share a place if their centres lie within this share of their size, and their sizes
 /// within half an octave.
@@ -50,9 +50,12 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
     let rank =
         |h: &Hypothesis| h.score + if present.contains(&h.object) { IN_COMPANY } else { 0.0 };
     hypotheses.sort_by_cached_key(|h| Reverse((rank(h) * 1024.0) as i32));
-    // A kept hypothesis is listed in every cell from which its place can be reached.
-    let mut cells: FxHashMap<[i32; 3], Vec<usize>> = FxHashMap::default();
-    let side = |octave: i32| 4.0 * PLACE * UNITS_ACROSS * (octave as f32).exp2();
+    // A kept hypothesis is listed in every cell from which its place can be reached. A cell names its
+    // latest entry, and each entry the one before.
+    let mut cells = FxHashMap::with_capacity_and_hasher(2 * hypotheses.len(), FxBuildHasher);
+    let mut entries: Vec<(usize, Option<usize>)> = Vec::new();
+    let cell =
+        |at: f32, octave: i32| floor(at / (4.0 * PLACE * UNITS_ACROSS) * 0.5f32.powi(octave));
     let (mut kept, mut doubtful) = (Vec::<Kept>::new(), 0);
     for hypothesis in hypotheses {
         if hypothesis.score < 0.0
@@ -62,12 +65,13 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
         }
         let (centre, scale) = (hypothesis.pose.centre(), hypothesis.pose.scale());
         let (octaves, reach) = (scale.log2(), PLACE * UNITS_ACROSS * scale);
-        let cell = |at: f32, octave: i32| (at / side(octave)).floor() as i32;
-        let octave = octaves.floor() as i32;
-        let listed = cells.get(&[cell(centre[0], octave), cell(centre[1], octave), octave]);
+        let octave = floor(octaves);
+        let latest =
+            cells.get(&[cell(centre[0], octave), cell(centre[1], octave), octave]).copied();
+        let listed = std::iter::successors(latest, |&entry: &usize| entries[entry].1);
         let room = if scale >= large { 2 } else { 1 };
         let (mut others, mut same_object, mut outdone) = (0, 0, false);
-        for other in listed.into_iter().flatten().map(|&index| &kept[index]) {
+        for other in listed.map(|entry| &kept[entries[entry].0]) {
             let apart = distance(centre, other.centre);
             if apart < PLACE * UNITS_ACROSS * other.scale
                 && (FRAC_1_SQRT_2..SQRT_2).contains(&(scale / other.scale))
@@ -84,11 +88,11 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
         if outdone || same_object >= room * limits.per_object || others >= room * limits.per_place {
             continue;
         }
-        for octave in [octaves - 0.5, octaves + 0.5].map(|octaves| octaves.floor() as i32) {
+        for octave in [octaves - 0.5, octaves + 0.5].map(floor) {
             let [columns, rows] =
                 centre.map(|at| cell(at - reach, octave)..=cell(at + reach, octave));
             for (x, y) in columns.flat_map(|x| rows.clone().map(move |y| (x, y))) {
-                cells.entry([x, y, octave]).or_default().push(kept.len());
+                entries.push((kept.len(), cells.insert([x, y, octave], entries.len())));
             }
         }
         doubtful += usize::from(hypothesis.score < 0.0);

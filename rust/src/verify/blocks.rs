@@ -4,9 +4,11 @@ use crate::gallery::Template;
 use crate::geometry::Transform;
 use crate::picture::{Image, Plane, Planes};
 use crate::simd::*;
+use crate::windows::ridge::differences;
 
 const SIDE: usize = 4;
-/// Empty pixels around the template, for the neighbours of its first and last.
+/// Empty rows above and below the template, for the neighbours of its first and last. As many
+/// empty pixels after each row do the same for the columns.
 const PAD: usize = 2;
 const SUMS: usize = 14;
 
@@ -79,7 +81,7 @@ impl Overlay {
         template.prefetch();
         let [red, yellow, luma] = &mut self.scene;
         for plane in [&mut self.luma, &mut self.seen, red, yellow, luma] {
-            plane.reshape(width.next_multiple_of(LANES) + 2 * PAD, height + 2 * PAD);
+            plane.reshape(width + PAD, height.next_multiple_of(SIDE) + 2 * PAD);
         }
         self.luma.values[..self.luma.stride * self.luma.height].fill(0.0);
         let mut places = Vec::with_capacity(SIDE * width.div_ceil(LANES));
@@ -91,9 +93,9 @@ impl Overlay {
                     if luma.simd_gt(0.0).any_true() {
                         let (u, v) = level_from_grid
                             .apply_lanes(ramp(simd) + x as f32, splat(simd, y as f32));
-                        self.luma.store(x + PAD, y + PAD, luma);
-                        self.seen.store(x + PAD, y + PAD, ones(level.contains(u, v)));
-                        places.push((level.locate(u, v), x + PAD, y + PAD));
+                        self.luma.store(x, y + PAD, luma);
+                        self.seen.store(x, y + PAD, ones(level.contains(u, v)));
+                        places.push((level.locate(u, v), x, y + PAD));
                     }
                 }
             }
@@ -117,25 +119,25 @@ impl Overlay {
         top: usize,
     ) -> [F<S>; SUMS] {
         let zero = splat(simd, 0.0);
-        let (mut sums, ours, theirs) = ([zero; SUMS], &self.luma, &self.scene[0]);
+        let (mut sums, stride) = ([zero; SUMS], self.luma.stride);
+        // Slices of one length and start need few checks.
+        let span = top * stride + left..(top + SIDE + 2 * PAD - 1) * stride + left + LANES;
+        let [ours, in_frame, theirs, red, yellow] =
+            [&self.luma, &self.seen, &self.scene[0], &self.scene[1], &self.scene[2]]
+                .map(|plane| &plane.values[span.clone()]);
         for row in top..(top + SIDE).min(template.size()[1]) {
-            let (x, y) = (left + PAD, row + PAD);
-            let here = ours.load(simd, x, y);
-            let (west, east) = (ours.load(simd, x - 1, y), ours.load(simd, x + 1, y));
-            let (north, south) = (ours.load(simd, x, y - 1), ours.load(simd, x, y + 1));
+            let at = (row - top + PAD) * stride;
+            let here = load(simd, ours, at);
+            let (west, east) = (load(simd, ours, at - 1), load(simd, ours, at + 1));
+            let (north, south) = (load(simd, ours, at - stride), load(simd, ours, at + stride));
             let inside = here.min(west.min(east)).min(north.min(south)).simd_gt(0.0);
-            if !inside.any_true() {
-                continue;
-            }
-            let beyond = ours
-                .load(simd, x - 2, y)
-                .min(ours.load(simd, x + 2, y))
-                .min(ours.load(simd, x, y - 2).min(ours.load(simd, x, y + 2)));
-            let seen = inside & self.seen.load(simd, x, y).simd_gt(0.0);
+            let beyond = load(simd, ours, at - 2)
+                .min(load(simd, ours, at + 2))
+                .min(load(simd, ours, at - 2 * stride).min(load(simd, ours, at + 2 * stride)));
+            let seen = inside & load(simd, in_frame, at).simd_gt(0.0);
             let core = seen & beyond.simd_gt(0.0);
-            let (ax, ay) = (east - west, south - north);
-            let bx = theirs.load(simd, x + 1, y) - theirs.load(simd, x - 1, y);
-            let by = theirs.load(simd, x, y + 1) - theirs.load(simd, x, y - 1);
+            let ([ax, ay], [bx, by]) =
+                ([east - west, south - north], differences(simd, theirs, at, stride));
             let one = splat(simd, 1.0);
             let terms = [
                 (inside, one),
@@ -146,9 +148,9 @@ impl Overlay {
                 (seen, here),
                 (seen, template.chroma_lanes(simd, 0, left, row)),
                 (seen, template.chroma_lanes(simd, 1, left, row)),
-                (seen, theirs.load(simd, x, y)),
-                (seen, self.scene[1].load(simd, x, y)),
-                (seen, self.scene[2].load(simd, x, y)),
+                (seen, load(simd, theirs, at)),
+                (seen, load(simd, red, at)),
+                (seen, load(simd, yellow, at)),
                 (core, ax.mul_add(ax, ay * ay)),
                 (core, ax.mul_add(bx, ay * by)),
                 (core, bx.mul_add(bx, by * by)),

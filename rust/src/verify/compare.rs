@@ -162,12 +162,7 @@ fn confirm<S: Simd>(
             & r.blocks.seen.simd_gt(0.0);
         (confirmed, whole) =
             (ones(agrees).mul_add(r.blocks.seen, confirmed), whole + r.blocks.area);
-        let bits = agrees.to_bitmask();
-        support.blocks.extend(
-            (0..LANES)
-                .filter(|lane| bits >> lane & 1 == 1)
-                .map(|lane| [r.at[0][lane], r.at[1][lane]]),
-        );
+        support.blocks.extend(lanes_of(agrees).map(|lane| [r.at[0][lane], r.at[1][lane]]));
     }
     support.visible = confirmed.reduce_sum() / whole.reduce_sum();
 }

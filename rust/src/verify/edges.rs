@@ -86,12 +86,8 @@ pub fn tally<S: Simd>(
             ];
         }
         if let Some(met) = met.as_deref_mut() {
-            let clear = ((inner + outline) * near).to_array();
-            met.extend(
-                (0..LANES)
-                    .filter(|&lane| clear[lane] > 0.4)
-                    .map(|lane| [edgels.x[lane], edgels.y[lane]]),
-            );
+            let clear = ((inner + outline) * near).simd_gt(0.4);
+            met.extend(lanes_of(clear).map(|lane| [edgels.x[lane], edgels.y[lane]]));
         }
     }
     let mut tallies = [Tally::default(); SECTORS];

@@ -1,6 +1,7 @@
 //! Deciding whether an aligned hypothesis is really there, and which of several is.
 
 pub mod blocks;
+mod board;
 pub mod compare;
 mod decoy;
 pub mod duel;

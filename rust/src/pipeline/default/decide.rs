@@ -84,11 +84,8 @@ impl Search<'_> {
                 continue;
             }
             tried.push(theirs.object);
-            match duel(
-                self.scene,
-                [(self.look(ours), &ours.pose), (self.look(theirs), &theirs.pose)],
-                &mut drawn,
-            ) {
+            let pair = [(self.look(ours), &ours.pose), (self.look(theirs), &theirs.pose)];
+            match vectorised!(simd => duel(simd, self.scene, pair, &mut drawn)) {
                 Verdict::First if lead > -reach => {}
                 Verdict::Alike if lead.abs() < WITHIN_REACH => alike.push(rival),
                 Verdict::Unclear | Verdict::Alike if lead >= 0.0 => {}
