@@ -60,6 +60,8 @@ class Scene:
 
     def owns(self, places: Floats) -> NDArray[np.bool_]:
         """Which (n, 2) places of the picture are in this part, or past a border that it shares."""
+        if self.pixels.shape[1::-1] == self.size:
+            return np.ones(len(places), np.bool_)
         first = np.array(self.origin)
         end = first + self.pixels.shape[1::-1]
         after_first = (places >= first - 0.5) | (first == 0)
@@ -119,36 +121,37 @@ def search(
 def _records(
     snapshot: Snapshot, scene: Scene, found: "_Found", max_count: int | None
 ) -> tuple[list[int], list[Detection]]:
-    if not len(found["view"]):
+    if not (views := found["view"].tolist()):
         return [], []
     transforms = translation(*scene.origin) @ found["transform"]
     boxes = snapshot.views["box"][found["view"]]
     places, angles, scales = local_pose(transforms, (boxes[:, :2] + boxes[:, 2:]) / 2)
     corners = project(transforms, box_corners(boxes))
     transforms.flags.writeable = corners.flags.writeable = False
-    outlines, bounds = _outlines(snapshot, found["view"].tolist(), transforms)
+    outlines, bounds = _outlines(snapshot, views, transforms)
+    columns = found["score"], places, angles, scales, found["viewpoint"], found["visible"]
+    numbers = np.column_stack(columns).tolist()
     rows, detections = [], []
-    for index in np.flatnonzero(scene.owns(places))[:max_count].tolist():
-        row = int(found["view"][index])
-        x, y = places[index].tolist()
-        azimuth, elevation = found["viewpoint"][index].tolist()
+    for index in scene.owns(places).nonzero()[0][:max_count].tolist():
+        row = views[index]
+        score, x, y, angle, scale, azimuth, elevation, visible = numbers[index]
         rows.append(row)
         detections.append(
             Detection(
                 name=snapshot.name_of(row),
                 view=int(snapshot.view_numbers[row]),
-                score=float(found["score"][index]),
+                score=score,
                 x=x,
                 y=y,
-                angle=float(angles[index]),
-                scale=float(scales[index]),
+                angle=angle,
+                scale=scale,
                 azimuth=None if math.isnan(azimuth) else azimuth % 360,
                 elevation=None if math.isnan(elevation) else elevation,
                 transform=transforms[index],
                 corners=corners[index],
                 outline=outlines[index],
                 bbox=bounds[index],
-                visible=float(found["visible"][index]),
+                visible=visible,
                 look_alikes=tuple(
                     dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))
                 ),

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::LocalKey;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -31,7 +31,7 @@ pub fn count() -> usize {
 
 /// Call this with the GIL held, so that no `fork` can find the lock taken.
 pub fn pool() -> Result<Arc<ThreadPool>> {
-    let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut slot = lock(&POOL);
     let process = std::process::id();
     // Dropping the parent's pool would signal threads that are not there.
     std::mem::forget(slot.take_if(|(owner, _)| *owner != process));
@@ -82,4 +82,31 @@ pub fn with_scratch<T: Default, R>(
     let result = work(&mut scratch);
     key.set(scratch);
     result
+}
+
+/// Maps batches of `size` items in parallel while later items are still being made, and keeps the
+/// order. A parallel iterator would need them all first, or take a lock to make each.
+pub fn map_as_they_come<T: Send, R: Send>(
+    mut items: impl Iterator<Item = T> + Send,
+    size: usize,
+    work: impl Fn(Vec<T>) -> R + Sync,
+) -> Vec<R> {
+    let (results, work) = (&Mutex::new(Vec::new()), &work);
+    rayon::scope_fifo(|scope| {
+        let batches = std::iter::repeat_with(|| Vec::from_iter(items.by_ref().take(size)));
+        for (index, batch) in batches.take_while(|batch| !batch.is_empty()).enumerate() {
+            scope.spawn_fifo(move |_| {
+                let result = work(batch);
+                lock(results).push((index, result));
+            });
+        }
+    });
+    let mut results = std::mem::take(&mut *lock(results));
+    results.sort_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// No lock is held during any work, so neither a panic nor a `fork` leaves one in a bad state.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

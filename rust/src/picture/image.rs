@@ -1,8 +1,12 @@
 //! A colour image with each pixel packed in 32 bits, so that one load fetches every channel.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::{Plane, Planes};
+use crate::error::Result;
 use crate::geometry::Transform;
 use crate::simd::*;
 
@@ -44,20 +48,32 @@ pub struct Sample<S: Simd> {
 }
 
 impl Image {
-    pub fn new(width: usize, height: usize) -> Self {
+    /// Made in parallel, in bands of `rows`. `fill` packs each band, given its rows of the image.
+    pub(super) fn from_bands(
+        [width, height]: [usize; 2],
+        rows: usize,
+        fill: impl Fn(Range<usize>, Band) -> Result<Filled> + Sync,
+    ) -> Result<Self> {
+        /// Fewer pixels than this are done before another thread could start.
+        const LEAST_PIXELS: usize = 4_000;
         let stride = width.next_multiple_of(LANES);
-        let count = stride * (height + 1) + LANES;
-        assert!(
-            width > 0 && height > 0 && count < i32::MAX as usize,
-            "pictures are checked on entry"
-        );
-        Self { width, height, stride, pixels: vec![0; count] }
+        let (count, spare) = (stride * height, stride + LANES);
+        assert!(count > 0 && count + spare < i32::MAX as usize, "pictures are checked on entry");
+        let mut pixels = Vec::with_capacity(count + spare);
+        let bands = pixels.spare_capacity_mut()[..count].par_chunks_mut(stride * rows).enumerate();
+        bands.with_min_len(LEAST_PIXELS / (stride * rows) + 1).try_for_each(|(band, pixels)| {
+            fill(band * rows..((band + 1) * rows).min(height), Band(pixels)).map(drop)
+        })?;
+        // SAFETY: every band gave a `Filled`, which only writing all of it does.
+        unsafe { pixels.set_len(count) };
+        pixels.resize(count + spare, 0);
+        Ok(Self { width, height, stride, pixels })
     }
 
     pub fn from_planes(planes: [&Plane; 3]) -> Self {
-        let mut image = Self::new(planes[0].width, planes[0].height);
-        vectorised!(simd => pack(simd, planes, 0..image.height, &mut image.pixels));
-        image
+        let Plane { width, height, .. } = *planes[0];
+        let whole = |_, band: Band| Ok(vectorised!(simd => band.pack(simd, planes, 0)));
+        Self::from_bands([width, height], height, whole).expect("packing cannot fail")
     }
 
     #[inline(always)]
@@ -68,11 +84,6 @@ impl Image {
     #[inline(always)]
     pub fn height(&self) -> usize {
         self.height
-    }
-
-    /// The packed rows and their stride.
-    pub(super) fn rows_mut(&mut self) -> (&mut [i32], usize) {
-        (&mut self.pixels[..self.stride * self.height], self.stride)
     }
 
     /// Sixteen pixels of a row.
@@ -188,20 +199,32 @@ fn in_levels<S: Simd>(mut counts: [F<S>; 3]) -> [F<S>; 3] {
     counts
 }
 
-/// Packs `rows` of the planes into the start of `pixels`.
-#[simd]
-pub(super) fn pack<S: Simd>(simd: S, planes: [&Plane; 3], rows: Range<usize>, pixels: &mut [i32]) {
-    let [luma, red, yellow] = planes;
-    for (y, line) in rows.zip(pixels.chunks_exact_mut(luma.stride)) {
-        for x in (0..luma.width).step_by(LANES) {
+/// Rows of an image that hold nothing yet: clearing them would cost a tenth of a pyramid's time.
+pub(super) struct Band<'a>(&'a mut [MaybeUninit<i32>]);
+pub(super) struct Filled(());
+
+impl Band<'_> {
+    /// Takes the planes' rows from `top` on. They are as wide as the image.
+    #[simd]
+    pub(super) fn pack<S: Simd>(self, simd: S, planes: [&Plane; 3], top: usize) -> Filled {
+        let (runs, []) = self.0.as_chunks_mut::<LANES>() else {
+            unreachable!("rows are whole vectors")
+        };
+        let [luma, red, yellow] =
+            planes.map(|plane| &plane.values[top * plane.stride..].as_chunks().0[..runs.len()]);
+        for (at, run) in runs.iter_mut().enumerate() {
             let l: i32x16<S> =
-                luma.load(simd, x, y).mul_add(16.0, 0.5).max(0.0).min(4095.0).to_int();
+                F::load_array_ref(simd, &luma[at]).mul_add(16.0, 0.5).max(0.0).min(4095.0).to_int();
             let r: i32x16<S> =
-                red.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
-            let w: i32x16<S> =
-                yellow.load(simd, x, y).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
-            (l | (r << 12) | ((w - 512) << 22)).store_slice(&mut line[x..x + LANES]);
+                F::load_array_ref(simd, &red[at]).mul_add(4.0, 512.5).max(0.0).min(1023.0).to_int();
+            let w: i32x16<S> = F::load_array_ref(simd, &yellow[at])
+                .mul_add(4.0, 512.5)
+                .max(0.0)
+                .min(1023.0)
+                .to_int();
+            run.write_copy_of_slice((l | (r << 12) | ((w - 512) << 22)).as_slice());
         }
+        Filled(())
     }
 }
 

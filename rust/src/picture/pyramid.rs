@@ -5,9 +5,6 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
-use super::image::pack;
 use super::{Image, Pixels, Plane, Planes, opponent};
 use crate::error::Result;
 use crate::geometry::Transform;
@@ -35,23 +32,16 @@ impl Pyramid {
         let extent = [pixels.width, pixels.height].map(|side| (side / block * block) as f32);
         let shrinks: Vec<f32> =
             [block as f32].into_iter().chain(shrinks[1..].iter().copied()).collect();
-        let blank = |shrink: &f32| {
-            let [width, height] = extent.map(|side| ((side / shrink).round() as usize).max(1));
-            Image::new(width, height)
-        };
-        let (mut levels, peak): (Vec<_>, _) =
-            rayon::join(|| shrinks.iter().map(blank).collect(), || pixels.peak());
-        let gain = 255.0 / peak.max(1e-20);
-        build(&mut levels[0], SMOOTHING, control, |rows, planes| {
+        let size = |shrink: f32| extent.map(|side| ((side / shrink).round() as usize).max(1));
+        let gain = 255.0 / pixels.peak().max(1e-20);
+        let mut levels = vec![build(size(shrinks[0]), SMOOTHING, control, |rows, planes| {
             vectorised!(simd => read_blocks(simd, pixels, block, gain, rows, planes));
-        })?;
-        for level in 1..levels.len() {
-            let [below, image] = levels.get_disjoint_mut([level - 1, level]).expect("two levels");
-            let (below_from_level, width) =
-                (Transform::resize(shrinks[level] / shrinks[level - 1]), image.width());
-            build(image, RESMOOTHING, control, |rows, planes| {
-                vectorised!(simd => below.warp(simd, &below_from_level, width, rows, planes));
-            })?;
+        })?];
+        for (below, pair) in shrinks.windows(2).enumerate() {
+            let (below_from_level, size) = (Transform::resize(pair[1] / pair[0]), size(pair[1]));
+            levels.push(build(size, RESMOOTHING, control, |rows, planes| {
+vectorised!(simd => levels[below].warp(simd, &below_from_level, size[0], rows, planes));
+})?);
         }
         Ok(Self { levels, shrinks })
     }
@@ -87,30 +77,26 @@ impl Pyramid {
 
 /// Fills, smooths and packs an image, band by band.
 fn build(
-    image: &mut Image,
+    size: [usize; 2],
     taps: [f32; 2],
     control: &Control,
     fill: impl Fn(Range<usize>, &mut Planes) + Sync,
-) -> Result<()> {
-    let height = image.height();
-    let (pixels, stride) = image.rows_mut();
-    // Fewer pixels than this are done before another thread could wake.
-    let least_bands = 6_000 / (stride * BAND_ROWS) + 1;
-    let bands = pixels.par_chunks_mut(stride * BAND_ROWS).enumerate().with_min_len(least_bands);
+) -> Result<Image> {
     thread_local!(static PLANES: Cell<[Planes; 2]> = Cell::default());
-    bands.try_for_each(|(band, pixels)| {
-        with_scratch(&PLANES, |[sharp, smooth]| {
-            let (start, count) = (band * BAND_ROWS, pixels.len() / stride);
-            let top = start.saturating_sub(1);
-            fill(top..(start + count + 1).min(height), sharp);
+    // An even number of equal bands keeps two threads busy to the end.
+    let rows = size[1].div_ceil(size[1].div_ceil(BAND_ROWS).next_multiple_of(2));
+    Image::from_bands(size, rows, |rows, band| {
+        control.check()?;
+        let top = rows.start.saturating_sub(1);
+        Ok(with_scratch(&PLANES, |[sharp, smooth]| {
+            fill(top..(rows.end + 1).min(size[1]), sharp);
             vectorised!(simd => {
-                for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
-                    from.smooth(simd, taps, into);
-                }
-                pack(simd, smooth.each_ref(), start - top..start - top + count, pixels);
-            });
-            control.check()
-        })
+            for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
+            from.smooth(simd, taps, into);
+            }
+            band.pack(simd, smooth.each_ref(), rows.start - top)
+            })
+        }))
     })
 }
 

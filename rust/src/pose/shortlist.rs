@@ -43,7 +43,13 @@ struct Kept {
 
 /// The best hypotheses within the limits, best first, without near copies. From `large` scene pixels
 /// per unit, places are so few that each gets twice the limits.
-pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -> Vec<Hypothesis> {
+///
+/// They come one by one, so that the next stage can start on the first.
+pub fn shortlist(
+    mut hypotheses: Vec<Hypothesis>,
+    limits: Limits,
+    large: f32,
+) -> impl Iterator<Item = Hypothesis> {
     hypotheses.retain(|h| h.score >= limits.least_score && h.pose.scale() > 0.0);
     let present: FxHashSet<u32> =
         hypotheses.iter().filter(|h| h.score > CONFIDENT).map(|h| h.object).collect();
@@ -57,11 +63,11 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
     let cell =
         |at: f32, octave: i32| floor(at / (4.0 * PLACE * UNITS_ACROSS) * 0.5f32.powi(octave));
     let (mut kept, mut doubtful) = (Vec::<Kept>::new(), 0);
-    for hypothesis in hypotheses {
+    hypotheses.into_iter().filter(move |&hypothesis| {
         if hypothesis.score < 0.0
             && doubtful >= limits.total + limits.growth * (kept.len() - doubtful) / 2
         {
-            continue;
+            return false;
         }
         let (centre, scale) = (hypothesis.pose.centre(), hypothesis.pose.scale());
         let (octaves, reach) = (scale.log2(), PLACE * UNITS_ACROSS * scale);
@@ -86,7 +92,7 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
             }
         }
         if outdone || same_object >= room * limits.per_object || others >= room * limits.per_place {
-            continue;
+            return false;
         }
         for octave in [octaves - 0.5, octaves + 0.5].map(floor) {
             let [columns, rows] =
@@ -97,6 +103,6 @@ pub fn shortlist(mut hypotheses: Vec<Hypothesis>, limits: &Limits, large: f32) -
         }
         doubtful += usize::from(hypothesis.score < 0.0);
         kept.push(Kept { hypothesis, centre, scale });
-    }
-    kept.into_iter().map(|kept| kept.hypothesis).collect()
+        true
+    })
 }

@@ -24,7 +24,7 @@ const BLACK: f32 = 0.04;
 impl Search<'_> {
     pub(super) fn decide(&self, winners: Vec<Winner>) -> Result<Vec<Detection>> {
         let mut detections =
-            self.each(&winners, |overlay, winner| self.identify(overlay, winner))?;
+            self.each(winners.iter(), 1, |overlay, winner| self.identify(overlay, winner))?;
         detections.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
         self.trace.list("detections", detections.iter().map(|(hypothesis, _)| hypothesis));
         Ok(detections.into_iter().map(|(_, detection)| detection).collect())

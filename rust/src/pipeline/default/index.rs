@@ -3,7 +3,7 @@
 //! Adding and removing only note the change. The next search or save works all such notes into
 //! the trees at once, so a thousand additions in a row cost one build.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
@@ -15,7 +15,7 @@ use crate::error::{Result, check_stored};
 use crate::gallery::Gallery;
 use crate::kdtree::bytes::{Descriptor, Tree};
 use crate::store::{Reader, Writer};
-use crate::threads::Control;
+use crate::threads::{Control, lock};
 
 const TREES: [&str; 2] = ["colour", "grey"];
 /// A tree is built anew once the points changed since its last build reach this share of it.
@@ -53,11 +53,6 @@ pub struct Ready {
 struct Purpose {
     in_colour: bool,
     objects: Option<Vec<u32>>,
-}
-
-/// No lock here is held during any work, so a `fork` will not find one taken for long.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn plan(gallery: &Gallery, row: u32) -> Plan {

@@ -104,7 +104,7 @@ impl Search<'_> {
             );
             shortlist(
                 hypotheses,
-                &Limits {
+                Limits {
                     least_score: limits.least_score - ODDS_PER_EFFORT * self.effort.ln(),
                     margin: limits.margin * self.effort,
                     per_place,
@@ -114,10 +114,12 @@ impl Search<'_> {
                 self.large,
             )
         };
-        let clusters = [keep(clusters, TO_ALIGN), keep(proposed, TO_ALIGN)].concat();
-        self.trace.list("clusters", &clusters);
-        let aligned = keep(self.align_coarsely(clusters)?, TO_COMPARE);
-        self.verify(keep(self.compare(aligned)?, TO_VERIFY))
+        let mut listed = Vec::new();
+        let clusters = keep(clusters, TO_ALIGN).chain(keep(proposed, TO_ALIGN));
+        let aligned = self.align_coarsely(clusters.inspect(|&cluster| listed.push(cluster)))?;
+        self.trace.list("clusters", &listed);
+        let compared = self.compare(keep(aligned, TO_COMPARE))?;
+        self.verify(keep(compared, TO_VERIFY))
     }
 }
 

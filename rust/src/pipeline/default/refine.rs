@@ -2,8 +2,6 @@
 
 use std::cell::Cell;
 
-use rayon::prelude::*;
-
 use super::Search;
 use super::climb::Toward;
 use super::trace::named;
@@ -17,7 +15,7 @@ use crate::pose::Hypothesis;
 use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
 
 use crate::simd::*;
-use crate::threads::with_scratch;
+use crate::threads::{map_as_they_come, with_scratch};
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::compare;
 use crate::verify::edges::{self, Outlined};
@@ -37,6 +35,9 @@ const LEAST_EXPLORED: f32 = -3.0;
 const MOST_SETTLING_STEPS: usize = 10;
 /// A relative change of the pose that is too small to go on for.
 const SETTLED: f32 = 0.012;
+
+/// A coarse alignment is too little work to hand to a thread by itself.
+const ALIGNED_TOGETHER: usize = 8;
 
 /// A hypothesis that has been through every stage.
 pub struct Verified {
@@ -61,18 +62,22 @@ impl Search<'_> {
         &self.gallery.view(hypothesis.view).look
     }
 
-    /// Runs `work` on each hypothesis in parallel, and keeps the order.
-    pub(super) fn each<T: Sync, R: Send>(
+    /// Runs `work` on each item in parallel, a `batch` at a time, and keeps the order.
+    pub(super) fn each<T: Send, R: Send>(
         &self,
-        items: &[T],
+        items: impl Iterator<Item = T> + Send,
+        batch: usize,
         work: impl Fn(&mut Overlay, &T) -> Option<R> + Sync,
     ) -> Result<Vec<R>> {
         thread_local!(static OVERLAY: Cell<Overlay> = Cell::default());
-        let results = items.par_iter().with_max_len(1 + items.len() / 32).map(|item| {
-            self.control.check()?;
-            Ok(with_scratch(&OVERLAY, |overlay| work(overlay, item)))
+        let results = map_as_they_come(items, batch, |items| {
+            self.control.check().ok()?;
+            Some(with_scratch(&OVERLAY, |overlay| {
+                Vec::from_iter(items.iter().filter_map(|item| work(overlay, item)))
+            }))
         });
-        Ok(results.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        self.control.check()?;
+        Ok(results.into_iter().flatten().flatten().collect())
     }
 
     #[inline(always)]
@@ -92,9 +97,13 @@ impl Search<'_> {
             && length(pose.perspective()) * look.shape.length() / 2.0 < MOST_PERSPECTIVE
     }
 
-    pub(super) fn align_coarsely(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Hypothesis>> {
+    pub(super) fn align_coarsely(
+        &self,
+        hypotheses: impl Iterator<Item = Hypothesis> + Send,
+    ) -> Result<Vec<Hypothesis>> {
         let results = self.each(
-            &hypotheses,
+            hypotheses,
+            ALIGNED_TOGETHER,
             |_, hypothesis| vectorised!(simd => self.coarse(simd, hypothesis)),
         )?;
         let rows = results
@@ -140,9 +149,12 @@ impl Search<'_> {
         ))
     }
 
-    pub(super) fn compare(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Hypothesis>> {
+    pub(super) fn compare(
+        &self,
+        hypotheses: impl Iterator<Item = Hypothesis> + Send,
+    ) -> Result<Vec<Hypothesis>> {
         let results =
-            self.each(&hypotheses, |overlay, hypothesis| self.compared(overlay, hypothesis))?;
+            self.each(hypotheses, 1, |overlay, hypothesis| self.compared(overlay, hypothesis))?;
         let rows = results.iter().map(|(hypothesis, comparisons)| {
             (hypothesis, comparisons.each_ref().map(Comparison::row))
         });
@@ -240,8 +252,11 @@ impl Search<'_> {
         Hypothesis { pose, ..*hypothesis }
     }
 
-    pub(super) fn verify(&self, hypotheses: Vec<Hypothesis>) -> Result<Vec<Verified>> {
-        let results = self.each(&hypotheses, |overlay, hypothesis| {
+    pub(super) fn verify(
+        &self,
+        hypotheses: impl Iterator<Item = Hypothesis> + Send,
+    ) -> Result<Vec<Verified>> {
+        let results = self.each(hypotheses, 1, |overlay, hypothesis| {
             let explored = self.explore(overlay, *hypothesis);
             if explored.score < LEAST_EXPLORED {
                 return None;
