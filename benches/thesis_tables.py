@@ -33,7 +33,7 @@ class Row:
     false_per_scene: float | None = None
     sizes: tuple[int, ...] = (56,)
     #: How many of the 100 scenes are searched, unless the command asks for another number.
-    scenes: int = 6
+    scenes: int = 8
     #: The first of them. Rows of a few large objects start apart, to show different ones.
     start: int = 0
     seed: int = sets.POSE_SEED
@@ -49,7 +49,7 @@ def _sized(size: int, recipe: Recipe = POSE) -> Recipe:
 
 def _scale(size: int, recall: float, precision: float, false: float, *errors: float) -> Row:
     label = f"{size} px"
-    return Row(label, _sized(size), recall, precision, errors, false, THREE_SIZES, 3, size)
+    return Row(label, _sized(size), recall, precision, errors, false, THREE_SIZES, 4, size)
 
 
 def _contrast(gain: float, recall: float, precision: float, *errors: float) -> Row:
@@ -72,9 +72,9 @@ _QUARTER, _HALF = replace(POSE, hidden=0.25), replace(POSE, hidden=0.5)
 # fmt: off
 TABLES: dict[str, list[Row]] = {
     "pose": [
-        Row("out of plane", _UPRIGHT, 0.992, 0.989, (0.82, 0.23, 0.59, 4.27), 0.397, scenes=25,
+        Row("out of plane", _UPRIGHT, 0.992, 0.989, (0.82, 0.23, 0.59, 4.27), 0.397, scenes=100,
             radii=((5, 0.956, 0.953), (10, 0.991, 0.988), (20, 0.992, 0.989), (25, 0.992, 0.989))),
-        Row("both rotations", POSE, 0.976, 0.986, (1.42, 1.62, 0.85, 4.60), 0.499, scenes=25,
+        Row("both rotations", POSE, 0.976, 0.986, (1.42, 1.62, 0.85, 4.60), 0.499, scenes=100,
             radii=((5, 0.891, 0.899), (10, 0.973, 0.983), (20, 0.978, 0.987), (25, 0.978, 0.988))),
     ],
     "light": [
@@ -108,9 +108,9 @@ TABLES: dict[str, list[Row]] = {
     ],
     "known-scale": [
         Row("out of plane, 72 px", _sized(72, _UPRIGHT), 0.998, 0.986, (0.97, 0.22, 0.52, 4.17),
-            0.227, (72,), 12),
+            0.227, (72,), 16),
         Row("both rotations, 72 px", _sized(72), 0.993, 0.983, (1.29, 1.53, 0.75, 4.45),
-            0.275, (72,), 12),
+            0.275, (72,), 16),
     ],
     "unknown-scale": [
         _scale(56, 0.959, 0.970, 1.068, 2.69, 2.74, 0.93, 4.94, 2.3),

@@ -31,7 +31,10 @@ class Estimate(NamedTuple):
 
 
 def dbscan(sets: HypothesisMap, config: ThesisConfig) -> list[Cluster]:
-    """Definitions 1 to 7. Sets of one object at one place are one point."""
+    """Definitions 1 to 7. Sets of one object at one place are one point.
+
+    A core has `cluster_min_points` neighbours besides itself.
+    """
     points: dict[tuple[str, int, int], Cluster] = defaultdict(list)
     for (x, y), claims in sets.items():
         for claim in claims:
@@ -42,7 +45,7 @@ def dbscan(sets: HypothesisMap, config: ThesisConfig) -> list[Cluster]:
         (name, y, x): [p for dy, dx in steps if (p := (name, y + dy, x + dx)) in points]
         for name, y, x in points
     }
-    core = {p for p in points if len(near[p]) >= config.cluster_min_points}
+    core = {p for p in points if len(near[p]) > config.cluster_min_points}
     clusters, seen = [], set()
     for seed in sorted(core):
         if seed not in seen:

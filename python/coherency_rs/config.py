@@ -186,7 +186,7 @@ class ThesisConfig(Config):
     #: "distance" compares only its length (equation 4.15), and gives more false detections.
     spatial_test: Literal["rigid", "distance"] = _choice("rigid", "distance")
 
-    #: DBSCAN's neighbourhood (Eps), and the places with sets in it that make a core point (MinPts).
+    #: DBSCAN's neighbourhood (Eps), and the other places with sets in it that make a core (MinPts).
     cluster_radius: float = _real(6.0, 0, 64)
     cluster_min_points: int = _whole(8, 1, 100_000)
 

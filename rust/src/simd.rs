@@ -10,6 +10,8 @@ use std::sync::LazyLock;
 pub use fearless_simd::{Level, f32x16, i16x32, i32x16, mask32x16, prelude::*};
 pub use fearless_simd_macros::simd;
 
+const CAP: &str = "COHERENCY_SIMD";
+
 pub const LANES: usize = 16;
 /// Sixteen floats.
 pub type F<S> = f32x16<S>;
@@ -24,12 +26,23 @@ macro_rules! vectorised {
 /// The best instruction set that the processor has and `COHERENCY_SIMD` allows, and its name.
 pub fn level() -> (Level, &'static str) {
     static LEVEL: LazyLock<(Level, &str)> = LazyLock::new(|| {
-        let cap = std::env::var("COHERENCY_SIMD").unwrap_or_default();
+        let cap = std::env::var(CAP).unwrap_or_default();
         let levels = available();
         let capped = levels.iter().find(|(_, name)| *name == cap);
         *capped.unwrap_or(&levels[0])
     });
     *LEVEL
+}
+
+/// A cap that names no instruction set would be ignored, and mislead whoever tests with it.
+pub fn check_cap() -> Result<(), String> {
+    const KNOWN: [&str; 7] = ["", "avx512", "avx2", "sse4.2", "sse2", "neon", "portable"];
+    let cap = std::env::var(CAP).unwrap_or_default();
+    if KNOWN.contains(&cap.as_str()) {
+        Ok(())
+    } else {
+        Err(format!("{CAP} must be avx512, avx2, sse4.2 or sse2, not {cap:?}"))
+    }
 }
 
 /// The instruction sets of this processor, best first.

@@ -1,6 +1,8 @@
 """Life inside a long-running program: threads, fork, Ctrl-C, memory and odd pictures."""
 
 import copy
+import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -197,3 +199,9 @@ def test_small_and_ragged_views_and_scenes_never_panic(model, size):
     except co.InputError as error:
         assert "'a'" in str(error)
     assert np.isfinite(ragged.detect(picture, min_score=0).corners).all()
+
+
+def test_a_mistyped_cap_on_the_vector_instructions_is_refused():
+    environment = os.environ | {"COHERENCY_SIMD": "AVX-2"}
+    done = subprocess.run(script(""), env=environment, capture_output=True, text=True, check=False)
+    assert 'COHERENCY_SIMD must be avx512, avx2, sse4.2 or sse2, not "AVX-2"' in done.stderr

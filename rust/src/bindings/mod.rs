@@ -49,6 +49,7 @@ fn simd_level() -> &'static str {
 
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    crate::simd::check_cap().map_err(pyo3::exceptions::PyImportError::new_err)?;
     module.add_class::<engine::PyEngine>()?;
     cues::register(module)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;

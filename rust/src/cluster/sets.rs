@@ -7,6 +7,9 @@ use crate::coherency::claim::{SLACK, Set};
 
 /// Clusters `sets`, which lie row by row. Those of one object at one place are one point, or
 /// the several that one chance match can give would make a cluster by themselves.
+///
+/// A core has `min_points` neighbours besides itself. Parks's definition counts it too, which on
+/// sharp photographs gives half as many false clusters again.
 pub fn clusters(
     mut sets: Vec<Set>,
     object_of: impl Fn(&Set) -> u32 + Sync + Send,
@@ -22,7 +25,7 @@ pub fn clusters(
         let members = |cluster: Vec<u32>| {
             cluster.iter().flat_map(|&point| points[point as usize]).copied().collect()
         };
-        dbscan(&near, min_points).into_iter().map(members).collect::<Vec<_>>()
+        dbscan(&near, min_points + 1).into_iter().map(members).collect::<Vec<_>>()
     };
     sets.par_chunk_by(|a, b| object_of(a) == object_of(b)).flat_map_iter(of_one_object).collect()
 }

@@ -69,6 +69,7 @@ impl Options {
             && (1..=MOST_AXES).contains(&o.dimensions)
             && (1..=MOST_NEIGHBOURS).contains(&o.neighbours)
             && (o.epsilon / o.effort >= 0.0 && o.cluster_radius <= 64.0)
+            && o.cluster_min_points < 1 << 20
             && [o.azimuth_bin, o.angle_bin].iter().all(|bin| (0.1..=120.0).contains(bin))
             && [o.position_bin, o.size_bin].iter().all(|bin| (0.1..=256.0).contains(bin));
         if sound { Ok(o) } else { Err(invalid(&"a value is out of range")) }
