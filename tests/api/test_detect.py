@@ -200,3 +200,16 @@ def test_threads_change_nothing(model, scene, found, threads):
         assert contents(again) == contents(model)
     finally:
         co.set_threads(None)
+
+
+def test_a_box_seen_across_its_corner_is_outlined_whole_and_not_by_one_face():
+    """Its front fits far better than the corner view does, since its side is in deep shade."""
+    rng = np.random.default_rng(5)
+    front, side = (clutter((width, 120), rng) for width in (110, 60))
+    corner = np.hstack([Image.fromarray(front).resize((76, 120), Image.Resampling.LANCZOS), side])
+    scene = np.full((240, 320, 3), 128, np.uint8)
+    scene[60:180, 90:226] = corner
+    scene[60:180, 166:226] = 10
+    (found,) = learned(box=[front, corner]).detect(scene)
+    assert found.view == 1
+    assert found.bbox == pytest.approx((89.5, 59.5, 225.5, 179.5), abs=2)

@@ -71,7 +71,8 @@ impl Search<'_> {
                     owner.beaten.push(claimant);
                 } else if self.may_be_one_solid(first, second)
                     && second.score > 0.0
-                    && confirmed_area(&claimant) > FULLER * confirmed_area(&owner.best)
+                    && (confirmed_area(&claimant) > FULLER * confirmed_area(&owner.best)
+                        || self.is_face_of(&owner.best, &claimant))
                 {
                     owner.best = claimant;
                     widened.push(index);
@@ -111,9 +112,9 @@ impl Search<'_> {
         };
         if self.may_be_one_solid(a, b) {
             // Unlike views that both lean and touch are two faces of one box.
-            let lean = |h: &Hypothesis| length(h.pose.strain()) > LEANING;
-            let faces =
-                lean(a) && lean(b) && !self.gallery.likest(a.view, LIKE_VIEWS).contains(&b.view);
+
+            let faces = lean(a).min(lean(b)) > LEANING
+                && !self.gallery.likest(a.view, LIKE_VIEWS).contains(&b.view);
             (if faces { ADJOINING_FACE } else { OTHER_FACE } * share(owner, claimant))
                 .max(ENCLOSED_FACE * share(claimant, owner))
         } else if a.pose.scale() > DWARFING * b.pose.scale() {
@@ -123,12 +124,26 @@ impl Search<'_> {
         }
     }
 
+    /// A flat face fits at any slant, and better than the whole solid does between its views. But a face
+    /// that leans has others in sight beside it, so a larger view that holds it and leans less is truer.
+    fn is_face_of(&self, face: &Verified, whole: &Verified) -> bool {
+        let (part, solid) = (&face.hypothesis, &whole.hypothesis);
+        let body = Some(self.look(solid).base());
+        lean(part) > LEANING.max(lean(solid))
+            && solid.pose.scale().powi(2) > FULLER * part.pose.scale().powi(2)
+            && claimed((&solid.pose, &whole.support), body, (&part.pose, &face.support)) > SAME
+    }
+
     /// Whether these are different views of one object, at about one distance.
     fn may_be_one_solid(&self, a: &Hypothesis, b: &Hypothesis) -> bool {
         let zoom =
             |hypothesis: &Hypothesis| hypothesis.pose.scale() / self.look(hypothesis).shape.unit;
         a.object == b.object && a.view != b.view && (0.7..1.4).contains(&(zoom(a) / zoom(b)))
     }
+}
+
+fn lean(hypothesis: &Hypothesis) -> f32 {
+    length(hypothesis.pose.strain())
 }
 
 fn after_claim(score: f32, share: f32) -> f32 {
