@@ -8,18 +8,21 @@ when a view is first asked about, and remembered.
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageStat
 
+from coherency_rs import _core
 from coherency_rs.cues.cue import Portrait, as_points
 from coherency_rs.errors import InputError
 from coherency_rs.geometry import Floats, translation
 from coherency_rs.query import Query
 from coherency_rs.search import Scene, search
 from coherency_rs.snapshot import Snapshot
+from coherency_rs.threads import map_ahead
 
 #: Portraits are searched with this much plain ground round them, in pixels.
 _MARGIN = 12
@@ -91,11 +94,17 @@ class ViewGraph:
         """
         snapshot = self._snapshot
         shared: dict[str, dict[str, list[int]]] = {}
-        for row, view in enumerate(snapshot.view_numbers.tolist()):
-            for other in self._sharers(row):
-                shared.setdefault(snapshot.name_of(row), {}).setdefault(other, []).append(view)
-            if progress:
-                progress(row + 1)
+        views, workers = snapshot.view_numbers.tolist(), _core.threads()
+        # The first row is done alone, since it makes the sketches that all the others read.
+        sharers = map_ahead(
+            self._sharers, range(len(views)), workers=workers, ahead=64, hold=lambda row: row == 0
+        )
+        with closing(sharers):
+            for row, (view, others) in enumerate(zip(views, sharers, strict=True)):
+                for other in others:
+                    shared.setdefault(snapshot.name_of(row), {}).setdefault(other, []).append(view)
+                if progress:
+                    progress(row + 1)
         return shared
 
     def next_azimuth(self, name: str, rivals: Iterable[str]) -> float | None:
@@ -224,7 +233,7 @@ def _sketch(portrait: Portrait) -> Floats:
     rows, columns = np.nonzero(portrait.mask[::step, ::step])
     if len(rows) < 4:
         return np.zeros(11, np.float32)
-    colours = np.sort(portrait.rgba[rows * step, columns * step, :3], axis=0)
+    colours = np.sort(portrait.rgba[rows * step, columns * step, :3], axis=0, kind="stable")
     quartiles = colours[np.arange(1, 4) * len(rows) // 4].ravel() + 8.0
     points = as_points(rows, columns)
     points -= points.mean()
@@ -243,10 +252,11 @@ def _box_onto(source: Floats, target: Floats) -> Floats:
 
 def _on_plain_ground(rgba: np.ndarray) -> np.ndarray:
     """On a ground that contrasts with the object, and so shows its outline."""
-    mask = rgba[..., 3:] >= 128
-    return np.where(
-        mask, rgba[..., :3], np.uint8(255 if rgba[mask[..., 0], :3].mean() < 100 else 0)
-    )
+    picture = Image.fromarray(rgba)
+    is_dark = sum(ImageStat.Stat(picture, picture.getchannel("A")).mean[:3]) < 3 * 100
+    ground = Image.new("RGB", picture.size, "white" if is_dark else "black")
+    ground.paste(picture, mask=picture)
+    return np.asarray(ground)
 
 
 def _known(angle: float) -> float | None:
@@ -265,17 +275,20 @@ def _warp(rgba: np.ndarray, source_from_target: Floats, shape: tuple[int, ...]) 
 
 def _difference(first: np.ndarray, second: np.ndarray) -> float:
     """How far two aligned RGBA pictures differ in colour or shape: 0 is alike, 1 is opposite."""
-    both = (first[..., 3] >= 128) & (second[..., 3] >= 128)
+    # Channels come first, which makes each step below one run over contiguous memory.
+    ours, theirs = (np.moveaxis(each, 2, 0).astype(np.float32, "C") for each in (first, second))
+    both = np.minimum(ours[3], theirs[3]) >= 128
     if not both.any():
         return 1.0
-    gain = (float(np.median(first[both, :3])) + 8) / (float(np.median(second[both, :3])) + 8)
-    gap = first.astype(np.float32) - second * np.array([gain] * 3 + [1], np.float32)
-    gap[..., :3] *= both[..., None]
+    medians = [float(np.median(each[:3, both])) for each in (ours, theirs)]
+    theirs[:3] *= (medians[0] + 8) / (medians[1] + 8)
+    gap = ours - theirs
+    gap[:3] *= both
     # Outlines never agree to the pixel, so shape counts for half.
-    gap[..., 3] /= 2
+    gap[3] /= 2
     # A slight misalignment leaves gaps of opposite sign side by side, which a blur cancels.
     size = Portrait(first).size
-    signed = Image.fromarray(np.clip(gap / 2 + 128, 0, 255).astype(np.uint8), "CMYK")
-    blurred = np.asarray(signed.filter(ImageFilter.GaussianBlur(_BLUR * size)), np.float32)
-    excess = np.maximum(2 * np.abs(blurred - 128).max(axis=2) - _NOISE, 0)
-    return float(excess.sum() / 255 / size**2)
+    bands = [Image.fromarray(band) for band in np.clip(gap / 2 + 128, 0, 255).astype(np.uint8)]
+    blurred = Image.merge("CMYK", bands).filter(ImageFilter.GaussianBlur(_BLUR * size))
+    gap = np.abs(np.array(blurred.split(), np.float32) - 128).max(axis=0)
+    return float(np.maximum(2 * gap - _NOISE, 0).sum() / 255 / size**2)

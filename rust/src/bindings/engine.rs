@@ -112,7 +112,11 @@ impl PyEngine {
         let portrait_from_view =
             look.finest().grid_from_units() * look.shape.view_from_units().inverse();
         Ok((
-            table(py, &[look.finest().size()[0], 4], look.finest().rgba())?,
+            table(
+                py,
+                &[look.finest().size()[0], 4],
+                vectorised!(simd => look.finest().rgba(simd)),
+            )?,
             table(py, &[3], entries(portrait_from_view))?,
         ))
     }

@@ -4,6 +4,7 @@
 //! measured from that point's normal.
 
 use super::Point;
+use crate::geometry::floor;
 use crate::simd::*;
 use rayon::prelude::*;
 
@@ -24,38 +25,53 @@ pub fn describe(
     radius: f32,
 ) -> Vec<Context> {
     // Sorted by band of height `radius` and then by x, the neighbours are three slices.
-    let band = |point: &Point| (point.im / radius).floor();
-    let mut sorted = around.to_vec();
-    sorted.sort_by(|a, b| band(a).total_cmp(&band(b)).then(a.re.total_cmp(&b.re)));
-    let rings: [f32; RINGS] = std::array::from_fn(|i| (radius / RING_RATIO.powi(i as i32)).powi(2));
-    let context = |(point, normal): (&Point, &Point)| {
-        let mut counts = [0.0; BINS];
-        for row in [-1.0, 0.0, 1.0].map(|step| band(point) + step) {
-            let before =
-                |x: f32| sorted.partition_point(|other| (band(other), other.re) < (row, x));
-            for other in &sorted[before(point.re - radius)..before(point.re + radius)] {
-                let offset = (other - point) * normal.conj();
-                let squared = offset.norm_sqr();
-                if squared > 0.0 && squared < rings[0] {
-                    let ring = rings[1..].iter().filter(|&&edge| squared < edge).count();
-                    counts[ring * SECTORS + sector(offset)] += 1.0;
-                }
+    let place = |point: &Point| (floor(point.im / radius), point.re);
+    let mut sorted: Vec<_> = around.iter().map(|point| (place(point), point.im)).collect();
+    sorted.sort_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let (places, mut ys): (Vec<_>, Vec<_>) = sorted.into_iter().unzip();
+    let mut xs = Vec::from_iter(places.iter().map(|&(_, x)| x));
+    xs.extend([0.0; LANES]);
+    ys.extend([0.0; LANES]);
+    let context = |(&point, &normal): (&Point, &Point)| {
+        let mut counts = [0u32; BINS];
+        for band in [-1, 0, 1].map(|step| place(&point).0.saturating_add(step)) {
+            let before = |x: f32| places.partition_point(|&other| other < (band, x));
+            let near = before(point.re - radius)..before(point.re + radius);
+            vectorised!(simd => for at in near.clone().step_by(LANES) {
+            let offsets = [load(simd, &xs, at) - point.re, load(simd, &ys, at) - point.im];
+            let (bins, within) = bins(offsets, normal, radius);
+            for lane in lanes_of(within & ramp(simd).simd_lt((near.end - at) as f32)) {
+            counts[bins[lane] as usize] += 1;
             }
+            });
         }
-        let total = counts.iter().sum::<f32>().max(1.0);
-        counts.map(|count| count / total)
+        let total = counts.iter().sum::<u32>().max(1) as f32;
+        counts.map(|count| count as f32 / total)
     };
     points.par_iter().zip(normals).map(context).collect()
 }
 
-/// The nearest multiple of 30 degrees. A straight contour thus runs through the middle of two
-/// sectors, and not along their edges.
-fn sector(offset: Point) -> usize {
+/// The bin of each offset, and whether it has one. A sector is the nearest multiple of 30 degrees,
+/// so a straight contour runs through the middle of two, and not along their edges.
+#[inline(always)]
+fn bins<S: Simd>([x, y]: [F<S>; 2], normal: Point, radius: f32) -> ([i32; LANES], mask32x16<S>) {
     const TANGENTS: [f32; 3] = [0.267_949_2, 1.0, 3.732_051];
-    let steeper = |tangent: &&f32| offset.im.abs() > **tangent * offset.re.abs();
-    let from_axis = TANGENTS.iter().filter(steeper).count();
-    let upper = if offset.re < 0.0 { SECTORS / 2 - from_axis } else { from_axis };
-    if offset.im < 0.0 { (SECTORS - upper) % SECTORS } else { upper }
+    const TURN: f32 = SECTORS as f32;
+    let (along, across) = (x * normal.re + y * normal.im, y * normal.re - x * normal.im);
+    let squared = along * along + across * across;
+    let (mut ring, mut from_axis, mut edge) =
+        (splat(x.token(), 0.0), splat(x.token(), 0.0), radius);
+    for _ in 1..RINGS {
+        edge /= RING_RATIO;
+        ring += ones(squared.simd_lt(edge * edge));
+    }
+    for tangent in TANGENTS {
+        from_axis += ones(across.abs().simd_gt(along.abs() * tangent));
+    }
+    let upper = along.simd_lt(0.0).select(-from_axis + TURN / 2.0, from_axis);
+    let sector = (across.simd_lt(0.0) & upper.simd_gt(0.0)).select(-upper + TURN, upper);
+    let bins = ring.mul_add(TURN, sector).to_int::<i32x16<S>>();
+    (bins.to_array(), squared.simd_gt(0.0) & squared.simd_lt(radius * radius))
 }
 
 /// For each query, the nearest context of the pool and the chi-squared distance to it.
@@ -70,21 +86,25 @@ pub fn nearest(queries: &[Context], pool: &[Context]) -> Vec<(u32, f32)> {
     queries.par_iter().with_min_len(32).map(search).collect()
 }
 
-/// For histograms that sum to 1, chi-squared is `1 - sum(2ab / (a + b))`, so the query's empty bins,
-/// which are most of them, cost nothing.
+/// For histograms that sum to 1, chi-squared is `1 - 2 sum(ab / (a + b))`, so the query's empty bins,
+/// which are most of them, cost nothing. Each term is `a - a² / (a + b)`, and four of those fractions
+/// share one division.
 #[simd]
 fn nearest_in<S: Simd>(simd: S, query: &Context, blocks: &[[[f32; LANES]; BINS]]) -> (u32, f32) {
-    let (mut filled, mut count) = ([0; BINS], 0);
-    for (bin, &share) in query.iter().enumerate() {
-        filled[count] = bin;
-        count += usize::from(share > 0.0);
+    // A bin, the query's share of it, and that squared. Padding adds nothing.
+    let (mut filled, mut count) = ([(0, 1.0, 0.0); BINS], 0usize);
+    for (bin, &share) in query.iter().enumerate().filter(|&(_, &share)| share > 0.0) {
+        filled[count] = (bin, share, share * share);
+        count += 1;
     }
-    let (mut index, mut most) = (0, 0.0);
+    let (mut index, mut most, total) = (0, 0.0, query.iter().sum());
     for (number, block) in blocks.iter().enumerate() {
-        let mut overlap = splat(simd, 0.0);
-        for &bin in &filled[..count] {
-            let shares = F::from_slice(simd, &block[bin]);
-            overlap += shares * query[bin] / (shares + query[bin]);
+        let mut overlap = splat(simd, total);
+        for [a, b, c, d] in &filled.as_chunks().0[..count.div_ceil(4)] {
+            let (p, q) = (load(simd, &block[a.0], 0) + a.1, load(simd, &block[b.0], 0) + b.1);
+            let (r, s) = (load(simd, &block[c.0], 0) + c.1, load(simd, &block[d.0], 0) + d.1);
+            let (first, second) = (q.mul_add(a.2, p * b.2), s.mul_add(c.2, r * d.2));
+            overlap -= first.mul_add(r * s, second * (p * q)) / ((p * q) * (r * s));
         }
         let best = overlap.reduce_max();
         if best > most {

@@ -164,12 +164,25 @@ impl Template {
         planes
     }
 
-    pub fn rgba(&self) -> Vec<u8> {
-        let pixel = |(_, _, colour): (_, _, [f32; 3])| {
-            let [r, g, b] = rgb(colour).map(|level| (level + 0.5) as u8);
-            [r, g, b, if colour[0] > 0.0 { 255 } else { 0 }]
-        };
-        self.colours().flat_map(pixel).collect()
+    /// All zero outside the mask.
+    #[simd]
+    pub fn rgba<S: Simd>(&self, simd: S) -> Vec<u8> {
+        let [width, height] = self.size();
+        let mut pixels: Vec<[u8; 4]> = Vec::with_capacity(width * height);
+        for y in 0..height {
+            for x in (0..width).step_by(LANES) {
+                let luma = self.luma_lanes(simd, x, y);
+                let colours =
+                    rgb([luma, self.chroma_lanes(simd, 0, x, y), self.chroma_lanes(simd, 1, x, y)]);
+                let mut words = i32x16::splat(simd, 255 << 24);
+                for (byte, levels) in (0..).zip(colours) {
+                    words |= (levels + 0.5).max(0.0).min(255.0).to_int::<i32x16<S>>() << (8 * byte);
+                }
+                let words = luma.simd_gt(0.0).select(words, i32x16::splat(simd, 0)).to_array();
+                pixels.extend(words[..LANES.min(width - x)].iter().map(|word| word.to_le_bytes()));
+            }
+        }
+        pixels.into_flattened()
     }
 }
 

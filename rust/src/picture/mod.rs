@@ -16,6 +16,8 @@ pub use pyramid::Pyramid;
 pub use resize::Spacing;
 pub use source::{Pixels, Values};
 
+use std::ops::{Add, Mul, Sub};
+
 use crate::simd::*;
 
 /// The shares of red, green and blue with which cameras and libraries make grey (ITU-R BT.601).
@@ -28,9 +30,13 @@ pub fn opponent([r, g, b]: [f32; 3]) -> [f32; 3] {
 }
 
 /// The inverse of [`opponent`].
-pub fn rgb([luma, red, yellow]: [f32; 3]) -> [f32; 3] {
-    let (red_less_green, blue_less_green) = (2.0 * red, red - 2.0 * yellow);
-    let green = luma - LUMA[0] * red_less_green - LUMA[2] * blue_less_green;
+#[inline(always)]
+pub fn rgb<T>([luma, red, yellow]: [T; 3]) -> [T; 3]
+where
+    T: Copy + Add<Output = T> + Sub<Output = T> + Mul<f32, Output = T>,
+{
+    let (red_less_green, blue_less_green) = (red * 2.0, red - yellow * 2.0);
+    let green = luma - red_less_green * LUMA[0] - blue_less_green * LUMA[2];
     [green + red_less_green, green, green + blue_less_green]
 }
 
