@@ -213,6 +213,8 @@ fn totals_are_the_sums_of_the_lanes() {
         );
     }
     for (level, _) in available() {
-        [check::<1>, check::<7>, check::<16>, check::<25>, check::<33>].map(|check| check(level));
+        for check in [check::<1>, check::<7>, check::<16>, check::<25>, check::<33>] {
+            check(level);
+        }
     }
 }

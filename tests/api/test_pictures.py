@@ -258,3 +258,14 @@ def test_pillows_lower_limit_does_not_apply(tmp_path, monkeypatch, name):
 @pytest.mark.parametrize("depth", ["16-bit", "12 in 16", "float32"])
 def test_every_depth_is_shown_alike(depth):
     np.testing.assert_array_equal(to_rgb8(read_pixels(DEPTHS[depth](RGB))), RGB)
+
+
+@pytest.mark.parametrize("where", ["view", "scene"])
+def test_a_hot_pixel_in_a_dim_picture_hides_nothing(scene, where):
+    pictures = {"view": np.array(THINGS["stamp"][..., :3]), "scene": scene.image}
+    pictures = {name: picture.astype(np.uint16) for name, picture in pictures.items()}
+    pictures[where][30, 40] = 65535
+    model = co.Model()
+    model.add("stamp", pictures["view"])
+    stamps = [each for each in scene.instances if each.name == "stamp"]
+    assert_finds(model.detect(pictures["scene"]), stamps)

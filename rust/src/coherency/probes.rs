@@ -5,7 +5,7 @@
 
 use bytemuck::Zeroable;
 
-use crate::gallery::{Appearance, Edgels};
+use crate::gallery::{Appearance, Edgels, STEPS_PER_UNIT};
 use crate::geometry::{Point, Transform};
 use crate::measures;
 use crate::picture::{Image, Located, Sample, brightness, chromaticity};
@@ -14,8 +14,7 @@ use crate::simd::*;
 /// Units from the window at which a probe counts half as near.
 const NEAR: f32 = 14.0;
 
-/// Steps per unit of length, and of hue.
-const STEPS: f32 = 128.0;
+/// Hues are kept as whole numbers of these steps.
 const HUE_STEPS: f32 = 8192.0;
 const SHARE: f32 = 1.0 / LANES as f32;
 
@@ -113,7 +112,7 @@ impl Probes {
             grey: look.shape.is_grey(),
             saturation: (red.mul_add(red, yellow * yellow).reduce_sum() * SHARE).sqrt(),
             shades: [colours[0], brightness(colours)].map(|levels| Shades::new(levels.to_array())),
-            position: [x * STEPS, y * STEPS].map(steps),
+            position: [x * STEPS_PER_UNIT, y * STEPS_PER_UNIT].map(steps),
             hues: [red * HUE_STEPS, yellow * HUE_STEPS].map(steps),
             edgels,
         }
@@ -135,8 +134,8 @@ impl Probes {
     #[inline(always)]
     fn spots<S: Simd>(&self, simd: S) -> (F<S>, F<S>) {
         (
-            widen(simd, &self.position[0]) * STEPS.recip(),
-            widen(simd, &self.position[1]) * STEPS.recip(),
+            widen(simd, &self.position[0]) * STEPS_PER_UNIT.recip(),
+            widen(simd, &self.position[1]) * STEPS_PER_UNIT.recip(),
         )
     }
 

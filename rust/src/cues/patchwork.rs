@@ -23,9 +23,9 @@ pub struct Patchwork {
 }
 
 impl Patchwork {
-    /// The scene, with a gain that makes its brightest value 255.
+    /// The scene, with a gain that makes its white 255.
     pub fn new(scene: &Pixels) -> Self {
-        let gain = 255.0 / scene.peak().max(1e-30);
+        let gain = 255.0 / scene.white();
         let scaled = |value: f32| (value * gain + 0.5) as u8;
         let pixels = match scene.values {
             Values::U8(values) => {

@@ -8,7 +8,7 @@ use super::morphology::{continue_outward, depth};
 use super::{Given, Shape, Template};
 use crate::error::Result;
 use crate::geometry::Transform;
-use crate::picture::{Image, Plane, Planes, Spacing, opponent};
+use crate::picture::{Image, Plane, Planes, Spacing, opponent, white};
 use crate::simd::*;
 use crate::threads::Control;
 
@@ -196,7 +196,8 @@ fn read_masked<S: Simd>(
     let height = (bottom - top).div_ceil(block);
     let mut planes = [(); 4].map(|()| Plane::new(width + 2 * MARGIN, height + 2 * MARGIN));
     // Row 0 sums a block's rows, which are read into row 1.
-    let (mut lines, mut peak) = ([(); 4].map(|()| Plane::new(span, 2)), splat(simd, 1e-20));
+    let mut lines = [(); 4].map(|()| Plane::new(span + 1, 2));
+    let [mut alone, mut paired] = [splat(simd, 0.0); 2];
     lines[3].row_mut(1)[..span].fill(1.0);
     for (row, first) in (top..bottom).step_by(block).enumerate() {
         control.check()?;
@@ -208,10 +209,14 @@ fn read_masked<S: Simd>(
                 view.mask.map_or(&[][..], |mask| &mask[y * view.pixels.width..][left..right]);
             inside.iter_mut().zip(flags).for_each(|(share, &flag)| *share = f32::from(flag));
             for x in (0..span).step_by(LANES) {
-                let inside = lines[3].load(simd, x, 1);
+                let (inside, next_inside) =
+                    (lines[3].load(simd, x, 1), lines[3].load(simd, x + 1, 1));
                 for (channel, line) in lines.iter_mut().enumerate() {
                     let value = line.load(simd, x, 1) * inside;
-                    peak = if channel < 3 { peak.max(value) } else { peak };
+                    if channel < 3 {
+                        alone = alone.max(value);
+                        paired = paired.max(value.min(line.load(simd, x + 1, 1) * next_inside));
+                    }
                     line.store(x, 0, line.load(simd, x, 0) + value);
                 }
             }
@@ -220,11 +225,14 @@ fn read_masked<S: Simd>(
             line.sum_runs(span, block, &mut plane.row_mut(row + MARGIN)[MARGIN..]);
         }
     }
-    let (gain, share) = (255.0 / peak.reduce_max(), 1.0 / (block * block) as f32);
+    let (gain, share) =
+        (255.0 / white([alone.reduce_max(), paired.reduce_max()]), 1.0 / (block * block) as f32);
     let [red, green, blue, counts] = planes.each_mut().map(|plane| &mut plane.values[..]);
     for (((red, green), blue), count) in red.iter_mut().zip(green).zip(blue).zip(counts) {
+        // What is brighter than white is cut off, or a blur would spread it far.
         let gain = gain / if *count > 1.0 { *count } else { 1.0 };
-        [*red, *green, *blue] = opponent([*red * gain, *green * gain, *blue * gain]);
+        let level = |sum: f32| if sum * gain < 255.0 { sum * gain } else { 255.0 };
+        [*red, *green, *blue] = opponent([level(*red), level(*green), level(*blue)]);
         *count *= share;
     }
     Ok(planes)

@@ -4,13 +4,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Rendition;
+use super::{Rendition, STEPS_PER_UNIT};
 use crate::geometry::{Point, length};
 use crate::picture::Plane;
 use crate::simd::*;
 use crate::windows::ridge::{across, differences};
 
-pub(super) const STEPS_PER_UNIT: f32 = 128.0;
 /// In levels per pixel: weaker edges are not kept, and stronger ones are all as good.
 const FAINT: f32 = 1.5;
 const CLEAR: f32 = 10.0;

@@ -9,6 +9,8 @@ mod edgels;
 mod morphology;
 mod neighbours;
 mod outline;
+mod shape;
+mod spots;
 mod template;
 
 use std::collections::HashMap;
@@ -16,14 +18,19 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-pub use appearance::{Appearance, Shape, Signature, Spots, UNITS_ACROSS};
+pub use appearance::Appearance;
 pub use cutout::{Cutout, Rendition};
 pub use edgels::{EdgelLanes, Edgels};
+pub use shape::{Shape, Signature, UNITS_ACROSS};
+pub use spots::Spots;
 pub use template::Template;
 
 use crate::error::{Result, check_stored, damaged};
 use crate::picture::Pixels;
 use crate::store::{Reader, Writer};
+
+/// Places in a view are stored as 16-bit whole numbers of these steps.
+pub const STEPS_PER_UNIT: f32 = 128.0;
 
 /// A view as the caller gives it.
 pub struct Given<'a> {

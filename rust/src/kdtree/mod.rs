@@ -2,6 +2,7 @@
 
 pub mod budgeted;
 pub mod bytes;
+mod descent;
 pub mod fans;
 pub mod nodes;
 pub mod priority;

@@ -14,7 +14,7 @@ pub use image::{Image, Located, Sample};
 pub use plane::{Plane, Planes};
 pub use pyramid::Pyramid;
 pub use resize::Spacing;
-pub use source::{Pixels, Values};
+pub use source::{Pixels, Values, white};
 
 use std::ops::{Add, Mul, Sub};
 

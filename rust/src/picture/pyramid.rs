@@ -33,7 +33,7 @@ impl Pyramid {
         let shrinks: Vec<f32> =
             [block as f32].into_iter().chain(shrinks[1..].iter().copied()).collect();
         let size = |shrink: f32| extent.map(|side| ((side / shrink).round() as usize).max(1));
-        let gain = 255.0 / pixels.peak().max(1e-20);
+        let gain = 255.0 / pixels.white();
         let mut levels = vec![build(size(shrinks[0]), SMOOTHING, control, |rows, planes| {
             vectorised!(simd => read_blocks(simd, pixels, block, gain, rows, planes));
         })?];
@@ -112,7 +112,10 @@ fn read_blocks<S: Simd>(
 ) {
     into.iter_mut().for_each(|plane| plane.reshape(pixels.width / block, rows.len()));
     let (gain, all) = (gain / (block * block) as f32, 0..pixels.width);
-    let levels = |[r, g, b]: [f32; 3]| opponent([r * gain, g * gain, b * gain]);
+    // What is brighter than white is cut off, or a blur would spread it far.
+    let most = 255.0 / (block * block) as f32;
+    let level = |value: f32| if value * gain < most { value * gain } else { most };
+    let levels = |[r, g, b]: [f32; 3]| opponent([level(r), level(g), level(b)]);
     if block == 1 {
         for (row, y) in rows.enumerate() {
             pixels.read_row(

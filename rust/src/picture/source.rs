@@ -65,7 +65,7 @@ impl<'a> Pixels<'a> {
     /// The median brightness at those of `places` that lie in the picture, as a share of the
     /// type's white. Unlike all else that we measure, it depends on the exposure.
     pub fn lightness(&self, places: impl Iterator<Item = [f32; 2]>) -> f32 {
-        let white = match self.values {
+        let full = match self.values {
             Values::U8(_) => 255.0,
             Values::U16(_) => 65535.0,
             Values::F32(_) => 1.0,
@@ -76,14 +76,23 @@ impl<'a> Pixels<'a> {
         let mut levels = inside
             .map(|[x, y]| self.rgb(x as usize, y as usize).into_iter().fold(0.0, f32::max))
             .peekable();
-        if levels.peek().is_none() { f32::NAN } else { median(levels) / white }
+        if levels.peek().is_none() { f32::NAN } else { median(levels) / full }
     }
 
     /// The greatest value of any colour channel.
     pub fn peak(&self) -> f32 {
+        self.peaks()[0]
+    }
+
+    /// The value that counts as white; see [`white`].
+    pub fn white(&self) -> f32 {
+        white(self.peaks())
+    }
+
+    fn peaks(&self) -> [f32; 2] {
         for_layout!(self, items => {
-            let parts = items.par_chunks(1 << 16);
-            parts.map(|part| vectorised!(simd => peak(simd, part))).reduce(|| 0.0, f32::max)
+            let parts = items.par_chunks(1 << 16).map(|part| vectorised!(simd => peaks(simd, part)));
+            parts.reduce(|| [0.0; 2], |a, b| [a[0].max(b[0]), a[1].max(b[1])])
         })
     }
 
@@ -114,20 +123,31 @@ fn colour<T: Copy + Into<f32>, const C: usize>(pixel: &[T; C]) -> [f32; 3] {
     [pixel[0].into(), pixel[1 % C].into(), pixel[2 % C].into()]
 }
 
+/// From the greatest value, and the greatest that two neighbouring pixels reach. A sensor's hot
+/// pixels stand alone, and must not turn the rest of a dim picture black.
+pub fn white([alone, paired]: [f32; 2]) -> f32 {
+    if paired > 0.0 { alone.min(2.0 * paired) } else { alone.max(1e-20) }
+}
+
 #[simd]
-fn peak<S: Simd, T: Copy + Default + PartialOrd + Into<f32>, const C: usize>(
+fn peaks<S: Simd, T: Copy + Default + PartialOrd + Into<f32>, const C: usize>(
     _: S,
     pixels: &[[T; C]],
-) -> f32 {
+) -> [f32; 2] {
     // Whole pixels of any layout fill this many lanes, so each lane keeps to one channel.
     const SPAN: usize = 192;
-    let (runs, rest) = pixels.as_flattened().as_chunks::<SPAN>();
-    let mut peaks = [T::default(); SPAN];
-    peaks[..rest.len()].copy_from_slice(rest);
-    for run in runs {
-        for lane in 0..SPAN {
-            peaks[lane] = if run[lane] > peaks[lane] { run[lane] } else { peaks[lane] };
+    let [mut alone, mut paired] = [[T::default(); SPAN]; 2];
+    let (values, last) = (pixels.as_flattened(), pixels[pixels.len() - 1]);
+    alone[..C].copy_from_slice(&last);
+    for (run, next) in values.chunks(SPAN).zip(values[C..].chunks(SPAN)) {
+        for (((&value, &next), alone), paired) in
+            run.iter().zip(next).zip(&mut alone).zip(&mut paired)
+        {
+            let both = if next < value { next } else { value };
+            *alone = if value > *alone { value } else { *alone };
+            *paired = if both > *paired { both } else { *paired };
         }
     }
-    peaks.as_chunks::<C>().0.iter().flat_map(colour).fold(0.0, f32::max)
+    [alone, paired]
+        .map(|lanes| lanes.as_chunks::<C>().0.iter().flat_map(colour).fold(0.0, f32::max))
 }

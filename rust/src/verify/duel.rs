@@ -8,7 +8,6 @@ pub use super::board::Drawn;
 use super::board::{Board, colour, colours, gaps};
 use crate::gallery::Appearance;
 use crate::geometry::{Transform, distance};
-
 use crate::pipeline::Scene;
 use crate::simd::*;
 use crate::statistics::median;

@@ -59,9 +59,9 @@ measures! {
         tint_along,
         log_gain,
         log_contrast,
-/// How much that gain changes over the object.
-unevenness,
- in_colour,
+        /// How much that gain changes over the object.
+        unevenness,
+        in_colour,
         in_frame,
         /// The scene's noise, against the template's texture.
         noise,

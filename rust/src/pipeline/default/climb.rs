@@ -1,7 +1,6 @@
 //! Finding the view that fits best, and the viewpoint between it and its neighbours.
 
 use super::Search;
-
 use crate::geometry::{Transform, turn_between};
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;

@@ -1,10 +1,9 @@
 //! From winners to detections: each under the right name, with its look-alikes.
 
 use super::Search;
-use super::refine::Verified;
+use super::verify::Verified;
 use super::winners::{WITHIN_REACH, Winner};
 use crate::error::Result;
-
 use crate::judge::probability;
 use crate::pipeline::Detection;
 use crate::pose::Hypothesis;

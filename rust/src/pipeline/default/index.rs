@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::learn::{self, Origin, Plan, REVISION, SLANTS};
+use super::learn::{self, REVISION};
+use super::origin::{Origin, SLANTS};
+use super::plan::Plan;
 use crate::coherency::probes::Probes;
 use crate::descriptor::joint::{BASIS_TEXT, without_colour};
 use crate::error::{Result, check_stored};

@@ -2,8 +2,9 @@
 //!
 //! [`learn`] turns a view into windows, and [`index`] keeps them in kd-trees. A search is a cascade
 //! in which each stage is dearer, and sees fewer hypotheses, than the one before: [`propose`]
-//! matches windows, [`vote`] probes them, [`refine`] aligns and compares, and [`winners`] settles which of
-//! several hypotheses for one place stands. [`decide`] names it, and [`polish`] gives its pose.
+//! matches windows, [`vote`] probes the matches, [`refine`] aligns and compares, [`verify`] scores,
+//! and [`winners`] settles which of several hypotheses for one place stands. [`decide`] names it,
+//! and [`polish`] gives its pose.
 
 mod climb;
 mod decide;
@@ -11,11 +12,14 @@ mod explore;
 mod index;
 mod learn;
 mod narrowed;
+mod origin;
+mod plan;
 mod polish;
 mod prior;
 mod propose;
 mod refine;
 mod trace;
+mod verify;
 mod vote;
 mod winners;
 
@@ -28,11 +32,10 @@ use crate::gallery::{Gallery, UNITS_ACROSS};
 use crate::geometry::Point;
 use crate::picture::Pixels;
 use crate::pose::Hypothesis;
-
 use crate::pose::shortlist::{Limits, shortlist};
 use crate::threads::Control;
-use refine::Verified;
 use trace::Trace;
+use verify::Verified;
 
 /// Log odds that each doubling of its votes adds to a hypothesis.
 const ODDS_PER_DOUBLING: f32 = 1.0;

@@ -2,7 +2,7 @@
 
 use super::Search;
 use super::climb::Toward;
-use super::refine::Verified;
+use super::verify::Verified;
 use crate::geometry::Transform;
 use crate::pose::Hypothesis;
 use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY};

@@ -10,17 +10,14 @@ use rayon::prelude::*;
 
 use super::Search;
 use super::index::Trees;
-
 use super::trace::named;
 use super::vote::{OF_WINDOW, SLACK, Votes};
 use crate::coherency::probes::Probed;
 use crate::descriptor::joint::{describe, without_colour};
 use crate::error::Result;
 use crate::geometry::{Transform, distance};
-
 use crate::kdtree::budgeted::{Budget, Match};
 use crate::kdtree::bytes::Descriptor;
-
 use crate::pose::Hypothesis;
 use crate::simd::*;
 use crate::threads::with_scratch;

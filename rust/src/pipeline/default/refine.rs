@@ -3,23 +3,20 @@
 use std::cell::Cell;
 
 use super::Search;
-use super::climb::Toward;
 use super::trace::named;
 use crate::coherency::probes::Probed;
-use crate::cues::colour_check;
 use crate::error::Result;
 use crate::gallery::{Appearance, Template};
 use crate::geometry::{Transform, length};
 use crate::judge::JUDGES;
 use crate::pose::Hypothesis;
-use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
-
+use crate::pose::align::{AFFINE, Aligner, SIMILARITY};
 use crate::simd::*;
 use crate::threads::{map_as_they_come, with_scratch};
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::compare;
 use crate::verify::edges::{self, Outlined};
-use crate::verify::measures::{Comparison, Support};
+use crate::verify::measures::Comparison;
 
 /// Axes in a ratio of 4, as at a slant of 75 degrees.
 const MOST_STRAIN: f32 = 0.6;
@@ -28,29 +25,10 @@ const MOST_PERSPECTIVE: f32 = 0.4;
 /// Scene pixels per unit below which there is too little left to judge, unless the view is as small.
 const LEAST_RESOLUTION: f32 = 0.3;
 
-/// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
-const LEAST_IN_FRAME: f32 = 0.38;
-/// Log odds below which a hypothesis that exploring has not lifted is given up.
-const LEAST_EXPLORED: f32 = -3.0;
-const MOST_SETTLING_STEPS: usize = 10;
-/// A relative change of the pose that is too small to go on for.
-const SETTLED: f32 = 0.012;
-
 /// A coarse alignment is too little work to hand to a thread by itself.
 const ALIGNED_TOGETHER: usize = 8;
 
-/// A hypothesis that has been through every stage.
-pub struct Verified {
-    pub hypothesis: Hypothesis,
-    pub support: Support,
-    pub viewpoint: [f32; 2],
-    pub toward: Vec<Toward>,
-    prior: f32,
-    /// Of the coarsest template, the base and the next.
-    comparisons: [Comparison; 3],
-}
-
-fn measure_names(comparisons: usize) -> Vec<String> {
+pub(super) fn measure_names(comparisons: usize) -> Vec<String> {
     let levels = ["coarse", "base", "fine"].into_iter().take(comparisons);
     levels
         .flat_map(|level| Comparison::names().map(move |name| format!("{level}_{name}")))
@@ -227,95 +205,5 @@ impl Search<'_> {
         let guess =
             Hypothesis { view: row, object: self.gallery.view(row).object, pose, ..*hypothesis };
         vectorised!(simd => self.base(simd, overlay, &guess, &[1.0]))
-    }
-
-    /// Goes on aligning while the pose still creeps, as it does from a poor start at a steep slant.
-    #[simd]
-    fn settle<S: Simd>(&self, simd: S, hypothesis: &Hypothesis) -> Hypothesis {
-        let (look, mut pose) = (self.look(hypothesis), hypothesis.pose);
-        for _ in 0..MOST_SETTLING_STEPS {
-            // Between views of a solid, perspective would only mimic its turn.
-            let moved = if self.gallery.rows[hypothesis.object as usize].len() == 1 {
-                self.align::<S, HOMOGRAPHY>(simd, look.base(), pose, &[1.0])
-            } else {
-                self.align::<S, AFFINE>(simd, look.base(), pose, &[1.0])
-            };
-            if !self.is_plausible(look, &moved) {
-                break;
-            }
-            let change = (moved.linear() - pose.linear()).norm() / pose.scale();
-            pose = moved;
-            if change < SETTLED {
-                break;
-            }
-        }
-        Hypothesis { pose, ..*hypothesis }
-    }
-
-    pub(super) fn verify(
-        &self,
-        hypotheses: impl Iterator<Item = Hypothesis> + Send,
-    ) -> Result<Vec<Verified>> {
-        let results = self.each(hypotheses, 1, |overlay, hypothesis| {
-            let explored = self.explore(overlay, *hypothesis);
-            if explored.score < LEAST_EXPLORED {
-                return None;
-            }
-            let settled = vectorised!(simd => self.settle(simd, &explored));
-            let (hypothesis, viewpoint, toward) = self.climb(overlay, &settled)?;
-            let verified = vectorised!(simd => self.finish(simd, overlay, &hypothesis, viewpoint))?;
-            Some(Verified { toward, ..verified })
-        })?;
-        let rows = results.iter().map(|v| {
-            (&v.hypothesis, [bytemuck::cast_slice(&v.comparisons), std::slice::from_ref(&v.prior)])
-        });
-        self.trace.record("verified", rows, || [measure_names(3), named(&["prior"])].concat());
-        Ok(results)
-    }
-
-    /// Aligns and compares the template above the base, if the scene resolves it, and judges.
-    #[simd]
-    pub(super) fn finish<S: Simd>(
-        &self,
-        simd: S,
-        overlay: &mut Overlay,
-        hypothesis: &Hypothesis,
-        viewpoint: [f32; 2],
-    ) -> Option<Verified> {
-        let look = self.look(hypothesis);
-        let fine = look.resolved(hypothesis.pose.scale()).next();
-        let pose = self.align::<S, HOMOGRAPHY>(
-            simd,
-            fine.unwrap_or(look.base()),
-            hypothesis.pose,
-            &[1.0, 0.6][usize::from(fine.is_none())..],
-        );
-        let pose = if self.is_plausible(look, &pose) { pose } else { hypothesis.pose };
-        let mut support = Support::default();
-        let base = compare(simd, overlay, self.scene, look, look.base(), &pose, Some(&mut support));
-        if base.whole.in_frame < LEAST_IN_FRAME {
-            return None;
-        }
-        let coarse = compare(simd, overlay, self.scene, look, &look.templates[0], &pose, None);
-        let comparisons = match fine {
-            Some(fine) => {
-                [coarse, base, compare(simd, overlay, self.scene, look, fine, &pose, None)]
-            }
-            None => [coarse, base, base],
-        };
-        // Colour stays out of the traced prior, or the judge is fitted to cancel it.
-        let prior = self.prior_at(pose.scale());
-        let judged = JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
-        let colour = colour_check::log_odds(self.pixels, look, &pose);
-        let score = prior + colour_check::with_judge(colour, judged);
-
-        Some(Verified {
-            hypothesis: Hypothesis { pose, score, ..*hypothesis },
-            support,
-            viewpoint,
-            toward: Vec::new(),
-            comparisons,
-            prior,
-        })
     }
 }

@@ -4,7 +4,7 @@
 //! step together, and the processor works on several at once.
 
 use super::Search;
-use super::learn::Origin;
+use super::origin::Origin;
 use crate::coherency::probes::{Probed, Probes};
 use crate::geometry::Transform;
 use crate::judge::JUDGES;

@@ -1,7 +1,7 @@
 //! Choosing one hypothesis for each instance, by letting the better explain the worse away.
 
 use super::Search;
-use super::refine::Verified;
+use super::verify::Verified;
 use crate::error::Result;
 use crate::geometry::{distance, length};
 use crate::judge::probability;
