@@ -230,7 +230,7 @@ def main() -> None:
     parser.add_argument("--scenes", type=int, default=10, help="per row, or per pair of twins")
     options = parser.parse_args()
     co.set_threads(options.threads)
-    for name in common.choose(options.rows, ROWS):
+    for name in common.choose(options.rows or ROWS, ROWS):
         ROWS[name](options.scenes)
 
 
