@@ -1,5 +1,6 @@
 //! The Python module `coherency_rs._core`, which `_core.pyi` documents. Only this folder knows PyO3.
 
+mod allocator;
 mod arrays;
 mod cues;
 mod engine;
@@ -12,10 +13,6 @@ use std::num::NonZero;
 use pyo3::prelude::*;
 
 use crate::error::Error;
-
-/// Learning and searching make many short-lived, aligned buffers, at which the C library is slow.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pyo3::import_exception!(coherency_rs.errors, InputError);
 pyo3::import_exception!(coherency_rs.errors, FileError);
