@@ -117,7 +117,8 @@ def test_ctrl_c_stops_long_work_and_leaves_the_model_usable(model_file, scene_fi
 
 
 @linux_only
-def test_memory_is_flat_over_ten_thousand_calls_and_files(tmp_path):
+def test_memory_is_flat_over_fifty_thousand_calls_and_files(tmp_path):
+    """The allocator's caches wander by a few MB, so it takes this many to show a small leak."""
     small = THINGS["stamp"][::3, ::3]
     code = """
         import itertools
@@ -127,19 +128,20 @@ def test_memory_is_flat_over_ten_thousand_calls_and_files(tmp_path):
         model, path = co.Model(), sys.argv[1]
         model.add("stamp", path)
         # Most files hold nothing, only because that is quicker to search.
-        paths = itertools.islice(itertools.cycle([path] + [sys.argv[2]] * 9), 10_000)
+        paths = itertools.islice(itertools.cycle([path] + [sys.argv[2]] * 9), 50_000)
         for count, found in enumerate(model.detect_many(paths, scale=(1, 1), angle=(0, 0))):
             assert len(found) == (count % 10 == 0)
             if count % 200 == 0:
                 model.add("other", path)
                 model.detect(path)
                 model.remove("other")
-            if count == 1000:
+            if count == 5000:
                 warm = resident()
-        print(resident() - warm)
+        print((resident() - warm) / (count - 5000))
     """
     files = save(small, tmp_path / "a.png"), save(small // 255, tmp_path / "b.png")
-    assert int(run(script(code, *files))) < 2 * 2**20
+    bytes_per_call = float(run(script(code, *files)))
+    assert bytes_per_call < 230
 
 
 NOISE = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)
