@@ -71,6 +71,12 @@ pub fn ramp<S: Simd>(simd: S) -> F<S> {
     F::from_fn(simd, |lane| lane as f32)
 }
 
+/// As [`ramp`], in whole numbers.
+#[inline(always)]
+pub fn lane_numbers<S: Simd>(simd: S) -> i32x16<S> {
+    i32x16::from_fn(simd, |lane| lane as i32)
+}
+
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> F<S> {
     F::from_slice(simd, &values[at..at + LANES])
@@ -90,6 +96,16 @@ pub fn widen<S: Simd, T: Copy + Into<i32>>(simd: S, values: &[T]) -> F<S> {
         wide[lane] = values[lane].into();
     }
     i32x16::load_array(simd, wide).to_float()
+}
+
+/// Loads two arrays of whole numbers that count in `steps` per unit.
+#[inline(always)]
+pub fn widen_pair<S: Simd, T: Copy + Into<i32>>(
+    simd: S,
+    [first, second]: &[[T; LANES]; 2],
+    steps: f32,
+) -> [F<S>; 2] {
+    [widen(simd, first) * steps.recip(), widen(simd, second) * steps.recip()]
 }
 
 /// The sum of each two neighbouring lanes: those of `a`, and then those of `b`.

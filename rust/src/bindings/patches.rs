@@ -18,9 +18,10 @@ pub fn patches<'py>(
     let pixels = image.pixels()?;
     let rows = run(py, None, |control| {
         let level = &Pyramid::new(&pixels, &[1.0], control)?.levels[0];
-        let (mut windows, mut rows) = (Vec::new(), Vec::new());
+        let (mut selector, mut rows) = (Selector::default(), Vec::new());
         vectorised!(simd => {
-            Selector::default().select(simd, level, 0..level.height(), cell.clamp(1, 16), 1.0, &mut windows);
+            selector.survey(simd, level, 0..level.height(), cell.clamp(1, 16), 1.0);
+            let windows = Vec::from_iter(selector.windows());
             for run in windows.chunks(LANES) {
                 let Patches { luma, chroma, .. } = Patches::new(simd, level, run);
                 for (lane, window) in run.iter().enumerate() {

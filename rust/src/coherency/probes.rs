@@ -103,7 +103,7 @@ impl Probes {
         let (template, spots) = (&look.templates[0], &look.shape.spots);
         let edgels =
             [0, 1].map(|block| template.edgels.get(block).copied().unwrap_or(Edgels::zeroed()));
-        let (colours, (x, y)) = (spots.colour(simd), spots.position(simd));
+        let colours = spots.colour(simd);
         let [red, yellow] = chromaticity(colours, 8.0);
         let steps = |values: F<S>| values.round_ties_even().to_array().map(|value| value as i16);
         Self {
@@ -112,7 +112,7 @@ impl Probes {
             grey: look.shape.is_grey(),
             saturation: (red.mul_add(red, yellow * yellow).reduce_sum() * SHARE).sqrt(),
             shades: [colours[0], brightness(colours)].map(|levels| Shades::new(levels.to_array())),
-            position: [x * STEPS_PER_UNIT, y * STEPS_PER_UNIT].map(steps),
+            position: spots.position,
             hues: [red * HUE_STEPS, yellow * HUE_STEPS].map(steps),
             edgels,
         }
@@ -132,16 +132,8 @@ impl Probes {
     }
 
     #[inline(always)]
-    fn spots<S: Simd>(&self, simd: S) -> (F<S>, F<S>) {
-        (
-            widen(simd, &self.position[0]) * STEPS_PER_UNIT.recip(),
-            widen(simd, &self.position[1]) * STEPS_PER_UNIT.recip(),
-        )
-    }
-
-    #[inline(always)]
     pub fn aim<S: Simd>(&self, simd: S, level: &Image, level_from_units: &Transform) -> Aim<S> {
-        let (u, v) = self.spots(simd);
+        let [u, v] = widen_pair(simd, &self.position, STEPS_PER_UNIT);
         Aim::new(level, level_from_units.apply_lanes(u, v))
     }
 
@@ -158,15 +150,8 @@ impl Probes {
     ) -> Probed {
         let m = level_from_units.0;
         let zero = splat(simd, 0.0);
-        let [
-            mut inner,
-            mut inner_count,
-            mut outline,
-            mut outline_count,
-            mut near,
-            mut near_count,
-            mut slopes,
-        ] = [zero; 7];
+        // Of the inner edges, the outline and those near the window: weighted sums, and their weights.
+        let ([mut inner, mut outline, mut near], mut slopes) = ([[zero; 2]; 3], zero);
         let blocks = [self.edgels[0].lanes(simd), self.edgels[1].lanes(simd)];
         let aims = [
             Aim::new(level, level_from_units.apply_lanes(blocks[0].x, blocks[0].y)),
@@ -185,35 +170,19 @@ impl Probes {
             let (inner_gain, outline_gain) =
                 (signed * inner_weight, signed.abs().mul_add(2.0, -1.0) * outline_weight);
             let nearness = nearness(edgels.x, edgels.y, window);
-            (inner, inner_count) = (inner + inner_gain, inner_count + inner_weight);
-            (outline, outline_count) = (outline + outline_gain, outline_count + outline_weight);
-            near = (inner_gain + outline_gain).mul_add(nearness, near);
-            near_count = (inner_weight + outline_weight).mul_add(nearness, near_count);
+            inner = [inner[0] + inner_gain, inner[1] + inner_weight];
+            outline = [outline[0] + outline_gain, outline[1] + outline_weight];
+            near = [
+                (inner_gain + outline_gain).mul_add(nearness, near[0]),
+                (inner_weight + outline_weight).mul_add(nearness, near[1]),
+            ];
             slopes += square.sqrt();
         }
         let [gx, gy] = glance.sample.slope;
         let spot_slopes = gx.mul_add(gx, gy * gy).sqrt();
-        let [
-            inner,
-            inner_count,
-            outline,
-            outline_count,
-            near,
-            near_count,
-            slopes,
-            spot_slope,
-            seen,
-        ] = totals(&[
-            inner,
-            inner_count,
-            outline,
-            outline_count,
-            near,
-            near_count,
-            slopes,
-            spot_slopes,
-            glance.seen,
-        ]);
+        let [inner, inner_count, outline, outline_count, near, near_count] =
+            totals(&[inner[0], inner[1], outline[0], outline[1], near[0], near[1]]);
+        let [slopes, spot_slope, seen] = totals(&[slopes, spot_slopes, glance.seen]);
         probed.inner = inner / (inner_count + 1.0).sqrt();
         probed.outline = outline / (outline_count + 1.0).sqrt();
         probed.edges_near = near / (near_count + 0.5);
@@ -234,16 +203,13 @@ impl Probes {
         window: Point,
         in_colour: bool,
     ) -> Probed {
-        let (in_colour, colour, (u, v)) =
-            (in_colour && !self.grey, glance.sample.colour, self.spots(simd));
+        let (in_colour, colour) = (in_colour && !self.grey, glance.sample.colour);
+        let [u, v] = widen_pair(simd, &self.position, STEPS_PER_UNIT);
         let (shades, near) = (&self.shades[usize::from(in_colour)], nearness(u, v, window));
         let (mut hue, ours, mut theirs) =
             (splat(simd, 0.5), widen(simd, &shades.levels), colour[0]);
         if in_colour {
-            let a = [
-                widen(simd, &self.hues[0]) * HUE_STEPS.recip(),
-                widen(simd, &self.hues[1]) * HUE_STEPS.recip(),
-            ];
+            let a = widen_pair(simd, &self.hues, HUE_STEPS);
             let b = chromaticity(colour, 4.0);
             let (red, yellow) = (a[0] - b[0], a[1] - b[1]);
             let tolerance = a[0].mul_add(a[0], a[1] * a[1]).mul_add(8.0, 1.0) * (0.06 * 0.06);

@@ -98,11 +98,8 @@ fn close_products<S: Simd>(
             real += xs * point.re + ys * point.im;
             imaginary += xs * point.im - ys * point.re;
         }
-        let mut lanes = (real * real + imaginary * imaginary).simd_ge(least).to_bitmask();
-        while lanes != 0 {
-            let lane = lanes.trailing_zeros() as usize;
+        for lane in lanes_of((real * real + imaginary * imaginary).simd_ge(least)) {
             close.push((number * LANES + lane, Point::new(real[lane], imaginary[lane])));
-            lanes &= lanes - 1;
         }
     }
 }

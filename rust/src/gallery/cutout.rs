@@ -8,7 +8,7 @@ use super::morphology::{continue_outward, depth};
 use super::{Given, Shape, Template};
 use crate::error::Result;
 use crate::geometry::Transform;
-use crate::picture::{Image, Plane, Planes, Spacing, opponent, white};
+use crate::picture::{Image, Plane, Planes, Spacing, exposed, white};
 use crate::simd::*;
 use crate::threads::Control;
 
@@ -229,10 +229,8 @@ fn read_masked<S: Simd>(
         (255.0 / white([alone.reduce_max(), paired.reduce_max()]), 1.0 / (block * block) as f32);
     let [red, green, blue, counts] = planes.each_mut().map(|plane| &mut plane.values[..]);
     for (((red, green), blue), count) in red.iter_mut().zip(green).zip(blue).zip(counts) {
-        // What is brighter than white is cut off, or a blur would spread it far.
         let gain = gain / if *count > 1.0 { *count } else { 1.0 };
-        let level = |sum: f32| if sum * gain < 255.0 { sum * gain } else { 255.0 };
-        [*red, *green, *blue] = opponent([level(*red), level(*green), level(*blue)]);
+        [*red, *green, *blue] = exposed([*red, *green, *blue], gain, 255.0);
         *count *= share;
     }
     Ok(planes)

@@ -47,10 +47,11 @@ impl Edgels {
     pub fn lanes<S: Simd>(&self, simd: S) -> EdgelLanes<S> {
         const UNIT: f32 = 1.0 / 127.0;
         let normal = [widen(simd, &self.normal[0]) * UNIT, widen(simd, &self.normal[1]) * UNIT];
-        let strength = widen(simd, &self.strength);
+        let ([x, y], strength) =
+            (widen_pair(simd, &self.position, STEPS_PER_UNIT), widen(simd, &self.strength));
         EdgelLanes {
-            x: widen(simd, &self.position[0]) * STEPS_PER_UNIT.recip(),
-            y: widen(simd, &self.position[1]) * STEPS_PER_UNIT.recip(),
+            x,
+            y,
             normal,
             step: [
                 widen(simd, &self.step[0]) * UNIT,
@@ -215,7 +216,7 @@ fn farthest_first<S: Simd>(simd: S, runs: &mut [[[f32; LANES]; 4]], count: usize
     let (mut chosen, mut last) = (Vec::with_capacity(count), [1e9; 2]);
     for _ in 0..count {
         // Floats that are not negative order as their bits do, and integers compare sooner.
-        let mut index = i32x16::from_fn(simd, |lane| lane as i32);
+        let mut index = lane_numbers(simd);
         let (mut most, mut best) = (i32x16::splat(simd, -1), index);
         for [x, y, weight, merit] in runs.iter_mut() {
             let (dx, dy) = (load(simd, x, 0) - last[0], load(simd, y, 0) - last[1]);

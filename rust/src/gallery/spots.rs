@@ -11,7 +11,7 @@ use crate::simd::*;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Spots {
-    position: [[i16; LANES]; 2],
+    pub position: [[i16; LANES]; 2],
     colour: [[i16; LANES]; 3],
 }
 
@@ -44,12 +44,6 @@ impl Spots {
         (0..LANES).map(move |lane| {
             pose.apply(self.position.map(|axis| f32::from(axis[lane]) / STEPS_PER_UNIT))
         })
-    }
-
-    #[inline(always)]
-    pub fn position<S: Simd>(&self, simd: S) -> (F<S>, F<S>) {
-        let unit = STEPS_PER_UNIT.recip();
-        (widen(simd, &self.position[0]) * unit, widen(simd, &self.position[1]) * unit)
     }
 
     #[inline(always)]

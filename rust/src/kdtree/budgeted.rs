@@ -119,8 +119,7 @@ impl Scan<'_> {
         ends: &[usize],
         count: usize,
     ) {
-        let (none, lanes) =
-            (i32x16::splat(simd, NO_KEY), i32x16::from_fn(simd, |lane| lane as i32));
+        let (none, lanes) = (i32x16::splat(simd, NO_KEY), lane_numbers(simd));
         let mut first = 0;
         for ((query, descriptor), &end) in (0..).zip(queries).zip(ends) {
             let (low, high) = i8x32::load_array_ref(simd, descriptor).widen();

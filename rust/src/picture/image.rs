@@ -99,12 +99,8 @@ impl Image {
         x.simd_ge(-0.5) & y.simd_ge(-0.5) & x.simd_le(right) & y.simd_le(bottom)
     }
 
-    /// Samples anywhere: the border is repeated outward.
-    #[inline(always)]
-    pub fn sample<S: Simd>(&self, x: F<S>, y: F<S>) -> Sample<S> {
-        self.read(&self.locate(x, y))
-    }
-
+    /// Anywhere: the border is repeated outward.
+    ///
     /// The first half of a sample. One sample's steps fill the processor's queue while they wait for
     /// each other, so a kernel is faster if it locates several before it reads any.
     #[inline(always)]
@@ -242,8 +238,8 @@ proptest::proptest! {
         for (level, _) in available() {
             let got = fearless_simd::dispatch!(level, simd => {
                 let lost = splat(simd, f32::NAN);
-                image.sample(lost, splat(simd, f32::INFINITY));
-                image.sample(splat(simd, x), splat(simd, y)).colour.map(|c| c[9])
+                image.read(&image.locate(lost, splat(simd, f32::INFINITY)));
+                image.read(&image.locate(splat(simd, x), splat(simd, y))).colour.map(|c| c[9])
             });
             for (plane, got) in planes.iter().zip(got) {
                 let pixels = (0..width * height).map(|i| (i % width, i / width));

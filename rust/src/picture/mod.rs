@@ -29,6 +29,13 @@ pub fn opponent([r, g, b]: [f32; 3]) -> [f32; 3] {
     [g + LUMA[0] * (r - g) + LUMA[2] * (b - g), 0.5 * (r - g), 0.25 * (r + g) - 0.5 * b]
 }
 
+/// [`opponent`] after a gain. What is then brighter than `white` is cut off, or a blur would spread it far.
+#[inline(always)]
+pub fn exposed([r, g, b]: [f32; 3], gain: f32, white: f32) -> [f32; 3] {
+    let level = |value: f32| if value * gain < white { value * gain } else { white };
+    opponent([level(r), level(g), level(b)])
+}
+
 /// The inverse of [`opponent`].
 #[inline(always)]
 pub fn rgb<T>([luma, red, yellow]: [T; 3]) -> [T; 3]

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::{Image, Pixels, Plane, Planes, opponent};
+use super::{Image, Pixels, Plane, Planes, exposed};
 use crate::error::Result;
 use crate::geometry::Transform;
 use crate::simd::*;
@@ -39,9 +39,11 @@ impl Pyramid {
         })?];
         for (below, pair) in shrinks.windows(2).enumerate() {
             let (below_from_level, size) = (Transform::resize(pair[1] / pair[0]), size(pair[1]));
-            levels.push(build(size, RESMOOTHING, control, |rows, planes| {
-vectorised!(simd => levels[below].warp(simd, &below_from_level, size[0], rows, planes));
-})?);
+            let below = &levels[below];
+            let level = build(size, RESMOOTHING, control, |rows, planes| {
+                vectorised!(simd => below.warp(simd, &below_from_level, size[0], rows, planes));
+            })?;
+            levels.push(level);
         }
         Ok(Self { levels, shrinks })
     }
@@ -91,10 +93,10 @@ fn build(
         Ok(with_scratch(&PLANES, |[sharp, smooth]| {
             fill(top..(rows.end + 1).min(size[1]), sharp);
             vectorised!(simd => {
-            for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
-            from.smooth(simd, taps, into);
-            }
-            band.pack(simd, smooth.each_ref(), rows.start - top)
+                for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
+                    from.smooth(simd, taps, into);
+                }
+                band.pack(simd, smooth.each_ref(), rows.start - top)
             })
         }))
     })
@@ -112,10 +114,8 @@ fn read_blocks<S: Simd>(
 ) {
     into.iter_mut().for_each(|plane| plane.reshape(pixels.width / block, rows.len()));
     let (gain, all) = (gain / (block * block) as f32, 0..pixels.width);
-    // What is brighter than white is cut off, or a blur would spread it far.
     let most = 255.0 / (block * block) as f32;
-    let level = |value: f32| if value * gain < most { value * gain } else { most };
-    let levels = |[r, g, b]: [f32; 3]| opponent([level(r), level(g), level(b)]);
+    let levels = |rgb| exposed(rgb, gain, most);
     if block == 1 {
         for (row, y) in rows.enumerate() {
             pixels.read_row(
@@ -157,7 +157,8 @@ proptest::proptest! {
         let shrinks: Vec<f32> = (0..5).map(|k| block as f32 * (k as f32 / 3.0).exp2()).collect();
         let pyramid = Pyramid::new(&pixels, &shrinks, &Control::default()).unwrap();
         let [u, v] = pyramid.level_from_picture(level).apply([x, y]);
-        let got = vectorised!(simd => pyramid.levels[level].sample(splat(simd, u), splat(simd, v)).colour[0][0]);
+        let image = &pyramid.levels[level];
+        let got = vectorised!(simd => image.read(&image.locate(splat(simd, u), splat(simd, v))).colour[0][0]);
         proptest::prop_assert!((got - (x + 2.0 * y) * 255.0 / 407.0).abs() < 0.1);
     }
 }

@@ -48,22 +48,12 @@ pub struct Selector {
 }
 
 impl Selector {
-    /// Appends the best window of each square of `cell` pixels, at most 16, within `rows`.
-    #[simd]
-    pub fn select<S: Simd>(
-        &mut self,
-        simd: S,
-        image: &Image,
-        rows: Range<usize>,
-        cell: usize,
-        least_slope: f32,
-        windows: &mut Vec<Window>,
-    ) {
-        self.survey(simd, image, rows, cell, least_slope);
-        windows.extend(self.crests.iter().map(|crest| self.window(crest)));
+    /// The window of each crest.
+    pub fn windows(&self) -> impl Iterator<Item = Window> {
+        self.crests.iter().map(|crest| self.window(crest))
     }
 
-    /// The first half of [`Self::select`], which finds `crests`.
+    /// Finds the crest of each square of `cell` pixels, at most 16, within `rows`.
     #[simd]
     pub fn survey<S: Simd>(
         &mut self,
@@ -85,7 +75,7 @@ impl Selector {
         self.keys.iter_mut().for_each(|keys| keys.resize(stride + LANES, 0));
         self.crests.resize(rows.len().div_ceil(cell) * width.div_ceil(cell), Crest::default());
         let ([columns, cells], mut count) = (&mut self.keys, 0);
-        let (none, lanes) = (i32x16::splat(simd, 0), i32x16::from_fn(simd, |lane| lane as i32));
+        let (none, lanes) = (i32x16::splat(simd, 0), lane_numbers(simd));
         for first in rows.clone().step_by(cell) {
             let inside = first.max(BORDER)..(first + cell).min(rows.end).min(height - BORDER);
             for x in (0..width).step_by(LANES) {
@@ -209,11 +199,13 @@ proptest::proptest! {
         let luma = Plane::from_fn(41, 40, |x, y| 128.0 + 100.0 * beyond([x as f32, y as f32]).tanh());
         let image = Image::from_planes([&luma, &Plane::new(41, 40), &Plane::new(41, 40)]);
         let (mut selector, mut whole, mut banded) = (Selector::default(), Vec::new(), Vec::new());
-        vectorised!(simd => {
-            selector.select(simd, &image, 0..40, 8, 1.0, &mut whole);
-            selector.select(simd, &image, 0..8 * split, 8, 1.0, &mut banded);
-            selector.select(simd, &image, 8 * split..40, 8, 1.0, &mut banded);
-        });
+        let mut select = |rows, windows: &mut Vec<Window>| {
+            vectorised!(simd => selector.survey(simd, &image, rows, 8, 1.0));
+            windows.extend(selector.windows());
+        };
+        select(0..40, &mut whole);
+        select(0..8 * split, &mut banded);
+        select(8 * split..40, &mut banded);
         proptest::prop_assert!(whole.iter().map(|w| w.at).eq(banded.iter().map(|w| w.at)));
         whole.retain(|window| crate::geometry::distance(window.at, [20.0, 20.0]) < 14.0);
         proptest::prop_assert!(whole.len() >= 2);

@@ -162,14 +162,14 @@ impl Search<'_> {
         let scene_from_level = Transform::resize(pyramid.shrinks[level]);
         windows.clear();
         descriptors.clear();
-        selector.select(
+        selector.survey(
             simd,
             &pyramid.levels[level],
             rows,
             self.cell(level),
             self.scene.noise(level),
-            windows,
         );
+        windows.extend(selector.windows());
         if !self.focus.is_empty() {
             windows.retain(|window| {
                 self.focus.iter().any(|&(centre, radius)| {

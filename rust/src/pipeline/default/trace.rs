@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use crate::gallery::Gallery;
 use crate::pipeline::Stage;
 use crate::pose::Hypothesis;
+use crate::threads::lock;
 
 /// The view's row; the centre, angle and length of its box in the scene; the stage's log odds; the
 /// votes; and the Jacobian there, per pixel of the view as it was given.
@@ -27,11 +28,7 @@ impl<'a> Trace<'a> {
 
     pub fn table(&self, name: &'static str, columns: Vec<String>, values: Vec<f32>) {
         if let Some(stages) = &self.stages {
-            stages.lock().unwrap_or_else(PoisonError::into_inner).push(Stage {
-                name,
-                columns,
-                values,
-            });
+            lock(stages).push(Stage { name, columns, values });
         }
     }
 

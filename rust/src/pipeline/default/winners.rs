@@ -112,7 +112,6 @@ impl Search<'_> {
         };
         if self.may_be_one_solid(a, b) {
             // Unlike views that both lean and touch are two faces of one box.
-
             let faces = lean(a).min(lean(b)) > LEANING
                 && !self.gallery.likest(a.view, LIKE_VIEWS).contains(&b.view);
             (if faces { ADJOINING_FACE } else { OTHER_FACE } * share(owner, claimant))
