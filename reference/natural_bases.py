@@ -19,7 +19,7 @@ from safetensors.numpy import load_file, save_file
 
 from reference import windows
 
-PATH = Path(__file__).parents[1] / "rust/src/descriptor/natural_bases.safetensors"
+PATH = Path(__file__).parents[1] / "rust/src/thesis/descriptor/natural_bases.safetensors"
 SPACES = ("rgb", "opponent")
 ENCODINGS = ("pca", "gradient-pca", "gloh")
 #: About this many windows go into each basis.

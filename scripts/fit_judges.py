@@ -223,7 +223,7 @@ def fit(names: list[str], table: Floats, units: int, steps: int, rng: np.random.
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("judges", nargs="*", default=list(JUDGES), help="by default, all")
-    parser.add_argument("--output", type=Path, default=data.ROOT / "rust/data/judges.json")
+    parser.add_argument("--output", type=Path, default=data.ROOT / "rust/data/classifiers.json")
     parser.add_argument("--every", type=int, default=1, help="use every so many scenes")
     parser.add_argument("--steps", type=int, default=6000)
     options = parser.parse_args()

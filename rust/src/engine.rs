@@ -6,12 +6,13 @@
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use crate::error::{Error, Result, damaged};
-use crate::gallery::{Appearance, Gallery, Given};
-use crate::picture::Pixels;
-use crate::pipeline::{Outcome, Query, default, thesis};
+use crate::base::error::{Error, Result, damaged};
+use crate::base::threads::Control;
+use crate::image::Pixels;
+use crate::model::{Appearance, Gallery, Given};
+use crate::pipeline::{Outcome, Query, default};
 use crate::store::{Reader, Writer};
-use crate::threads::Control;
+use crate::thesis;
 
 /// What the core reads of Python's `Config`, which holds the defaults and checks the values.
 #[derive(Clone, Deserialize)]

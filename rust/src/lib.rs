@@ -14,27 +14,22 @@
 #![allow(clippy::needless_range_loop, reason = "kernels index several arrays of vectors in step")]
 
 #[macro_use]
-pub mod simd;
+pub mod base;
 
-pub mod aligned;
 #[cfg(feature = "python")]
 mod bindings;
+pub mod classifier;
 pub mod cluster;
-pub mod coherency;
 pub mod cues;
-pub mod descriptor;
 pub mod engine;
-pub mod error;
-pub mod gallery;
 pub mod geometry;
-pub mod judge;
+pub mod image;
 pub mod kdtree;
-pub mod picture;
+pub mod model;
 pub mod pipeline;
 pub mod pose;
-pub mod statistics;
 pub mod store;
-pub mod threads;
+pub mod thesis;
 pub mod verify;
 pub mod windows;
 

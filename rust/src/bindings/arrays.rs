@@ -6,7 +6,7 @@ use numpy::{
 use pyo3::prelude::*;
 
 use crate::geometry::Transform;
-use crate::picture::{Pixels, Values};
+use crate::image::{Pixels, Values};
 
 /// A picture, borrowed from NumPy without a copy.
 #[derive(FromPyObject)]

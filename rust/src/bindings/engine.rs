@@ -9,10 +9,10 @@ use pyo3::types::{PyBytes, PyDict};
 
 use super::arrays::{Picture, entries, flags, table};
 use super::run::run;
+use crate::base::error::Error;
 use crate::engine::Engine;
-use crate::error::Error;
-use crate::gallery::{Appearance, Given};
 use crate::geometry::Transform;
+use crate::model::{Appearance, Given};
 use crate::pipeline::{Outcome, Query};
 use crate::store::{Reader, replace_file};
 

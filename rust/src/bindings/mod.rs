@@ -12,7 +12,7 @@ use std::num::NonZero;
 
 use pyo3::prelude::*;
 
-use crate::error::Error;
+use crate::base::error::Error;
 
 pyo3::import_exception!(coherency_rs.errors, InputError);
 pyo3::import_exception!(coherency_rs.errors, FileError);
@@ -31,22 +31,22 @@ impl From<Error> for PyErr {
 
 #[pyfunction]
 fn set_threads(count: Option<NonZero<usize>>) {
-    crate::threads::set_count(count);
+    crate::base::threads::set_count(count);
 }
 
 #[pyfunction]
 fn threads() -> usize {
-    crate::threads::count()
+    crate::base::threads::count()
 }
 
 #[pyfunction]
 fn simd_level() -> &'static str {
-    crate::simd::level().1
+    crate::base::simd::level().1
 }
 
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::simd::check_cap().map_err(pyo3::exceptions::PyImportError::new_err)?;
+    crate::base::simd::check_cap().map_err(pyo3::exceptions::PyImportError::new_err)?;
     module.add_class::<engine::PyEngine>()?;
     cues::register(module)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;

@@ -4,10 +4,10 @@ use pyo3::prelude::*;
 
 use super::arrays::{Picture, table};
 use super::run::run;
-use crate::descriptor::joint::{Patches, SAMPLES};
-use crate::picture::Pyramid;
-use crate::simd::*;
-use crate::windows::ridge::Selector;
+use crate::base::simd::*;
+use crate::image::Pyramid;
+use crate::windows::descriptor::{Patches, SAMPLES};
+use crate::windows::selection::Selector;
 
 #[pyfunction]
 pub fn patches<'py>(

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 
-use crate::error::Result;
-use crate::threads::{self, Control};
+use crate::base::error::Result;
+use crate::base::threads::{self, Control};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -32,7 +32,9 @@ pub fn run<T: Send>(
                         Python::attach(report).inspect_err(|_| control.stop())?
                     }
                     // If the work panicked, the scope passes that on before this value is seen.
-                    received => return Ok(received.unwrap_or(Err(crate::error::Error::Stopped))),
+                    received => {
+                        return Ok(received.unwrap_or(Err(crate::base::error::Error::Stopped)));
+                    }
                 }
             }
         })

@@ -5,14 +5,14 @@ use pyo3::prelude::*;
 
 use super::arrays::{Picture, table};
 use super::run::run;
-use crate::error::{Error, Result};
-use crate::kdtree::priority::{MOST_NEIGHBOURS, Wanted};
-use crate::kdtree::words::{Batch, LONGEST, MOST_AXES, Tree, width};
-use crate::picture::Pixels;
-use crate::pipeline::thesis::describe::{Describer, level};
-use crate::pipeline::thesis::miniature::{LARGEST_SIZE, Miniature};
-use crate::pipeline::thesis::options::Options;
-use crate::windows::disc::Disc;
+use crate::base::error::{Error, Result};
+use crate::image::Pixels;
+use crate::thesis::describe::{Describer, level};
+use crate::thesis::disc::Disc;
+use crate::thesis::kdtree::priority::{MAX_NEIGHBOURS, Wanted};
+use crate::thesis::kdtree::words::{Batch, LONGEST, MAX_AXES, Tree, width};
+use crate::thesis::miniature::{LARGEST_SIZE, Miniature};
+use crate::thesis::options::Options;
 
 type Array<'py> = Bound<'py, PyAny>;
 
@@ -116,7 +116,7 @@ pub struct DescriptorTree {
 impl DescriptorTree {
     #[new]
     fn new(py: Python<'_>, points: PyReadonlyArray2<'_, i16>) -> PyResult<Self> {
-        let dimensions = points.shape()[1].clamp(1, MOST_AXES);
+        let dimensions = points.shape()[1].clamp(1, MAX_AXES);
         Self { tree: Tree::empty(dimensions), dimensions, count: 0 }.inserted(py, points)
     }
 
@@ -135,9 +135,9 @@ impl DescriptorTree {
         neighbours: usize,
         epsilon: f32,
     ) -> PyResult<Array<'py>> {
-        if !(1..=MOST_NEIGHBOURS).contains(&neighbours) || !(0.0..).contains(&epsilon) {
+        if !(1..=MAX_NEIGHBOURS).contains(&neighbours) || !(0.0..).contains(&epsilon) {
             return Err(Error::Input(format!(
-                "ask for 1 to {MOST_NEIGHBOURS} neighbours, at an epsilon of 0 or more"
+                "ask for 1 to {MAX_NEIGHBOURS} neighbours, at an epsilon of 0 or more"
             ))
             .into());
         }

@@ -7,9 +7,9 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::dbscan::{dbscan, neighbourhoods};
-use crate::gallery::UNITS_ACROSS;
+use crate::geometry::dbscan::{dbscan, neighbourhoods};
 use crate::geometry::floor;
+use crate::model::UNITS_ACROSS;
 use crate::pose::Hypothesis;
 
 /// Votes are neighbours within this share of the object's size, or this many radians.
@@ -43,7 +43,7 @@ fn leaders_of_size<'a>(size: i32, votes: impl Iterator<Item = &'a Hypothesis>) -
     let (mut cells, mut points, mut bests) =
         (FxHashMap::default(), Vec::new(), Vec::<Hypothesis>::new());
     for vote in votes {
-        let ([x, y], [cos, sin]) = (vote.pose.centre(), vote.pose.turn());
+        let ([x, y], [cos, sin]) = (vote.pose.centre(), vote.pose.rotation());
         let point = [x / reach, y / reach, cos / TURN_REACH, sin / TURN_REACH];
         let index = *cells.entry(point.map(|at| floor(at / CELL))).or_insert_with(|| {
             points.push(point);

@@ -7,16 +7,16 @@
 
 use super::Point;
 use super::silhouette::Silhouette;
-use crate::gallery::Appearance;
+use crate::base::statistics::median;
 use crate::geometry::{self, Transform};
-use crate::picture::Pixels;
-use crate::statistics::median;
+use crate::image::Pixels;
+use crate::model::Appearance;
 
 /// The colour is read this share of the object's size to either side of the outline, and at least
 /// this many pixels, which clears an ordinary blur.
 const REACH: (f32, f32) = (0.035, 1.8);
 /// A part or a gap that leaves fewer pixels than this to either side is too thin to be read.
-const LEAST_REACH: f32 = 1.2;
+const MIN_REACH: f32 = 1.2;
 /// The object's colour extends to this many median deviations, and this share of its brightness.
 const TOLERANCE: (f32, f32) = (3.0, 0.012);
 /// The log odds lost if the whole outline leaks, and those forgiven: most true outlines cross a
@@ -26,7 +26,7 @@ const FORGIVEN: f32 = 1.5;
 /// The share of the outline beyond the border, at which what is left is any edge or corner.
 const UNSEEN: [f32; 2] = [0.55, 0.85];
 /// The log odds gained at best. Each range below takes them from nothing to all.
-const MOST_GAINED: f32 = 11.0;
+const MAX_GAINED: f32 = 11.0;
 /// The share of the outline at which the colour ends. Chance matches gather at a half.
 const ENDING: [f32; 2] = [0.54, 0.88];
 /// The median step across the outline, in tolerances.
@@ -37,7 +37,7 @@ const BUSYNESS: [f32; 2] = [0.05, 0.9];
 /// The object's size in pixels: within the reach, a small blob has every shape.
 const SIZE: [f32; 2] = [12.0, 26.0];
 /// So has a larger one, if it may be stretched.
-const STRAIN: [f32; 2] = [0.2, 0.03];
+const ANISOTROPY: [f32; 2] = [0.2, 0.03];
 
 type Rgb = [f32; 3];
 
@@ -49,7 +49,7 @@ pub fn log_odds(scene: &Pixels, look: &Appearance, pose: &Transform) -> f32 {
     let read = |point: Point| read(scene, scene_from_portrait.apply([point.re, point.im]));
     let reach = (REACH.0 * view.size).max(REACH.1 / scale);
     let sides: Vec<[Rgb; 2]> = (view.rim.iter())
-        .filter(|rim| rim.room * scale >= LEAST_REACH)
+        .filter(|rim| rim.room * scale >= MIN_REACH)
         .filter_map(|rim| {
             let offset = rim.normal * reach.min(rim.room);
             Some([read(rim.point - offset)?, read(rim.point + offset)?])
@@ -64,16 +64,16 @@ pub fn log_odds(scene: &Pixels, look: &Appearance, pose: &Transform) -> f32 {
             / view.rim.len() as f32
     };
     let contrast = median(sides.iter().map(|[_, outer]| distance(outer))) / tolerance;
-    let gained = MOST_GAINED
+    let gained = MAX_GAINED
         * ramp(share([true, false]), ENDING)
         * ramp(contrast, CONTRAST)
         * ramp(busyness / tolerance, BUSYNESS)
         * ramp(view.size * scale, SIZE)
-        * ramp(geometry::length(pose.strain()), STRAIN);
+        * ramp(geometry::length(pose.anisotropy()), ANISOTROPY);
     let unseen = view.rim.iter().filter(|rim| read(rim.point).is_none()).count();
     gained
         - (LEAK_COST * share([true, true]) - FORGIVEN).max(0.0)
-        - MOST_GAINED * ramp(unseen as f32 / view.rim.len() as f32, UNSEEN)
+        - MAX_GAINED * ramp(unseen as f32 / view.rim.len() as f32, UNSEEN)
 }
 
 /// The median colour of one side of the outline, and the median distance from it.
@@ -91,7 +91,7 @@ fn apart(a: &Rgb, b: &Rgb) -> f32 {
 pub fn with_judge(colour: f32, judged: f32) -> f32 {
     const HARSH: f32 = -3.0;
     const DISCOUNT: f32 = 0.7;
-    colour + judged + DISCOUNT * ramp(colour, [0.0, MOST_GAINED]) * (HARSH - judged).max(0.0)
+    colour + judged + DISCOUNT * ramp(colour, [0.0, MAX_GAINED]) * (HARSH - judged).max(0.0)
 }
 
 /// 0 at the first of the range, and 1 at the second. Not a number counts as 0.

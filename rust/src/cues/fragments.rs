@@ -5,9 +5,9 @@
 //! as its modulus, and the rotation between them as its argument. A stretch survives where the
 //! whole contour does not: where an object is partly hidden, or runs into its own colour.
 
-use super::contour::Contour;
 use super::{Point, Similarity, length};
-use crate::simd::*;
+use crate::base::simd::*;
+use crate::geometry::contour::Contour;
 
 const SAMPLES: usize = 12;
 /// A view's fragments are centred at this many places round its outline,

@@ -8,7 +8,6 @@
 //! Points are complex numbers `x + iy` with y down, and a pose is `turn * point + shift`.
 
 pub mod colour_check;
-pub mod contour;
 pub mod fragments;
 pub mod patchwork;
 pub mod plain;
@@ -32,10 +31,10 @@ impl Similarity {
 }
 
 /// `Complex::norm` guards against overflow, at several times the cost.
-fn length(point: Point) -> f32 {
+pub fn length(point: Point) -> f32 {
     point.norm_sqr().sqrt()
 }
 
-fn dot(a: Point, b: Point) -> f32 {
+pub fn dot(a: Point, b: Point) -> f32 {
     a.re * b.re + a.im * b.im
 }

@@ -1,7 +1,7 @@
 //! Byte pictures for the region cue, and their halves.
 
 use super::Point;
-use crate::picture::{Pixels, Values};
+use crate::image::{Pixels, Values};
 use rayon::prelude::*;
 
 /// Red, green, blue, and a fourth byte that pads them to a word.

@@ -8,8 +8,8 @@ use super::patchwork::{Colour, Patchwork};
 use super::regions::{self, Region};
 use super::silhouette::Silhouette;
 use super::{Point, Similarity, dot, length};
-use crate::error::Result;
-use crate::threads::Control;
+use crate::base::error::Result;
+use crate::base::threads::Control;
 use rayon::prelude::*;
 
 /// In counts of 255. The first parts an object from a background of nearly its colour, and the
@@ -24,16 +24,16 @@ const GREY_CHROMA: f32 = 0.02;
 /// The stretches of a region's contour that are tried: this many of each span.
 const STRETCHES: usize = 12;
 const STRETCH_SPANS: [f32; 3] = [0.65, 0.45, 0.25];
-const LEAST_SHARPNESS: f32 = 0.7;
+const MIN_SHARPNESS: f32 = 0.7;
 /// The stretches of a smaller region are a few pixels long, and like those of every shape.
-const LEAST_STRETCHED_AREA: f32 = 160.0;
+const MIN_STRETCHED_AREA: f32 = 160.0;
 /// The squared cosine at which fragments are alike: an error of a fifth of their size for a whole
 /// contour, which tolerates a slant, and half of that for a stretch, which has many more rivals.
-const LEAST_LIKENESS: [f32; 2] = [0.95, 0.985];
+const MIN_LIKENESS: [f32; 2] = [0.95, 0.985];
 /// Distinct poses fitted for each region and view.
 const POSES_FITTED: usize = 6;
 /// A fit is the product of the shares of rim and of body found. A half-hidden object has 0.25.
-const LEAST_FIT: f32 = 0.25;
+const MIN_FIT: f32 = 0.25;
 /// No stretch can improve on a whole contour that fits this well.
 const FULL_FIT: f32 = 0.85;
 /// A region proposes the poses that fit nearly as well as its best: twins and symmetries.
@@ -155,15 +155,15 @@ fn explain(region: &Region, silhouettes: &[&Silhouette], limits: Limits) -> Vec<
     let best = |proposals: &[Proposal]| proposals.iter().map(|p| p.fit).fold(0.0, f32::max);
 
     let mut proposals = fit_all(&[Fragment::new(&region.contour, 0.0, 1.0)], true);
-    if best(&proposals) < FULL_FIT && region.area >= LEAST_STRETCHED_AREA {
+    if best(&proposals) < FULL_FIT && region.area >= MIN_STRETCHED_AREA {
         let stretches: Vec<Fragment> = (STRETCH_SPANS.into_iter())
             .flat_map(|span| (0..STRETCHES).map(move |i| (i as f32 / STRETCHES as f32, span)))
-            .filter(|&(middle, span)| region.sharpness(middle, span) >= LEAST_SHARPNESS)
+            .filter(|&(middle, span)| region.sharpness(middle, span) >= MIN_SHARPNESS)
             .map(|(middle, span)| Fragment::new(&region.contour, middle, span))
             .collect();
         proposals.extend(fit_all(&stretches, false));
     }
-    let least = LEAST_FIT.max(RIVAL_SHARE * best(&proposals));
+    let least = MIN_FIT.max(RIVAL_SHARE * best(&proposals));
     proposals.retain(|proposal| proposal.fit >= least);
     for Proposal { pose, .. } in &mut proposals {
         pose.turn *= region.picture.shrink as f32;
@@ -190,7 +190,7 @@ fn fit(
     };
     let mut starts = Vec::new();
     for fragment in seen {
-        let least = LEAST_LIKENESS[usize::from(!whole)];
+        let least = MIN_LIKENESS[usize::from(!whole)];
         view.fragments.matches(fragment, whole, least, |likeness, pose| {
             if plausible(&pose) {
                 starts.push(Proposal { silhouette: index, pose, fit: likeness });
@@ -205,7 +205,7 @@ fn fit(
         let explained = filled * start.pose.turn.norm_sqr() * view.size.powi(2) / region.area;
         start.fit = filled * explained.min(1.0);
     }
-    starts.retain(|start| start.fit >= LEAST_FIT);
+    starts.retain(|start| start.fit >= MIN_FIT);
     let mut fits = distinct(starts, silhouettes, POSES_FITTED);
     for proposal in &mut fits {
         let (pose, rim) = view.settle(proposal.pose, region);

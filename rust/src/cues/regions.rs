@@ -5,11 +5,11 @@
 //! out of its object. Each pixel joins one region, which makes a pass linear in the picture.
 
 use super::Point;
-use super::contour::Contour;
 use super::patchwork::{Colour, Patchwork, distance};
+use crate::geometry::contour::Contour;
 
 /// A smaller region has too little contour to tell one shape from another.
-const LEAST_AREA: u64 = 64;
+const MIN_AREA: u64 = 64;
 /// Seeds are tried this many pixels apart, so a part 5 pixels wide is sure to hold one.
 const SEED_STRIDE: usize = 3;
 /// Most regions of a photograph are slices of a slope. They fill their tolerance evenly, and lie a
@@ -20,7 +20,7 @@ const GREATEST_GREY_SPREAD: f32 = 0.26;
 /// A contour is sharp where the colour this many pixels outside it is off by 1.5 tolerances.
 const EDGE_REACH: f32 = 1.8;
 /// With less of its contour sharp than this, a region shows too little of any shape.
-const LEAST_SHARP_SHARE: f32 = 0.4;
+const MIN_SHARP_SHARE: f32 = 0.4;
 const SHARPNESS_PROBES: usize = 64;
 /// Pixels that mix two colours are left out of a region, so its edge lies this much further out.
 pub const MIXED_RIM: f32 = 0.35;
@@ -85,7 +85,7 @@ pub fn find(
             continue;
         }
         let (colour, area) = flood.grow(seed);
-        if area >= LEAST_AREA && flood.total_distance(colour) as f32 <= flat * area as f32 {
+        if area >= MIN_AREA && flood.total_distance(colour) as f32 <= flat * area as f32 {
             let mut region = Region {
                 picture,
                 colour,
@@ -95,7 +95,7 @@ pub fn find(
                 sharp: 0,
             };
             region.sharp = region.probe_contour();
-            if region.sharpness(0.5, 1.0) >= LEAST_SHARP_SHARE {
+            if region.sharpness(0.5, 1.0) >= MIN_SHARP_SHARE {
                 regions.push(region);
             }
         }

@@ -4,8 +4,8 @@
 //! measured from that point's normal.
 
 use super::Point;
+use crate::base::simd::*;
 use crate::geometry::floor;
-use crate::simd::*;
 use rayon::prelude::*;
 
 const RINGS: usize = 5;

@@ -1,13 +1,13 @@
 //! What the region cue learns of a view, and how it settles that on a region.
 
-use super::contour::Contour;
 use super::fragments::Fragments;
 use super::patchwork::{Colour, distance};
 use super::regions::{MIXED_RIM, Region};
 use super::{Point, Similarity, dot, length};
-use crate::gallery::Appearance;
-use crate::picture::rgb;
-use crate::statistics::median;
+use crate::base::statistics::median;
+use crate::geometry::contour::Contour;
+use crate::image::rgb;
+use crate::model::Appearance;
 use nalgebra::{Matrix4, Vector4};
 
 /// Points kept on the mask's boundary, holes included, and inside it.

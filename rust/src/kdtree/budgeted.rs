@@ -7,7 +7,7 @@ use fearless_simd::i8x32;
 
 use super::bytes::{AXES, Block, Descriptor, LEAF_BLOCKS, Tree};
 use super::descent::Descent;
-use crate::simd::*;
+use crate::base::simd::*;
 
 /// How many blocks ahead of the scan to fetch.
 const LOOKAHEAD: usize = 8;

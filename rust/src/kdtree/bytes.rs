@@ -8,10 +8,10 @@ use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::nodes::{self, Kind, Node, Split};
-use crate::error::{Result, check_stored};
-use crate::simd::LANES;
+use crate::base::error::{Result, check_stored};
+use crate::base::simd::LANES;
+use crate::base::threads::Control;
 use crate::store::{Buffer, Reader, Writer};
-use crate::threads::Control;
 
 pub const AXES: usize = 32;
 pub type Descriptor = [i8; AXES];

@@ -2,7 +2,7 @@
 
 use super::bytes::{AXES, Descriptor};
 use super::nodes::{Node, NodeLanes};
-use crate::simd::*;
+use crate::base::simd::*;
 
 /// Sixteen queries on their way down the tree.
 pub(super) struct Descent<S: Simd> {

@@ -1,9 +1,6 @@
-//! Kd-trees over descriptors.
+//! A kd-tree over descriptors of bytes, searched within a budget of leaves.
 
 pub mod budgeted;
 pub mod bytes;
 mod descent;
-pub mod fans;
 pub mod nodes;
-pub mod priority;
-pub mod words;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::*;
+use crate::base::simd::*;
 
 /// Nodes lie in depth-first order, so a branch's lower child is the next node.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

@@ -2,8 +2,6 @@
 
 pub mod default;
 mod query;
-mod scene;
-pub mod thesis;
 
+pub use crate::image::Scene;
 pub use query::{Detection, Outcome, Query, Stage};
-pub use scene::Scene;

@@ -1,7 +1,7 @@
 //! What a search is asked, and what it answers, for every preset.
 
-use crate::gallery::Gallery;
 use crate::geometry::Transform;
+use crate::model::Gallery;
 
 #[derive(Default)]
 pub struct Query {

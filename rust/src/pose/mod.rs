@@ -1,7 +1,6 @@
 //! Poses: guessing, refining and choosing among them.
 
-pub mod align;
-pub mod majority;
+pub mod edges;
 pub mod shortlist;
 pub mod simplest;
 

@@ -9,8 +9,8 @@ use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Hypothesis;
-use crate::gallery::UNITS_ACROSS;
 use crate::geometry::{Point, distance, floor};
+use crate::model::UNITS_ACROSS;
 
 /// Hypotheses share a place if their centres lie within this share of their size, and their sizes
 /// within half an octave.

@@ -4,9 +4,9 @@
 //! where it gains clearly more than that, so a flat part under a fixed camera gets an exact
 //! similarity, and the precision that comes with few parameters.
 
-use super::align::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
+use super::edges::{AFFINE, Aligner, HOMOGRAPHY, SIMILARITY};
+use crate::base::simd::*;
 use crate::geometry::Transform;
-use crate::simd::*;
 
 /// Template pixels within which an edge is met.
 const TOLERANCE: f32 = 0.4;

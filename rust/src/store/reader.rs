@@ -8,7 +8,7 @@ use memmap2::Mmap;
 use safetensors::{SafeTensorError, SafeTensors, tensor::Metadata};
 
 use super::{Buffer, CHECKSUM_BYTES, FORMAT, VERSION, checksum, spans_of};
-use crate::error::{Error, Result, check_stored, damaged};
+use crate::base::error::{Error, Result, check_stored, damaged};
 
 pub struct Reader {
     data: Buffer<u8>,

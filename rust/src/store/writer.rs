@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use safetensors::{Dtype, View};
 
 use super::{CHECKSUM, CHECKSUM_BYTES, FORMAT, VERSION, checksum, spans_of};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Records of one type, as rows of unsigned words as wide as the type's alignment.
 struct Tensor<'a> {

@@ -1,10 +1,10 @@
 //! The scene laid over a template, summed in blocks of 4 x 4 pixels.
 
-use crate::gallery::Template;
+use crate::base::simd::*;
 use crate::geometry::Transform;
-use crate::picture::{Image, Plane, Planes};
-use crate::simd::*;
-use crate::windows::ridge::differences;
+use crate::image::gradients::differences;
+use crate::image::{Image, Plane, Planes};
+use crate::model::Template;
 
 const SIDE: usize = 4;
 /// Empty rows above and below the template, for the neighbours of its first and last. As many
@@ -21,8 +21,8 @@ pub struct Blocks<S: Simd> {
     pub area: F<S>,
     pub seen: F<S>,
     /// Mean colours, away from the outline.
-    pub ours: [F<S>; 3],
-    pub theirs: [F<S>; 3],
+    pub template: [F<S>; 3],
+    pub scene: [F<S>; 3],
     /// The share of the block that is deep enough inside to have a gradient of its own.
     pub core: F<S>,
     /// Mean products of the luma's gradients there: the template's with itself, with the scene's,
@@ -122,22 +122,28 @@ impl Overlay {
         let (mut sums, stride) = ([zero; SUMS], self.luma.stride);
         // Slices of one length and start need few checks.
         let span = top * stride + left..(top + SIDE + 2 * PAD - 1) * stride + left + LANES;
-        let [ours, in_frame, theirs, red, yellow] =
+        let [template_luma, in_frame, scene_luma, red, yellow] =
             [&self.luma, &self.seen, &self.scene[0], &self.scene[1], &self.scene[2]]
                 .map(|plane| &plane.values[span.clone()]);
         for row in top..(top + SIDE).min(template.size()[1]) {
             let at = (row - top + PAD) * stride;
-            let here = load(simd, ours, at);
-            let (west, east) = (load(simd, ours, at - 1), load(simd, ours, at + 1));
-            let (north, south) = (load(simd, ours, at - stride), load(simd, ours, at + stride));
+            let here = load(simd, template_luma, at);
+            let (west, east) =
+                (load(simd, template_luma, at - 1), load(simd, template_luma, at + 1));
+            let (north, south) =
+                (load(simd, template_luma, at - stride), load(simd, template_luma, at + stride));
             let inside = here.min(west.min(east)).min(north.min(south)).simd_gt(0.0);
-            let beyond = load(simd, ours, at - 2)
-                .min(load(simd, ours, at + 2))
-                .min(load(simd, ours, at - 2 * stride).min(load(simd, ours, at + 2 * stride)));
+            let beyond = load(simd, template_luma, at - 2)
+                .min(load(simd, template_luma, at + 2))
+                .min(load(simd, template_luma, at - 2 * stride).min(load(
+                    simd,
+                    template_luma,
+                    at + 2 * stride,
+                )));
             let seen = inside & load(simd, in_frame, at).simd_gt(0.0);
             let core = seen & beyond.simd_gt(0.0);
             let ([ax, ay], [bx, by]) =
-                ([east - west, south - north], differences(simd, theirs, at, stride));
+                ([east - west, south - north], differences(simd, scene_luma, at, stride));
             let one = splat(simd, 1.0);
             let terms = [
                 (inside, one),
@@ -148,7 +154,7 @@ impl Overlay {
                 (seen, here),
                 (seen, template.chroma_lanes(simd, 0, left, row)),
                 (seen, template.chroma_lanes(simd, 1, left, row)),
-                (seen, load(simd, theirs, at)),
+                (seen, load(simd, scene_luma, at)),
                 (seen, load(simd, red, at)),
                 (seen, load(simd, yellow, at)),
                 (core, ax.mul_add(ax, ay * ay)),
@@ -182,8 +188,8 @@ impl<S: Simd> Blocks<S> {
             centre: [x * per_area, y * per_area],
             area: area * share,
             seen: seen * share,
-            ours: [a0 * per_seen, a1 * per_seen, a2 * per_seen],
-            theirs: [b0 * per_seen, b1 * per_seen, b2 * per_seen],
+            template: [a0 * per_seen, a1 * per_seen, a2 * per_seen],
+            scene: [b0 * per_seen, b1 * per_seen, b2 * per_seen],
             core: core * share,
             products: [aa * per_core, ab * per_core, bb * per_core],
         }

@@ -1,11 +1,11 @@
 //! Two views and the scene on one grid, under one light, for a duel.
 
-use crate::gallery::{Appearance, Cutout};
+use crate::base::simd::*;
+use crate::base::statistics::median;
 use crate::geometry::Transform;
-use crate::picture::{Plane, Planes};
-use crate::pipeline::Scene;
-use crate::simd::*;
-use crate::statistics::median;
+use crate::image::Scene;
+use crate::image::{Plane, Planes};
+use crate::model::{Appearance, Cutout};
 
 /// The coverage from which a pixel is free of background.
 const SURELY: f32 = 0.97;

@@ -5,18 +5,18 @@
 //! a solid seen from aside has two fair ones, and a chance match has neither.
 
 use super::blocks::Overlay;
-use super::decoy::pinned;
 use super::edges::{self, Tally};
+use super::features::{Comparison, Support, Whole};
 use super::halves::sum_half;
-use super::light::{Light, even_out, fit_light};
-use super::measures::{Comparison, Support, Whole};
+use super::null_hypothesis::null_test;
+use super::photometry::{Photometry, even_out, fit_photometry};
 use super::rated::Rated;
 use super::sectors::{self, SECTORS};
-use crate::gallery::{Appearance, Template};
+use crate::base::simd::*;
 use crate::geometry::{Transform, length};
-use crate::pipeline::Scene;
-use crate::pose::align::Aligner;
-use crate::simd::*;
+use crate::image::Scene;
+use crate::model::{Appearance, Template};
+use crate::pose::edges::Aligner;
 
 /// The share of a wedge's edges that must be met for them to vouch for it.
 const EDGES_MET: f32 = 0.55;
@@ -47,10 +47,12 @@ pub fn compare<S: Simd>(
         edges::tally(simd, &aligner, pose, extent, support.as_deref_mut().map(|s| &mut s.edges));
     let (best_bits, qualities, in_frame) = rank(simd, &rated, &tallies);
     let unevenness = even_out(simd, &mut rated, best_bits);
-    let light = fit_light(simd, &rated, best_bits);
+    let light = fit_photometry(simd, &rated, best_bits);
 
-    let mut comparison =
-        Comparison { pinned: pinned(simd, &aligner, pose, directions), ..Comparison::default() };
+    let mut comparison = Comparison {
+        null_test: null_test(simd, &aligner, pose, directions),
+        ..Comparison::default()
+    };
     let (mut evidence, mut slopes) = (0.0, [0.0; 2]);
     for (half, bits) in [(&mut comparison.rest, !best_bits), (&mut comparison.best, best_bits)] {
         let sums = sum_half(simd, &rated, bits, &light, noise);
@@ -64,7 +66,7 @@ pub fn compare<S: Simd>(
         (*half, [comparison.whole.variation, comparison.whole.hue_variation]) =
             sums.measure(&edges);
         evidence += sums.fine_structure;
-        slopes = [sums.our_slope / (sums.core + 1e-3), sums.their_slope / (sums.core + 1e-3)];
+        slopes = [sums.template_slope / (sums.core + 1e-3), sums.scene_slope / (sums.core + 1e-3)];
     }
     if let Some(support) = support {
         let edged = tallies
@@ -98,7 +100,7 @@ pub fn compare<S: Simd>(
         in_frame,
         noise: noise / (noise + light.contrast * (slopes[0] + 1.0)),
         log_resolution: step.ln().min(0.0),
-        strain: length(pose.strain()),
+        anisotropy: length(pose.anisotropy()),
         ..comparison.whole
     };
     comparison
@@ -147,7 +149,7 @@ fn rank<S: Simd>(
 fn confirm<S: Simd>(
     simd: S,
     rated: &[Rated<S>],
-    light: &Light,
+    light: &Photometry,
     noise: f32,
     edged: u8,
     support: &mut Support,

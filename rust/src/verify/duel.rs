@@ -6,11 +6,11 @@
 
 pub use super::board::Drawn;
 use super::board::{Board, colour, colours, gaps};
-use crate::gallery::Appearance;
+use crate::base::simd::*;
+use crate::base::statistics::median;
 use crate::geometry::{Transform, distance};
-use crate::pipeline::Scene;
-use crate::simd::*;
-use crate::statistics::median;
+use crate::image::Scene;
+use crate::model::Appearance;
 
 /// Pixels per unit beyond which more detail is not worth its time.
 const FINEST: f32 = 4.0;
@@ -21,7 +21,7 @@ const DRIFT: usize = 3;
 /// A pixel votes for a view whose squared error is under this share of the other's.
 const CLEARLY_NEARER: f32 = 0.4;
 /// Where more pixels than this differ, a sample of them votes.
-const MOST_VOTERS: usize = 80;
+const MAX_VOTERS: usize = 80;
 /// Views whose boxes differ by less than this many units have one outline.
 const SAME_EXTENT: f32 = 0.3;
 /// Views that differ in less than this share are twins, and alike unless the scene decides.
@@ -29,7 +29,7 @@ const TWINS: f32 = 0.06;
 /// A difference counts from this many standard deviations.
 const SIGNIFICANT: f32 = 3.5;
 /// Fewer votes than this, in square units, are no marking.
-const LEAST_MARKING: f32 = 1.5;
+const MIN_MARKING: f32 = 1.5;
 /// Views that need tints further apart than this differ in colour.
 const SAME_TINT: f32 = 0.025;
 
@@ -78,7 +78,7 @@ pub fn duel<S: Simd>(
     let errors = board.sample().map(|at| board.errors(at));
     let variance = median(errors.map(|[first, second]| first.min(second))) + 1.0;
     let differing = differing(simd, &board, variance);
-    let stride = differing.len().div_ceil(MOST_VOTERS).max(1);
+    let stride = differing.len().div_ceil(MAX_VOTERS).max(1);
     let tally = |vote: &dyn Fn(usize) -> Option<usize>| {
         let mut votes = [0.0; 2];
         for view in differing.iter().step_by(stride).filter_map(|&at| vote(at)) {
@@ -87,7 +87,7 @@ pub fn duel<S: Simd>(
         votes
     };
     let leader = |votes: [f32; 2], ratio: f32| {
-        (0..2).find(|&view| votes[view] > ratio * votes[1 - view] + LEAST_MARKING)
+        (0..2).find(|&view| votes[view] > ratio * votes[1 - view] + MIN_MARKING)
     };
     // A marking that has drifted is found by looking round. A fine one is found only in its place.
     let (step, least) = ((scale.round() as usize).max(1), SIGNIFICANT.powi(2) * variance);
@@ -98,9 +98,9 @@ pub fn duel<S: Simd>(
     });
     let same_tint = distance(tints[0], tints[1]) < SAME_TINT;
     let are_twins = (differing.len() as f32) < TWINS * board.shared.len() as f32;
-    let alike = same_tint && (are_twins || in_place[0] + in_place[1] < 4.0 * LEAST_MARKING);
+    let alike = same_tint && (are_twins || in_place[0] + in_place[1] < 4.0 * MIN_MARKING);
     // Where a drifted marking is not, the scene has the other view's colour.
-    let undisputed = |&view: &usize| drifting[1 - view] < drifting[view] + LEAST_MARKING;
+    let undisputed = |&view: &usize| drifting[1 - view] < drifting[view] + MIN_MARKING;
     let by_outline = || leader(outline_votes(&board, least, scale), 3.0).filter(|_| alike);
     match leader(drifting, 2.0).or(leader(in_place, 3.0).filter(undisputed)).or_else(by_outline) {
         Some(0) => Verdict::First,

@@ -1,11 +1,11 @@
 //! How well a template's edges are met, wedge by wedge.
 
-use super::decoy::Directions;
+use super::null_hypothesis::Directions;
 use super::sectors::{self, SECTORS};
+use crate::base::simd::*;
+use crate::features;
 use crate::geometry::{Point, Transform};
-use crate::measures;
-use crate::pose::align::Aligner;
-use crate::simd::*;
+use crate::pose::edges::Aligner;
 
 /// Sums of weights, and of weights times agreement.
 #[derive(Clone, Copy, Default)]
@@ -63,8 +63,8 @@ pub fn tally<S: Simd>(
     let mut sums = [[splat(simd, 0.0); 7]; SECTORS];
     for block in 0..aligner.blocks() {
         let found = aligner.find(simd, pose, block);
-        let (edgels, exact, near) = (found.edgels, found.met(0.5), found.met(2.0));
-        let (inner, outline) = (edgels.inner * found.seen, edgels.outline * found.seen);
+        let (edges, exact, near) = (found.edges, found.met(0.5), found.met(2.0));
+        let (inner, outline) = (edges.inner * found.seen, edges.outline * found.seen);
         let values = [
             inner,
             inner * exact,
@@ -74,8 +74,8 @@ pub fn tally<S: Simd>(
             outline * near,
             outline * near * found.strength,
         ];
-        sectors::add(&mut sums, sectors::sector(edgels.x, edgels.y, extent), values);
-        let [nx, ny] = edgels.normal;
+        sectors::add(&mut sums, sectors::sector(edges.x, edges.y, extent), values);
+        let [nx, ny] = edges.normal;
         for (sums, weight) in
             directions.iter_mut().zip([inner + outline, (inner + outline) * found.met(1.0)])
         {
@@ -87,7 +87,7 @@ pub fn tally<S: Simd>(
         }
         if let Some(met) = met.as_deref_mut() {
             let clear = ((inner + outline) * near).simd_gt(0.4);
-            met.extend(lanes_of(clear).map(|lane| [edgels.x[lane], edgels.y[lane]]));
+            met.extend(lanes_of(clear).map(|lane| [edges.x[lane], edges.y[lane]]));
         }
     }
     let mut tallies = [Tally::default(); SECTORS];
@@ -107,7 +107,7 @@ pub fn tally<S: Simd>(
     (tallies, [totals(&directions[0]), totals(&directions[1])])
 }
 
-measures! {
+features! {
     /// A first look at the edges, after a coarse alignment.
     Outlined {
         inner,
@@ -120,7 +120,7 @@ measures! {
         inner_count,
         outline_count,
         log_votes,
-        strain,
+        anisotropy,
     }
 }
 
@@ -140,7 +140,7 @@ impl Outlined {
             inner_count: all.inner.sqrt(),
             outline_count: all.outline.sqrt(),
             log_votes: (votes as f32).min(16.0).ln(),
-            strain: crate::geometry::length(pose.strain()),
+            anisotropy: crate::geometry::length(pose.anisotropy()),
         }
     }
 }

@@ -1,18 +1,18 @@
 //! Summing the blocks of half of the wedges into that half's measures.
 
 use super::edges::Tally;
-use super::light::Light;
-use super::measures::Half;
+use super::features::Half;
+use super::photometry::Photometry;
 use super::rated::Rated;
 use super::sectors;
-use crate::measures;
-use crate::simd::*;
+use crate::base::simd::*;
+use crate::features;
 
-measures! {
+features! {
     /// Weighted sums over the blocks of one half.
     Sums {
         seen, core, texture,
-        structure, fine_structure, similarity, flat, clutter, our_slope, their_slope,
+        structure, fine_structure, similarity, flat, clutter, template_slope, scene_slope,
         shade, hue, rough_hue,
         a, b, aa, ab, bb,
         red_a, yellow_a, red_b, yellow_b, hue_aa, hue_ab, hue_bb,
@@ -24,7 +24,7 @@ pub(super) fn sum_half<S: Simd>(
     simd: S,
     rated: &[Rated<S>],
     bits: u8,
-    light: &Light,
+    light: &Photometry,
     noise: f32,
 ) -> Sums {
     let mut sums = [splat(simd, 0.0); Sums::NAMES.len()];
@@ -33,7 +33,7 @@ pub(super) fn sum_half<S: Simd>(
         let (seen, core, texture) =
             (r.blocks.seen * chosen, r.blocks.core * chosen, r.texture * chosen);
         let [similarity, shade, hue] = r.under(light, noise);
-        let ([aa, _, bb], [a, b], [ours, theirs]) = (r.blocks.products, r.bright, r.hues);
+        let ([aa, _, bb], [a, b], [template, scene]) = (r.blocks.products, r.bright, r.hues);
         let (square, flat) = (r.correlation.max(0.0) * r.correlation, core - texture);
         let clutter = bb
             / (aa.mul_add(light.contrast * light.contrast, r.floor(light, noise)).mul_add(3.0, bb));
@@ -43,10 +43,10 @@ pub(super) fn sum_half<S: Simd>(
             texture * r.correlation, texture * square * square, core * similarity, flat, flat * clutter, core * aa.sqrt(), core * bb.sqrt(),
             seen * shade, seen * hue, seen * r.rough_hue,
             seen * a, seen * b, seen * a * a, seen * a * b, seen * b * b,
-            seen * ours[0], seen * ours[1], seen * theirs[0], seen * theirs[1],
-            seen * ours[0].mul_add(ours[0], ours[1] * ours[1]),
-            seen * ours[0].mul_add(theirs[0], ours[1] * theirs[1]),
-            seen * theirs[0].mul_add(theirs[0], theirs[1] * theirs[1]),
+            seen * template[0], seen * template[1], seen * scene[0], seen * scene[1],
+            seen * template[0].mul_add(template[0], template[1] * template[1]),
+            seen * template[0].mul_add(scene[0], template[1] * scene[1]),
+            seen * scene[0].mul_add(scene[0], scene[1] * scene[1]),
         ];
         for k in 0..terms.len() {
             sums[k] += terms[k];

@@ -3,12 +3,12 @@
 pub mod blocks;
 mod board;
 pub mod compare;
-mod decoy;
 pub mod duel;
 pub mod edges;
+pub mod features;
 mod halves;
-mod light;
-pub mod measures;
+mod null_hypothesis;
 pub mod overlap;
+mod photometry;
 mod rated;
 mod sectors;

@@ -3,9 +3,9 @@
 //! Boxes say little here, since parts overlap and small objects stand before large ones. What
 //! counts is how much of the evidence for a hypothesis a better one has claimed already.
 
-use super::measures::Support;
-use crate::gallery::Template;
+use super::features::Support;
 use crate::geometry::{Point, Transform, distance};
+use crate::model::Template;
 
 /// Units within which a confirmed block, and a met edge, claim a place.
 const BLOCK_REACH: f32 = 3.0;

@@ -1,11 +1,11 @@
 //! How well blocks of the scene agree with the template's, before and after the light is known.
 
 use super::blocks::Blocks;
-use super::light::Light;
+use super::photometry::Photometry;
 use super::sectors;
+use crate::base::simd::*;
 use crate::geometry::Transform;
-use crate::picture::{brightness, chromaticity};
-use crate::simd::*;
+use crate::image::{brightness, chromaticity};
 
 /// Levels per pixel at which a block of the template counts as half textured.
 const TEXTURE: f32 = 3.0;
@@ -36,11 +36,11 @@ impl<S: Simd> Rated<S> {
         let ([aa, ab, bb], zero) = (blocks.products, splat(x.token(), 0.0));
         let (bright, hues) = if in_colour {
             (
-                [brightness(blocks.ours), brightness(blocks.theirs)],
-                [chromaticity(blocks.ours, 8.0), chromaticity(blocks.theirs, 4.0)],
+                [brightness(blocks.template), brightness(blocks.scene)],
+                [chromaticity(blocks.template, 8.0), chromaticity(blocks.scene, 4.0)],
             )
         } else {
-            ([blocks.ours[0], blocks.theirs[0]], [[zero; 2]; 2])
+            ([blocks.template[0], blocks.scene[0]], [[zero; 2]; 2])
         };
         Self {
             blocks: *blocks,
@@ -56,10 +56,10 @@ impl<S: Simd> Rated<S> {
 
     /// The agreements of gradients, of brightness and of hue, under a light.
     #[inline(always)]
-    pub(super) fn under(&self, light: &Light, noise: f32) -> [F<S>; 3] {
-        let ([aa, ab, bb], [ours, theirs]) = (self.blocks.products, self.bright);
+    pub(super) fn under(&self, light: &Photometry, noise: f32) -> [F<S>; 3] {
+        let ([aa, ab, bb], [template, scene]) = (self.blocks.products, self.bright);
         let (contrast, floor) = (light.contrast, self.floor(light, noise));
-        let error = (theirs - ours * light.gain) / (ours.mul_add(light.gain, theirs) + 12.0);
+        let error = (scene - template * light.gain) / (template.mul_add(light.gain, scene) + 12.0);
         [
             ab.mul_add(2.0 * contrast, floor) / (aa.mul_add(contrast * contrast, bb) + floor),
             agreement(error * error, 0.06),
@@ -69,7 +69,7 @@ impl<S: Simd> Rated<S> {
 
     /// The squared gradient that noise and small changes of light explain.
     #[inline(always)]
-    pub(super) fn floor(&self, light: &Light, noise: f32) -> F<S> {
+    pub(super) fn floor(&self, light: &Photometry, noise: f32) -> F<S> {
         let slope = self.bright[1].mul_add(0.008, light.contrast.min(light.gain));
         slope.mul_add(slope, 2.0 * noise * noise)
     }
@@ -78,14 +78,14 @@ impl<S: Simd> Rated<S> {
 /// Strong colours vary more between cameras, so the `width` grows with the saturation.
 #[inline(always)]
 pub(super) fn hue_agreement<S: Simd>(
-    [ours, theirs]: [[F<S>; 2]; 2],
+    [template, scene]: [[F<S>; 2]; 2],
     tint: [f32; 2],
     width: f32,
 ) -> F<S> {
-    let (red, yellow) = (theirs[0] - ours[0] - tint[0], theirs[1] - ours[1] - tint[1]);
+    let (red, yellow) = (scene[0] - template[0] - tint[0], scene[1] - template[1] - tint[1]);
     agreement(
         red.mul_add(red, yellow * yellow)
-            / ours[0].mul_add(ours[0], ours[1] * ours[1]).mul_add(8.0, 1.0),
+            / template[0].mul_add(template[0], template[1] * template[1]).mul_add(8.0, 1.0),
         width,
     )
 }

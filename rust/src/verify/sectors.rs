@@ -1,7 +1,7 @@
 //! Eight wedges around an object's centre. Evidence is summed by wedge, so that the half in plain
 //! sight can be judged apart from the half that may be hidden.
 
-use crate::simd::*;
+use crate::base::simd::*;
 
 pub const SECTORS: usize = 8;
 

@@ -1,4 +1,9 @@
-//! Where to put windows, and which way to turn them.
+//! Windows: where they go, how they are described, and the index of the learned ones.
 
-pub mod disc;
-pub mod ridge;
+pub mod descriptor;
+pub mod index;
+mod learn;
+pub mod origin;
+mod plan;
+pub mod probes;
+pub mod selection;

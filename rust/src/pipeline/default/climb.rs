@@ -1,12 +1,12 @@
 //! Finding the view that fits best, and the viewpoint between it and its neighbours.
 
 use super::Search;
-use crate::geometry::{Transform, turn_between};
+use crate::geometry::{Transform, angle_between};
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;
-use crate::verify::measures::Comparison;
+use crate::verify::features::Comparison;
 
-const MOST_STEPS: usize = 4;
+const MAX_STEPS: usize = 4;
 /// With a view every so many degrees, alignment reaches from one to the next.
 pub const DENSE_VIEWS: f32 = 15.0;
 /// How far the visible surface lies from a solid's axis, as a share of half its width.
@@ -36,7 +36,7 @@ impl Search<'_> {
         let (mut best, comparison) = vectorised!(simd => self.base(simd, overlay, start, &[]))?;
         let mut best_fit = comparison.fit();
         let mut tried = vec![(best.view, best_fit, best)];
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let from = best;
             for row in self.gallery.siblings(from.view) {
                 if tried.iter().any(|&(known, ..)| known == row) {
@@ -79,7 +79,7 @@ impl Search<'_> {
         from: &Hypothesis,
         row: u32,
     ) -> Option<(Hypothesis, Comparison)> {
-        let gap = turn_between(
+        let gap = angle_between(
             self.gallery.view(from.view).viewpoint[0],
             self.gallery.view(row).viewpoint[0],
         );

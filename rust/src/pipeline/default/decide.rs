@@ -3,8 +3,8 @@
 use super::Search;
 use super::verify::Verified;
 use super::winners::{WITHIN_REACH, Winner};
-use crate::error::Result;
-use crate::judge::probability;
+use crate::base::error::Result;
+use crate::classifier::probability;
 use crate::pipeline::Detection;
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;
@@ -37,7 +37,8 @@ impl Search<'_> {
         }
         let stops_off = |verified: &Verified| {
             let (shape, pose) = (&self.look(&verified.hypothesis).shape, verified.hypothesis.pose);
-            ((self.pixels.lightness(shape.spots.places(pose)) + BLACK) / (shape.lightness + BLACK))
+            ((self.pixels.lightness(shape.samples.places(pose)) + BLACK)
+                / (shape.lightness + BLACK))
                 .log2()
                 .abs()
         };

@@ -15,7 +15,7 @@ use crate::verify::blocks::Overlay;
 /// Log odds from which a hypothesis needs no help.
 const CONVINCING: f32 = 9.0;
 /// As a share of the size from which instances are large.
-const LEAST_SIZE: f32 = 0.6;
+const MIN_SIZE: f32 = 0.6;
 
 const DISTORTION: f32 = 0.22;
 const OTHER_VIEWS: usize = 24;
@@ -27,7 +27,7 @@ impl Search<'_> {
     pub(super) fn explore(&self, overlay: &mut Overlay, mut best: Hypothesis) -> Hypothesis {
         let is_near =
             |side: Option<(u32, f32)>| side.is_some_and(|(_, gap)| gap.abs() <= DENSE_VIEWS);
-        if best.pose.scale() < LEAST_SIZE * self.large
+        if best.pose.scale() < MIN_SIZE * self.large
             || self.gallery.around(best.view)[0].into_iter().all(is_near)
         {
             return best;

@@ -9,11 +9,7 @@
 mod climb;
 mod decide;
 mod explore;
-mod index;
-mod learn;
 mod narrowed;
-mod origin;
-mod plan;
 mod polish;
 mod prior;
 mod propose;
@@ -23,17 +19,18 @@ mod verify;
 mod vote;
 mod winners;
 
+use crate::windows::index;
 pub use index::Index;
 
 use super::{Outcome, Query, Scene};
+use crate::base::error::Result;
+use crate::base::threads::Control;
 use crate::cluster::votes::leaders;
-use crate::error::Result;
-use crate::gallery::{Gallery, UNITS_ACROSS};
 use crate::geometry::Point;
-use crate::picture::Pixels;
+use crate::image::Pixels;
+use crate::model::{Gallery, UNITS_ACROSS};
 use crate::pose::Hypothesis;
 use crate::pose::shortlist::{Limits, shortlist};
-use crate::threads::Control;
 use trace::Trace;
 use verify::Verified;
 
@@ -45,7 +42,7 @@ const ODDS_PER_EFFORT: f32 = 5.0;
 const USUAL_WINDOWS: f32 = 15_000.0;
 
 /// However few its windows, a picture gets this share of the totals.
-const LEAST_ROOM: f32 = 0.4;
+const MIN_ROOM: f32 = 0.4;
 /// Instances are large when a picture has room for fewer than this many.
 const FEW_PLACES: f32 = 35.0;
 
@@ -99,7 +96,7 @@ impl Search<'_> {
         let clusters = clustered(&votes, |leader| self.prior_at(leader.pose.scale()));
         let proposals: Vec<_> = self.outside_proposals().collect();
         let proposed = clustered(&proposals, |leader| self.prior(leader.view, &leader.pose));
-        let room = self.effort * (windows as f32 / USUAL_WINDOWS).max(LEAST_ROOM);
+        let room = self.effort * (windows as f32 / USUAL_WINDOWS).max(MIN_ROOM);
         let keep = |hypotheses, limits: Limits| {
             let (per_place, total) = (
                 (limits.per_place as f32 * self.effort).ceil() as usize,

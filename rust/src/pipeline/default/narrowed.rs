@@ -9,8 +9,8 @@ use nalgebra::Rotation2;
 use super::Search;
 use super::trace::Trace;
 use super::winners::{FULLER, Winner, confirmed_area};
-use crate::error::Result;
-use crate::geometry::{Transform, turn_between};
+use crate::base::error::Result;
+use crate::geometry::{Transform, angle_between};
 use crate::pipeline::Query;
 use crate::pose::Hypothesis;
 use crate::verify::blocks::Overlay;
@@ -79,7 +79,7 @@ impl Search<'_> {
         if self.admits(row, &pose) {
             return Some(pose);
         }
-        let ends = <[f32; 2]>::from(self.query.angle?).map(|end| turn_between(pose.angle(), end));
+        let ends = <[f32; 2]>::from(self.query.angle?).map(|end| angle_between(pose.angle(), end));
         let turn = if ends[0].abs() < ends[1].abs() { ends[0] } else { ends[1] };
         let turned =
             pose * Transform::affine(Rotation2::new(-turn.to_radians()).into_inner(), [0.0; 2]);

@@ -3,16 +3,16 @@
 use super::Search;
 use super::climb::Toward;
 use super::verify::Verified;
+use crate::base::simd::*;
 use crate::geometry::Transform;
 use crate::pose::Hypothesis;
-use crate::pose::align::{AFFINE, Aligner, HOMOGRAPHY};
+use crate::pose::edges::{AFFINE, Aligner, HOMOGRAPHY};
 use crate::pose::simplest::simplest;
-use crate::simd::*;
 
 /// A neighbour whose pose differs by more, in its linear part or in units of shift, has slid round
 /// a symmetric object, and says nothing of the pose.
-const MOST_CHANGE: f32 = 0.6;
-const MOST_SHIFT: f32 = 18.0;
+const MAX_CHANGE: f32 = 0.6;
+const MAX_SHIFT: f32 = 18.0;
 /// Template pixels by which the edges of a neighbouring view may lie apart.
 const ROUGH: f32 = 2.0;
 
@@ -32,8 +32,8 @@ impl Search<'_> {
                 * self.rough(simd, neighbour)
                 * self.gallery.same_stage(neighbour.view, best.view);
             let change = all_the_way.0 - nalgebra::Matrix3::identity();
-            if change.fixed_view::<2, 2>(0, 0).norm() < MOST_CHANGE
-                && change.column(2).norm() < MOST_SHIFT
+            if change.fixed_view::<2, 2>(0, 0).norm() < MAX_CHANGE
+                && change.column(2).norm() < MAX_SHIFT
             {
                 between.0 += change * *share;
             }

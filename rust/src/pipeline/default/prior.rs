@@ -6,8 +6,8 @@
 
 use super::Search;
 use crate::cues::colour_check::log_odds;
-use crate::gallery::UNITS_ACROSS;
 use crate::geometry::Transform;
+use crate::model::UNITS_ACROSS;
 
 const USUAL_OBJECTS: f32 = 20.0;
 /// As for an instance of 45 pixels in a picture of 640 x 480.

@@ -9,19 +9,19 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Search;
-use super::index::Trees;
 use super::trace::named;
 use super::vote::{OF_WINDOW, SLACK, Votes};
-use crate::coherency::probes::Probed;
-use crate::descriptor::joint::{describe, without_colour};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::simd::*;
+use crate::base::threads::with_scratch;
 use crate::geometry::{Transform, distance};
 use crate::kdtree::budgeted::{Budget, Match};
 use crate::kdtree::bytes::Descriptor;
 use crate::pose::Hypothesis;
-use crate::simd::*;
-use crate::threads::with_scratch;
-use crate::windows::ridge::{Selector, Window};
+use crate::windows::descriptor::{describe, without_colour};
+use crate::windows::index::Trees;
+use crate::windows::probes::Probed;
+use crate::windows::selection::{Selector, Window};
 
 const CELLS_PER_BAND: usize = 8;
 /// At a generosity of 1: the side of a cell, which matters most for small, half-hidden objects; the

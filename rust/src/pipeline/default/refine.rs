@@ -4,26 +4,26 @@ use std::cell::Cell;
 
 use super::Search;
 use super::trace::named;
-use crate::coherency::probes::Probed;
-use crate::error::Result;
-use crate::gallery::{Appearance, Template};
+use crate::base::error::Result;
+use crate::base::simd::*;
+use crate::base::threads::{map_as_they_come, with_scratch};
+use crate::classifier::CLASSIFIERS;
 use crate::geometry::{Transform, length};
-use crate::judge::JUDGES;
+use crate::model::{Appearance, Template};
 use crate::pose::Hypothesis;
-use crate::pose::align::{AFFINE, Aligner, SIMILARITY};
-use crate::simd::*;
-use crate::threads::{map_as_they_come, with_scratch};
+use crate::pose::edges::{AFFINE, Aligner, SIMILARITY};
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::compare;
 use crate::verify::edges::{self, Outlined};
-use crate::verify::measures::Comparison;
+use crate::verify::features::Comparison;
+use crate::windows::probes::Probed;
 
 /// Axes in a ratio of 4, as at a slant of 75 degrees.
-const MOST_STRAIN: f32 = 0.6;
+const MAX_ANISOTROPY: f32 = 0.6;
 /// The change of depth from an object's centre to its end.
-const MOST_PERSPECTIVE: f32 = 0.4;
+const MAX_PERSPECTIVE: f32 = 0.4;
 /// Scene pixels per unit below which there is too little left to judge, unless the view is as small.
-const LEAST_RESOLUTION: f32 = 0.3;
+const MIN_RESOLUTION: f32 = 0.3;
 
 /// A coarse alignment is too little work to hand to a thread by itself.
 const ALIGNED_TOGETHER: usize = 8;
@@ -70,9 +70,9 @@ impl Search<'_> {
     }
 
     pub(super) fn is_plausible(&self, look: &Appearance, pose: &Transform) -> bool {
-        pose.scale() > LEAST_RESOLUTION.min(0.7 * look.shape.unit)
-            && length(pose.strain()) < MOST_STRAIN
-            && length(pose.perspective()) * look.shape.length() / 2.0 < MOST_PERSPECTIVE
+        pose.scale() > MIN_RESOLUTION.min(0.7 * look.shape.unit)
+            && length(pose.anisotropy()) < MAX_ANISOTROPY
+            && length(pose.perspective()) * look.shape.length() / 2.0 < MAX_PERSPECTIVE
     }
 
     pub(super) fn align_coarsely(
@@ -119,7 +119,7 @@ impl Search<'_> {
             ..probes.test_edges(simd, level, &level_from_units, [0.0; 2], &glance, glanced)
         };
         let score = self.prior(hypothesis.view, &pose)
-            + JUDGES.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());
+            + CLASSIFIERS.aligned.log_odds(simd, &[probed.row(), outlined.row()].concat());
         self.is_plausible(look, &pose).then_some((
             Hypothesis { pose, score, ..*hypothesis },
             probed,
@@ -159,7 +159,7 @@ impl Search<'_> {
         let (look, pose) = (self.look(&hypothesis), &hypothesis.pose);
         vectorised!(simd => {
             let comparisons = [compare(simd, overlay, self.scene, look, &look.templates[0], pose, None), base];
-            let score = self.prior(hypothesis.view, pose) + JUDGES.compared.log_odds(simd, bytemuck::cast_slice(&comparisons));
+            let score = self.prior(hypothesis.view, pose) + CLASSIFIERS.compared.log_odds(simd, bytemuck::cast_slice(&comparisons));
             (Hypothesis { score, ..hypothesis }, comparisons)
         })
     }

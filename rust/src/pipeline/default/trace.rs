@@ -2,10 +2,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use crate::gallery::Gallery;
+use crate::base::threads::lock;
+use crate::model::Gallery;
 use crate::pipeline::Stage;
 use crate::pose::Hypothesis;
-use crate::threads::lock;
 
 /// The view's row; the centre, angle and length of its box in the scene; the stage's log odds; the
 /// votes; and the Jacobian there, per pixel of the view as it was given.

@@ -4,21 +4,21 @@ use super::Search;
 use super::climb::Toward;
 use super::refine::measure_names;
 use super::trace::named;
+use crate::base::error::Result;
+use crate::base::simd::*;
+use crate::classifier::CLASSIFIERS;
 use crate::cues::colour_check;
-use crate::error::Result;
-use crate::judge::JUDGES;
 use crate::pose::Hypothesis;
-use crate::pose::align::{AFFINE, HOMOGRAPHY};
-use crate::simd::*;
+use crate::pose::edges::{AFFINE, HOMOGRAPHY};
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::compare;
-use crate::verify::measures::{Comparison, Support};
+use crate::verify::features::{Comparison, Support};
 
 /// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
-const LEAST_IN_FRAME: f32 = 0.38;
+const MIN_IN_FRAME: f32 = 0.38;
 /// Log odds below which a hypothesis that exploring has not lifted is given up.
-const LEAST_EXPLORED: f32 = -3.0;
-const MOST_SETTLING_STEPS: usize = 10;
+const MIN_EXPLORED: f32 = -3.0;
+const MAX_SETTLING_STEPS: usize = 10;
 /// A relative change of the pose that is too small to go on for.
 const SETTLED: f32 = 0.012;
 
@@ -38,7 +38,7 @@ impl Search<'_> {
     #[simd]
     fn settle<S: Simd>(&self, simd: S, hypothesis: &Hypothesis) -> Hypothesis {
         let (look, mut pose) = (self.look(hypothesis), hypothesis.pose);
-        for _ in 0..MOST_SETTLING_STEPS {
+        for _ in 0..MAX_SETTLING_STEPS {
             // Between views of a solid, perspective would only mimic its turn.
             let moved = if self.gallery.rows[hypothesis.object as usize].len() == 1 {
                 self.align::<S, HOMOGRAPHY>(simd, look.base(), pose, &[1.0])
@@ -63,7 +63,7 @@ impl Search<'_> {
     ) -> Result<Vec<Verified>> {
         let results = self.each(hypotheses, 1, |overlay, hypothesis| {
             let explored = self.explore(overlay, *hypothesis);
-            if explored.score < LEAST_EXPLORED {
+            if explored.score < MIN_EXPLORED {
                 return None;
             }
             let settled = vectorised!(simd => self.settle(simd, &explored));
@@ -98,7 +98,7 @@ impl Search<'_> {
         let pose = if self.is_plausible(look, &pose) { pose } else { hypothesis.pose };
         let mut support = Support::default();
         let base = compare(simd, overlay, self.scene, look, look.base(), &pose, Some(&mut support));
-        if base.whole.in_frame < LEAST_IN_FRAME {
+        if base.whole.in_frame < MIN_IN_FRAME {
             return None;
         }
         let coarse = compare(simd, overlay, self.scene, look, &look.templates[0], &pose, None);
@@ -110,7 +110,7 @@ impl Search<'_> {
         };
         // Colour stays out of the traced prior, or the judge is fitted to cancel it.
         let prior = self.prior_at(pose.scale());
-        let judged = JUDGES.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
+        let judged = CLASSIFIERS.verified.log_odds(simd, bytemuck::cast_slice(&comparisons));
         let colour = colour_check::log_odds(self.pixels, look, &pose);
         let score = prior + colour_check::with_judge(colour, judged);
 

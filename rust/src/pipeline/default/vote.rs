@@ -4,20 +4,20 @@
 //! step together, and the processor works on several at once.
 
 use super::Search;
-use super::origin::Origin;
-use crate::coherency::probes::{Probed, Probes};
+use crate::base::simd::*;
+use crate::classifier::CLASSIFIERS;
 use crate::geometry::Transform;
-use crate::judge::JUDGES;
+use crate::image::Image;
 use crate::kdtree::budgeted::Match;
-use crate::picture::Image;
 use crate::pose::Hypothesis;
-use crate::simd::*;
-use crate::windows::ridge::Window;
+use crate::windows::origin::Origin;
+use crate::windows::probes::{Probed, Probes};
+use crate::windows::selection::Window;
 
 const BATCH: usize = 16;
 /// The log odds that a match needs after the probes of colours, and after those of edges.
-const LEAST_GLANCED: f32 = -7.0;
-const LEAST_PROBED: f32 = -5.7;
+const MIN_GLANCED: f32 = -7.0;
+const MIN_PROBED: f32 = -5.7;
 /// Probes read a level a little coarser than the template, since the pose is still rough.
 const PROBE_BLUR: f32 = 1.15;
 /// How far a vote's scale and angle may lie outside the ranges asked for: alignment will move it.
@@ -58,7 +58,7 @@ impl Search<'_> {
         matches: &[Match],
         votes: &mut Votes,
     ) {
-        let (shrink, judges) = (self.scene.pyramid.shrinks[level], &*JUDGES);
+        let (shrink, judges) = (self.scene.pyramid.shrinks[level], &*CLASSIFIERS);
         // Log odds by which the thresholds are lowered.
         let leniency = self.effort.ln() + self.prior_at(shrink).max(-1.5);
         let (mut trials, mut glances, mut colours) = (Vec::new(), Vec::new(), Vec::new());
@@ -70,7 +70,7 @@ impl Search<'_> {
                     prefetch(std::slice::from_ref(&origins[later.item as usize]));
                 }
                 if let Some(next) = matches.get(at + BATCH) {
-                    self.index.probes[origins[next.item as usize].view as usize].prefetch_spots();
+                    self.index.probes[origins[next.item as usize].view as usize].prefetch_samples();
                 }
                 let Match { query, item, distance } = matches[at];
                 rank = if at > 0 && matches[at - 1].query == query { rank + 1 } else { 0 };
@@ -114,7 +114,7 @@ impl Search<'_> {
             promising.clear();
             for (at, measures) in colours.iter().enumerate() {
                 let passes =
-                    judges.glanced.log_odds(simd, measures.row()) >= LEAST_GLANCED - leniency;
+                    judges.glanced.log_odds(simd, measures.row()) >= MIN_GLANCED - leniency;
                 promising.push((at, passes));
                 promising.truncate(promising.len() - usize::from(!(passes | self.trace.is_on())));
             }
@@ -137,7 +137,7 @@ impl Search<'_> {
                 let score = judges.probed.log_odds(simd, &row);
                 let vote =
                     Hypothesis { view: origin.view, object: probes.object, pose, score, votes: 1 };
-                if passes && score >= LEAST_PROBED - leniency {
+                if passes && score >= MIN_PROBED - leniency {
                     votes.passed.push(vote);
                 }
                 if self.trace.is_on() {

@@ -2,9 +2,9 @@
 
 use super::Search;
 use super::verify::Verified;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::classifier::probability;
 use crate::geometry::{distance, length};
-use crate::judge::probability;
 use crate::pose::Hypothesis;
 use crate::verify::overlap::{claimed, may_touch};
 
@@ -15,7 +15,7 @@ const CLAIM_COST: f32 = 10.0;
 /// Another view of the same solid may fit another of its faces, and then overlaps it only a little.
 const OTHER_FACE: f32 = 2.5;
 const ADJOINING_FACE: f32 = 7.0;
-/// The strain of a face seen from 30 degrees aside.
+/// The anisotropy of a face seen from 30 degrees aside.
 const LEANING: f32 = 0.07;
 const LIKE_VIEWS: usize = 4;
 /// A view of one face lies inside a view of the whole solid. So does a twin that stands in front,
@@ -142,7 +142,7 @@ impl Search<'_> {
 }
 
 fn lean(hypothesis: &Hypothesis) -> f32 {
-    length(hypothesis.pose.strain())
+    length(hypothesis.pose.anisotropy())
 }
 
 fn after_claim(score: f32, share: f32) -> f32 {

@@ -1,0 +1,9 @@
+//! What every other folder stands on: vector instructions, memory, threads and errors.
+
+#[macro_use]
+pub mod simd;
+
+pub mod aligned;
+pub mod error;
+pub mod statistics;
+pub mod threads;

@@ -1,6 +1,0 @@
-//! Coherency: whether a window's match agrees with what lies around it.
-
-pub mod channels;
-pub mod claim;
-pub mod probes;
-pub mod ring;

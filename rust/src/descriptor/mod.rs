@@ -1,7 +1,0 @@
-//! Turning a window into a few numbers.
-
-pub mod channel;
-pub mod encoding;
-pub mod histogram;
-pub mod joint;
-pub mod pca;

@@ -1,0 +1,195 @@
+//! A view at one resolution: its pixels for comparing, and its edges for aligning.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::cutout::MARGIN;
+use super::{EdgeBlock, Rendition, edges};
+use crate::base::simd::*;
+use crate::geometry::{Point, Transform};
+use crate::image::{Plane, Planes, rgb};
+use crate::store::Buffer;
+
+/// A grid centred on the mask's box.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Grid {
+    /// Pixels per unit.
+    pub scale: f32,
+    pub width: u32,
+    pub height: u32,
+}
+
+impl Grid {
+    fn chroma_size(&self) -> [usize; 2] {
+        [self.width, self.height].map(|side| side.div_ceil(2) as usize)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let [width, height] = self.chroma_size();
+        self.width as usize * self.height as usize + 2 * width * height + LANES
+    }
+}
+
+#[derive(Clone)]
+pub struct Template {
+    pub grid: Grid,
+    /// Luma, which is 0 outside the mask; each chroma at half the resolution, offset by 128; and a
+    /// vector of padding.
+    pub(super) pixels: Buffer<u8>,
+    pub edges: Buffer<EdgeBlock>,
+}
+
+impl Template {
+    pub(super) fn new(rendition: &Rendition, scale: f32, has_outline: bool) -> Self {
+        let Rendition { colours, depth, .. } = rendition;
+        let [width, height] = [depth.width, depth.height].map(|side| side - 2 * MARGIN);
+        let grid = Grid { scale, width: width as u32, height: height as u32 };
+        let mut pixels = vec![0; grid.bytes()];
+        let [half_width, half_height] = grid.chroma_size();
+        vectorised!(simd => {
+            for y in 0..height {
+                for x in (0..width).step_by(LANES) {
+                    let inside = depth.load(simd, x + MARGIN, y + MARGIN).simd_gt(0.0);
+                    let luma = (colours[0].load(simd, x + MARGIN, y + MARGIN) + 0.5).max(1.0);
+                    store_bytes(luma * ones(inside), &mut pixels[y * width + x..], width - x);
+                }
+            }
+            for row in 0..2 * half_height {
+                let (chroma, y) = (&colours[1 + row / half_height], 2 * (row % half_height) + MARGIN);
+                for x in (0..half_width).step_by(LANES) {
+                    let (near, far) = (2 * x + MARGIN, 2 * x + MARGIN + LANES);
+                    let sums = pair_sums(
+                        chroma.load(simd, near, y) + chroma.load(simd, near, y + 1),
+                        chroma.load(simd, far, y) + chroma.load(simd, far, y + 1),
+                    );
+                    let into = &mut pixels[width * height + row * half_width + x..];
+                    store_bytes(sums.mul_add(0.25, 128.5), into, half_width - x);
+                }
+            }
+        });
+        Self {
+            grid,
+            pixels: pixels.into(),
+            edges: edges::choose(rendition, scale, has_outline).into(),
+        }
+    }
+
+    pub fn size(&self) -> [usize; 2] {
+        [self.grid.width as usize, self.grid.height as usize]
+    }
+
+    pub fn grid_from_units(&self) -> Transform {
+        Transform::scale_then_shift(
+            self.grid.scale,
+            self.size().map(|side| (side - 1) as f32 / 2.0),
+        )
+    }
+
+    /// Asks for the first pixels and edges.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(&self.pixels[..self.pixels.len().min(4096)]);
+        prefetch(&self.edges[..self.edges.len().min(12)]);
+    }
+
+    /// The luma from the start of row `y` on. A vector can be read from any pixel.
+    #[inline(always)]
+    fn luma(&self, y: usize) -> &[u8] {
+        &self.pixels[y * self.grid.width as usize..]
+    }
+
+    /// As [`Self::luma`] for chroma 0 or 1, with one value for every two pixels.
+    #[inline(always)]
+    fn chroma(&self, channel: usize, y: usize) -> &[u8] {
+        let [width, height] = self.grid.chroma_size();
+        &self.luma(self.grid.height as usize)[(channel * height + y / 2) * width..]
+    }
+
+    /// Sixteen pixels of luma, with zeros past the row's end.
+    #[inline(always)]
+    pub fn luma_lanes<S: Simd>(&self, simd: S, x: usize, y: usize) -> F<S> {
+        widen(simd, &self.luma(y)[x..])
+            * ones((ramp(simd) + x as f32).simd_lt(self.grid.width as f32))
+    }
+
+    /// Sixteen pixels of chroma 0 or 1, from an even `x`.
+    #[inline(always)]
+    pub fn chroma_lanes<S: Simd>(&self, simd: S, channel: usize, x: usize, y: usize) -> F<S> {
+        let halves = widen(simd, &self.chroma(channel, y)[x / 2..]);
+        halves.zip_low(halves) - 128.0
+    }
+
+    /// Whether a point, in units, lies in the mask.
+    pub fn covers(&self, at: Point) -> bool {
+        let ([x, y], [width, height]) =
+            (self.grid_from_units().apply(at).map(|at| at + 0.5), self.size());
+        (0.0..width as f32).contains(&x)
+            && (0.0..height as f32).contains(&y)
+            && self.luma(y as usize)[x as usize] > 0
+    }
+
+    /// All zero outside the mask.
+    #[inline]
+    pub fn colour(&self, x: usize, y: usize) -> [f32; 3] {
+        let chroma = |channel| f32::from(self.chroma(channel, y)[x / 2]) - 128.0;
+        match self.luma(y)[x] {
+            0 => [0.0; 3],
+            luma => [luma.into(), chroma(0), chroma(1)],
+        }
+    }
+
+    /// Each pixel's place and colour, row by row.
+    pub fn colours(&self) -> impl Iterator<Item = (usize, usize, [f32; 3])> {
+        let [width, height] = self.size();
+        (0..height).flat_map(move |y| (0..width).map(move |x| (x, y, self.colour(x, y))))
+    }
+
+    /// As floats, within an empty [`MARGIN`]. Chroma means nothing outside the mask.
+    #[simd]
+    pub(super) fn unpack<S: Simd>(&self, simd: S) -> Planes {
+        let [width, height] = self.size();
+        let mut planes = [(); 3].map(|()| Plane::new(width + 2 * MARGIN, height + 2 * MARGIN));
+        for y in 0..height {
+            for x in (0..width).step_by(LANES) {
+                planes[0].store(x + MARGIN, y + MARGIN, self.luma_lanes(simd, x, y));
+                for channel in 0..2 {
+                    planes[1 + channel].store(
+                        x + MARGIN,
+                        y + MARGIN,
+                        self.chroma_lanes(simd, channel, x, y),
+                    );
+                }
+            }
+        }
+        planes
+    }
+
+    /// All zero outside the mask.
+    #[simd]
+    pub fn rgba<S: Simd>(&self, simd: S) -> Vec<u8> {
+        let [width, height] = self.size();
+        let mut pixels: Vec<[u8; 4]> = Vec::with_capacity(width * height);
+        for y in 0..height {
+            for x in (0..width).step_by(LANES) {
+                let luma = self.luma_lanes(simd, x, y);
+                let colours =
+                    rgb([luma, self.chroma_lanes(simd, 0, x, y), self.chroma_lanes(simd, 1, x, y)]);
+                let mut words = i32x16::splat(simd, 255 << 24);
+                for (byte, levels) in (0..).zip(colours) {
+                    words |= (levels + 0.5).max(0.0).min(255.0).to_int::<i32x16<S>>() << (8 * byte);
+                }
+                let words = luma.simd_gt(0.0).select(words, i32x16::splat(simd, 0)).to_array();
+                pixels.extend(words[..LANES.min(width - x)].iter().map(|word| word.to_le_bytes()));
+            }
+        }
+        pixels.into_flattened()
+    }
+}
+
+/// Writes a vector of bytes, with zeros after the first `count`.
+#[inline(always)]
+fn store_bytes<S: Simd>(levels: F<S>, into: &mut [u8], count: usize) {
+    let kept = ones(ramp(levels.token()).simd_lt(count as f32));
+    let whole = (levels.max(0.0).min(255.0) * kept).to_int::<i32x16<S>>().to_array();
+    into[..LANES].copy_from_slice(&whole.map(|level| level as u8));
+}

@@ -1,0 +1,94 @@
+//! The three channels in which Parks describes a window: colours (section 5.6), or encodings of
+//! the grey picture (section 7.2).
+
+use std::ops::RangeInclusive;
+
+use serde::Deserialize;
+
+use super::encoding::Encoding;
+use crate::base::simd::*;
+use crate::image::{LUMA, Plane};
+use crate::thesis::disc::Place;
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Space {
+    Rgb,
+    Opponent,
+    Descriptors,
+}
+
+#[derive(Clone, Copy)]
+pub struct Channel {
+    pub name: &'static str,
+    pub encoding: Encoding,
+    /// The signal's share of red, green and blue.
+    mix: [f32; 3],
+}
+
+impl Space {
+    pub fn channels(self, encoding: Encoding) -> [Channel; 3] {
+        let colour = |(name, mix)| Channel { name, encoding, mix };
+        let grey = |encoding| Channel { name: "grey", encoding, mix: LUMA };
+        match self {
+            Self::Rgb => {
+                [("red", [1.0, 0.0, 0.0]), ("green", [0.0, 1.0, 0.0]), ("blue", [0.0, 0.0, 1.0])]
+                    .map(colour)
+            }
+            Self::Opponent => {
+                [("grey", LUMA), ("red-green", [1.0, -1.0, 0.0]), ("yellow-blue", [0.5, 0.5, -1.0])]
+                    .map(colour)
+            }
+            Self::Descriptors => [Encoding::Pca, Encoding::GradientPca, Encoding::Gloh].map(grey),
+        }
+    }
+}
+
+/// One channel of some rows of a picture, with the border repeated by a pixel.
+pub struct Strip {
+    pub signal: Plane,
+    /// What a difference of colours is divided by. Other signals are divided by themselves.
+    pub light: Option<Plane>,
+    top: i32,
+}
+
+impl Channel {
+    pub fn strip(&self, rgb: &[Plane; 3], rows: RangeInclusive<i32>) -> Strip {
+        let signed = self.mix.iter().any(|&share| share < 0.0);
+        let light = signed.then(|| mixed(rgb, LUMA, &rows));
+        Strip { signal: mixed(rgb, self.mix, &rows), light, top: rows.start() - 1 }
+    }
+}
+
+fn mixed(rgb: &[Plane; 3], mix: [f32; 3], rows: &RangeInclusive<i32>) -> Plane {
+    let (width, last) = (rgb[0].width, rgb[0].height as i32 - 1);
+    let mut plane = Plane::new(width + 2, (rows.end() - rows.start() + 3) as usize);
+    for (y, from) in (rows.start() - 1..=rows.end() + 1).enumerate() {
+        let [red, green, blue] =
+            rgb.each_ref().map(|p| &p.values[from.clamp(0, last) as usize * p.stride..][..width]);
+        let row = &mut plane.row_mut(y)[..width + 2];
+        for x in 0..width {
+            row[x + 1] = mix[0] * red[x] + mix[1] * green[x] + mix[2] * blue[x];
+        }
+        (row[0], row[width + 1]) = (row[1], row[width]);
+    }
+    plane
+}
+
+impl Strip {
+    /// Where a pixel of the picture lies in the planes' values.
+    #[inline(always)]
+    pub fn index(&self, [x, y]: Place) -> usize {
+        (y - self.top) as usize * self.signal.stride + (x + 1) as usize
+    }
+
+    /// Pixel differences along x and y (3.1), for sixteen pixels from `index` on.
+    #[inline(always)]
+    pub fn gradients<S: Simd>(&self, simd: S, index: usize) -> [F<S>; 2] {
+        let Plane { values, stride, .. } = &self.signal;
+        [
+            load(simd, values, index + 1) - load(simd, values, index - 1),
+            load(simd, values, index + stride) - load(simd, values, index - stride),
+        ]
+    }
+}

@@ -1,0 +1,6 @@
+//! Turning a window into a few numbers.
+
+pub mod channel;
+pub mod encoding;
+pub mod histogram;
+pub mod pca;

@@ -1,0 +1,118 @@
+//! What a comparison of a template with the scene yields, for the judges to weigh.
+
+use super::null_hypothesis::NullTest;
+use crate::features;
+use crate::geometry::Point;
+
+/// What distortion costs a view's fit: the nearest view needs the least.
+const ANISOTROPY_COST: f32 = 0.3;
+
+features! {
+    /// Agreements over one half of the wedges, mostly from 0 to 1.
+    Half {
+        /// The correlation of gradients, where the template has any.
+        structure,
+        /// Its fourth power, which only a close match reaches.
+        fine_structure,
+        /// Of gradients in size as well, flat places included.
+        similarity,
+        /// Gradients in the scene where the template is flat.
+        clutter,
+        shade,
+        /// After the fitted tint, strictly; and as it is, leniently.
+        hue,
+        rough_hue,
+        /// Correlations over the blocks.
+        shade_pattern,
+        hue_pattern,
+        inner,
+        inner_near,
+        outline,
+        outline_near,
+        /// The number of textured blocks, as a root.
+        texture,
+    }
+}
+
+features! {
+    /// What the halves' measures have to be read against.
+    Whole {
+        /// The quality of the best wedge, of the third and sixth, and of the worst.
+        first,
+        third,
+        sixth,
+        last,
+        /// The root of the number of blocks whose structure matches closely.
+        evidence,
+        /// The roots of the template's numbers of edges.
+        inner_count,
+        outline_count,
+        /// The outline's strength, against the scene's gradients inside the object.
+        outline_contrast,
+        /// Of the template's better half.
+        variation,
+        saturation,
+        hue_variation,
+        /// The fitted light: the change of hue, across the template's own and along it, and the
+        /// logarithms of the gain and of the contrast beyond the gain.
+        tint_across,
+        tint_along,
+        log_gain,
+        log_contrast,
+        /// How much that gain changes over the object.
+        unevenness,
+        in_colour,
+        in_frame,
+        /// The scene's noise, against the template's texture.
+        noise,
+        /// Scene pixels per template pixel, as a logarithm, up to 0.
+        log_resolution,
+        anisotropy,
+    }
+}
+
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Comparison {
+    pub best: Half,
+    pub rest: Half,
+    pub whole: Whole,
+    pub null_test: NullTest,
+}
+
+impl Comparison {
+    pub fn names() -> impl Iterator<Item = String> {
+        let halves = ["best", "rest"]
+            .into_iter()
+            .flat_map(|half| Half::NAMES.iter().map(move |name| format!("{half}_{name}")));
+        halves.chain(Whole::NAMES.iter().chain(NullTest::NAMES).map(|&name| name.into()))
+    }
+
+    pub fn row(&self) -> &[f32] {
+        bytemuck::cast_slice(std::slice::from_ref(self))
+    }
+
+    /// A smooth measure of the fit, from 0 to 1, for choosing among the views of one object.
+    pub fn fit(&self) -> f32 {
+        let half = |h: &Half| {
+            2.0 * h.similarity
+                + h.structure
+                + h.fine_structure
+                + h.shade
+                + h.hue
+                + h.inner
+                + h.outline
+        };
+
+        (half(&self.best) + half(&self.rest)) / 16.0 - ANISOTROPY_COST * self.whole.anisotropy
+    }
+}
+
+/// The places, in units, where the scene confirms an object.
+#[derive(Clone, Default)]
+pub struct Support {
+    pub blocks: Vec<Point>,
+    pub edges: Vec<Point>,
+    /// Their share of the object.
+    pub visible: f32,
+}
