@@ -4,20 +4,33 @@ The held-back rows run only when named: `hard-*`, or `*` for all.
 """
 
 import argparse
+import statistics
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import coherency_rs as co
-from coherency_rs.suite import Evaluation, Scores, evaluate
+from coherency_rs.suite import Evaluation, Scores
 from coherency_rs.suite.crops import CROP_SIDE, mistakes
 from coherency_rs.suite.tables import ratio
 from PIL import Image, ImageDraw
 
 from benches import common
-from benches.data import COIL
+from benches.cases import CASES
 from benches.hard import HARD
-from benches.sets import SETS, Selection
+from benches.scoring import score
+from benches.sets import SETS, Selection, Set, scored
+from training.data import COIL
 
-ROWS = SETS | HARD
+ROWS = SETS | CASES | HARD
+EVERYDAY = (
+    *("chess-pieces", "playing-cards", "microcontrollers", "figurines"),
+    *("snack-shelves", "ycb-padova", "linemod-occluded"),
+)
+_QUICK_SCENES = 12
+_NOT_QUICK = ("contrast-0.25", "contrast-1.25", "spotlight-1.35", "hidden-25", "noise-0.04")
+#: The target of every set that is judged by place and angle.
+EXACT_F = 0.99
 HEADINGS = (
     *("Scenes", "Right, missed, false", "Recall", "Precision", "F", "False a scene"),
     *("Median error: px, angle, azimuth", "ms"),
@@ -36,7 +49,14 @@ TARGETS: dict[str, dict[str, float]] = {
     "noise-0.04": {"recall": 0.98, "precision": 0.98},
     "shelves": {"f": 0.97},
     "industrial-parts": {"f": 0.97},
-    "ycb-padova": {"f": 0.80},
+    "ycb-padova": {"f": 0.90},
+    "chess-pieces": {"f": 0.96},
+    "playing-cards": {"f": 0.96},
+    "microcontrollers": {"f": 0.95},
+    "figurines": {"f": 0.90},
+    "snack-shelves": {"f": 0.85},
+    "linemod-occluded": {"f": 0.82},
+    "coil-8-views": {"f": 0.96},
     "oxford-affine": {"f": 0.95},
     "flat-part": {"position": 0.05, "angle": 0.05},
 }
@@ -92,44 +112,53 @@ def save_mistakes(evaluation: Evaluation, path: Path) -> None:
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--objects", type=common.numbers, help="COIL objects to paste, as 1-20 (all learned)")
+    add("--objects", type=common.numbers, help="COIL objects to paste, as 41-60 (41-100)")
     add("--learn", type=common.numbers, default=COIL, help="COIL objects to learn (1-100)")
     add("--scenes", type=common.part, default=slice(None), help="the first N, or a slice: 0::2")
 
 
 def selection(options: argparse.Namespace) -> Selection:
-    return Selection(options.learn, options.objects or options.learn)
+    return Selection(options.learn, options.objects or scored(options.learn))
 
 
-def main() -> None:
-    parser = common.parser(__doc__, ROWS)
-    add_selection(parser)
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """The options of `report`."""
     add = parser.add_argument
     add("--config", default="{}", help="JSON of Config's fields to change")
+    add("--parameters", metavar="FILE_OR_JSON", help="stage parameters or classifiers to override")
     add("--floor", type=float, help="search down to this score, and show the best threshold")
     add("--worst", type=int, default=0, metavar="N", help="name the N objects with most mistakes")
     add("--mistakes", type=Path, metavar="FOLDER", help="write a sheet of crops for each set")
-    options = parser.parse_args()
+
+
+def report(rows: Iterable[tuple[str, Set]], options: argparse.Namespace) -> dict[str, Scores]:
+    """Score each set, and print the table."""
     co.set_threads(options.threads)
     config = co.Config.from_json(options.config)
-    learned = model = None
+    learned, model, overall = None, None, {}
     common.heading(
         "Set",
         *HEADINGS,
+        "CPU ms",
         "Targets",
         *(["Best F at threshold"] if options.floor is not None else []),
         *(["Worst: missed + false"] if options.worst else []),
     )
-    for name in common.choose(options.rows or SETS, ROWS):
-        chosen = ROWS[name](selection(options))
-        if chosen.key != learned:
-            learned, model = chosen.key, common.learn(chosen.objects(), config)
-        scenes = chosen.scenes[options.scenes]
-        evaluation = evaluate(model, scenes, rule=chosen.rule, floor=options.floor)
-        line = [name, *cells(evaluation), verdict(evaluation.overall, TARGETS.get(name, {}))]
+    for name, chosen in rows:
+        try:
+            if chosen.key != learned:
+                learned, model = chosen.key, common.learn(chosen.objects(), config)
+                if options.parameters:
+                    model = common.with_parameters(model, options.parameters)
+            evaluation, cpu_seconds = score(model, chosen, options.floor)
+        except (TypeError, co.InputError) as error:
+            common.row(name, f"**not run: {error}**")
+            continue
+        scores = overall[name] = evaluation.overall
+        targets = TARGETS.get(name, {"f": EXACT_F} if chosen.by_place else {})
+        line = [name, *cells(evaluation), f"{1000 * cpu_seconds:.0f}", verdict(scores, targets)]
         if options.floor is not None:
-            best = evaluation.overall.best
-            line.append(f"{best[1]:.3f} at {best[0]:.3f}" if best else "")
+            line.append(f"{scores.best[1]:.3f} at {scores.best[0]:.3f}" if scores.best else "")
         if options.worst:
             ranked = sorted(evaluation.by_object.items(), key=lambda o: -o[1].missed - o[1].false)
             worst = [(n, s) for n, s in ranked[: options.worst] if s.missed + s.false]
@@ -137,6 +166,35 @@ def main() -> None:
         common.row(*line)
         if options.mistakes:
             save_mistakes(evaluation, options.mistakes / f"{name}.png")
+    return overall
+
+
+def thinned(chosen: Set, quick: bool, part: slice) -> Set:
+    scenes = chosen.scenes[part]
+    step = -(-len(scenes) // _QUICK_SCENES) if quick and scenes else 1
+    return replace(chosen, scenes=scenes[::step])
+
+
+def main() -> None:
+    parser = common.parser(__doc__, ROWS)
+    add_selection(parser)
+    add_options(parser)
+    parser.add_argument(
+        "--quick", action="store_true", help=f"fewer rows, and up to {_QUICK_SCENES} scenes of each"
+    )
+    options = parser.parse_args()
+    usual = [name for name in SETS | CASES if not (options.quick and name in _NOT_QUICK)]
+    rows = (
+        (name, thinned(ROWS[name](selection(options)), options.quick, options.scenes))
+        for name in common.choose(options.rows or usual, ROWS)
+    )
+    overall = report(rows, options)
+    if everyday := [overall[name] for name in EVERYDAY if name in overall]:
+        mean = statistics.mean(scores.f for scores in everyday)
+        print(f"\nMean F of {len(everyday)} sets of everyday photographs: {mean:.3f}")
+        if options.floor is not None:
+            best = statistics.mean(scores.best[1] if scores.best else 0 for scores in everyday)
+            print(f"Lost by the default threshold against each set's best: {best - mean:.3f}")
 
 
 if __name__ == "__main__":

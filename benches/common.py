@@ -11,8 +11,9 @@ from typing import TypeVar
 
 import coherency_rs as co
 from coherency_rs import _core
+from coherency_rs.snapshot import Snapshot
 
-from benches.data import Objects
+from training.data import Objects
 
 T = TypeVar("T")
 
@@ -47,6 +48,12 @@ def learn(objects: Objects, config: co.Config | None = None) -> co.Model:
     model = co.Model(config)
     model.add_many(objects)
     return model
+
+
+def with_parameters(model: co.Model, file_or_json: str) -> co.Model:
+    """The same objects, searched with other parameters or classifiers than those built in."""
+    text = file_or_json if file_or_json.lstrip().startswith("{") else Path(file_or_json).read_text()
+    return co.Model._of(Snapshot(model.snapshot.engine, parameters=_core.Parameters(text)))
 
 
 def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:

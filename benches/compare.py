@@ -10,16 +10,18 @@ from dataclasses import dataclass, replace
 import coherency_rs as co
 import cv2
 from coherency_rs.suite import Evaluation, Scene, evaluate
-from coherency_rs.suite.matching import Rule
+from coherency_rs.suite.matching import LEAST_OVERLAP, Rule
 
 from benches import accuracy, common
-from benches.data import Objects
+from benches.hard import HARD
 from benches.peers.base import Peer
 from benches.peers.hough import HoughPeer
 from benches.peers.ransac import RansacPeer
-from benches.sets import PHOTOGRAPHS
+from benches.sets import SETS
+from training.data import Objects
 
-_USUAL = ("pose", "mixed", "empty", *PHOTOGRAPHS)
+_ROWS = SETS | HARD
+_USUAL = ("pose", "mixed", "empty", "shelves", "industrial-parts", "ycb-padova", "oxford-affine")
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,16 @@ class Rivals:
 Runner = Callable[[Scene], Evaluation]
 
 
-def runner(detector: object, rule: Rule, **search: object) -> Runner:
+def runner(
+    detector: object, rule: Rule, overlap: float = LEAST_OVERLAP, **search: object
+) -> Runner:
     """A function that searches, times and judges one scene."""
 
     def run(scene: Scene) -> Evaluation:
         if not isinstance(detector, Peer):
-            return evaluate(detector, [scene], rule=rule, **search)
+            return evaluate(detector, [scene], rule=rule, overlap=overlap, **search)
         detector.seconds = 0.0
-        judged = evaluate(detector, [scene], rule=rule)
+        judged = evaluate(detector, [scene], rule=rule, overlap=overlap)
         return replace(judged, results=(replace(judged.results[0], seconds=detector.seconds),))
 
     return run
@@ -80,7 +84,7 @@ def set_threads(count: int) -> None:
 
 
 def main() -> None:
-    parser = common.parser(__doc__, accuracy.ROWS)
+    parser = common.parser(__doc__, _ROWS)
     accuracy.add_selection(parser)
     parser.set_defaults(scenes=slice(20))
     options = parser.parse_args()
@@ -88,8 +92,8 @@ def main() -> None:
     print(f"{common.machine()}; OpenCV {cv2.__version__}")
     common.heading("Set", "Program", *accuracy.HEADINGS, "Learning, s", "Times as fast")
     learned = rivals = None
-    for name in common.choose(options.rows or _USUAL, accuracy.ROWS):
-        chosen = accuracy.ROWS[name](accuracy.selection(options))
+    for name in common.choose(options.rows or _USUAL, _ROWS):
+        chosen = _ROWS[name](accuracy.selection(options))
         chosen = replace(chosen, scenes=chosen.scenes[options.scenes])
         if chosen.key != learned:
             objects = chosen.objects()
@@ -99,7 +103,10 @@ def main() -> None:
                 Rivals.learn(objects, HoughPeer if turntable else RansacPeer),
             )
         ours, theirs = race(
-            *((runner(each, chosen.rule), chosen.scenes) for each in (rivals.model, rivals.peer))
+            *(
+                (runner(each, chosen.rule, chosen.overlap), chosen.scenes)
+                for each in (rivals.model, rivals.peer)
+            )
         )
         if isinstance(rivals.peer, RansacPeer) and theirs.overall.best:
             theirs = theirs.at(theirs.overall.best[0])

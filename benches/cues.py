@@ -13,9 +13,10 @@ from coherency_rs.suite import Camera, Recipe, Scene, evaluate, planar, synthesi
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from benches import common, data
-from benches.data import COIL_SIDE, Objects
+from benches import common
 from benches.sets import MIXED
+from training import data
+from training.data import COIL_SIDE, Objects
 
 #: The light and noise of the mixed scenes, with nothing hidden.
 UNHIDDEN = replace(MIXED, hidden=0)

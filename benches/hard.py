@@ -1,4 +1,4 @@
-"""Harder sets, unlike those that the judges were fitted to. They have no targets."""
+"""Harder sets, unlike those that the classifiers were fitted to. They have no targets."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,26 +8,27 @@ from pathlib import Path
 import coherency_rs as co
 import numpy as np
 from coherency_rs.geometry import project, translation
-from coherency_rs.suite import Camera, Instance, Recipe, Scene, planar, synthesize
+from coherency_rs.suite import Camera, Instance, Recipe, Scene, planar
 from coherency_rs.suite.backgrounds import mosaic
 from coherency_rs.suite.render import Cutout, Placement, render
 from coherency_rs.suite.synth import Lazy
 from PIL import Image
 
-from benches import data, sets
-from benches.data import Objects
+from benches import sets
 from benches.sets import MIXED, Selection, Set
+from training import data
+from training.data import Objects
+from training.split import SCORING
 
 SEED = 100
 SCENES = 30
 SIZE = (640, 480)
-EIGHT_AZIMUTHS = tuple(range(0, 360, 45))
 #: The longer side of a cereal box on a distant shelf.
 DISTANT_LENGTH = 50
 #: Photographs that are seen again as outdoor scenes, and the side of the crop learned from each.
-OUTDOOR_PHOTOS, OUTDOOR_SIDE = slice(100, 120), 128
+OUTDOOR_PHOTOS, OUTDOOR_SIDE = slice(20), 128
 #: COIL objects that a model of one object holds in turn: textured, plain, thin and round.
-LONERS = (1, 2, 12, 44, 47)
+LONERS = (44, 46, 47, 51, 82)
 
 
 def _kept(key: object, make: Callable[[], Sequence[Scene]], indices: range) -> Sequence[Scene]:
@@ -37,19 +38,6 @@ def _kept(key: object, make: Callable[[], Sequence[Scene]], indices: range) -> S
 
 def _mixed(selection: Selection, recipe: Recipe = MIXED) -> Sequence[Scene]:
     return sets.mixed_scenes(selection.shown, recipe, SEED, SCENES)
-
-
-def eight_views(selection: Selection) -> Set:
-    """A view every 45 degrees. The scenes show only views at least 10 degrees from those."""
-    between = [azimuth for azimuth in range(0, 360, 5) if 10 <= azimuth % 45 <= 35]
-
-    def make() -> Sequence[Scene]:
-        views = data.coil(selection.shown, between)
-        return synthesize(views, data.photos(), MIXED, scenes=SCENES, seed=SEED)
-
-    scenes = _kept(("eight views", selection.shown, MIXED), make, range(SCENES))
-    objects = partial(data.coil, selection.learned, EIGHT_AZIMUTHS)
-    return Set(("eight views", selection.learned), objects, scenes, "thesis")
 
 
 def strangers(selection: Selection) -> Set:
@@ -93,7 +81,10 @@ def small_on_large(selection: Selection) -> Set:
 
     def draw(index: int) -> Scene:
         rng = np.random.default_rng((SEED, index))
-        photos = Lazy(lambda i: np.asarray(Image.open(data.photos()[i])), range(len(data.photos())))
+        photos = Lazy(
+            lambda i: np.asarray(Image.open(data.photos(SCORING)[i])),
+            range(len(data.photos(SCORING))),
+        )
         placements = []
         for slot, number in enumerate(np.resize(rng.permutation(selection.shown), 8).tolist()):
             size, stray = (220, 0) if slot < 4 else (64, 30)
@@ -138,7 +129,7 @@ def distant_shelves(_: Selection) -> Set:
 
 @cache
 def _outdoors() -> list[tuple[Image.Image, tuple[int, int, int, int]]]:
-    photos = [Image.open(path).convert("RGB") for path in data.photos()[OUTDOOR_PHOTOS]]
+    photos = [Image.open(path).convert("RGB") for path in data.photos(SCORING)[OUTDOOR_PHOTOS]]
     return [(photo, sets.busiest_crop(photo, OUTDOOR_SIDE)) for photo in photos]
 
 
@@ -156,12 +147,12 @@ def outdoors(zoom: tuple[float, float], camera: Camera, _: Selection) -> Set:
         place = np.divide(SIZE, 2) + rng.uniform(-30, 30, 2)
         pose = _posed(crop, place, rng.uniform(-45, 45), rng.uniform(*zoom))
         placement = Placement("", whole, pose @ translation(-box[0], -box[1]))
-        other = np.asarray(Image.open(data.photos()[index]))
+        other = np.asarray(Image.open(data.photos(SCORING)[-1 - index]))
         scene = render(f"{index:05d}", mosaic([other], SIZE, SIZE, rng), [placement], camera, rng)
         bounds = planar.bounds(project(pose, crop.rim()))
         return replace(scene, instances=(Instance(f"crop{index}", bounds, False, pose, crop.size),))
 
-    indices = range(len(data.photos()[OUTDOOR_PHOTOS]))
+    indices = range(len(data.photos(SCORING)[OUTDOOR_PHOTOS]))
     scenes = _kept(("outdoors", zoom, camera), lambda: Lazy(draw, indices), indices)
     return Set("outdoors", objects, scenes, "thesis")
 
@@ -175,7 +166,6 @@ HARD: dict[str, Callable[[Selection], Set]] = {
     "hard-touching": touching,
     "hard-small-on-large": small_on_large,
     "hard-grey-views": grey_views,
-    "hard-8-views": eight_views,
     "hard-strangers": strangers,
     **{f"hard-alone-{number}": partial(lone_object, number) for number in LONERS},
     "hard-distant-shelves": distant_shelves,

@@ -21,13 +21,14 @@ from coherency_rs.pictures import Pixels, read_pixels
 from coherency_rs.suite import Evaluation, Scene, read_scenes, write_scenes
 from PIL import Image
 
-from benches import common, data, sets, worker
+from benches import common, sets, worker
 from benches.common import timed
 from benches.compare import Runner, as_right, race, runner, set_threads
-from benches.data import COIL, Objects
 from benches.peers.base import Peer
 from benches.peers.hough import HoughPeer
 from benches.peers.template import TemplatePeer
+from training import data
+from training.data import COIL, Objects
 
 #: Where no rival's answers set the bar, a time counts only with at least this F.
 LEAST_F = 0.9
@@ -72,7 +73,7 @@ class Bench:
 
     @cached_property
     def scenes(self) -> list[Scene]:
-        return list(sets.mixed_scenes(self.numbers)[: self.count])
+        return list(sets.mixed_scenes(sets.scored(self.numbers))[: self.count])
 
     @cached_property
     def learning(self) -> tuple[float, co.Model]:
@@ -102,7 +103,7 @@ class Bench:
         """Mixed scenes with `area` times the pixels, and `count` instances."""
         width, height = (round(side * math.sqrt(area)) for side in (640, 480))
         recipe = replace(sets.MIXED, width=width, height=height, count=count)
-        return list(sets.mixed_scenes(self.numbers, recipe, count=scenes))
+        return list(sets.mixed_scenes(sets.scored(self.numbers), recipe, count=scenes))
 
 
 def _times(*evaluations: Evaluation) -> str:

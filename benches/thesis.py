@@ -10,9 +10,10 @@ from dataclasses import replace
 import coherency_rs as co
 from coherency_rs.suite import synthesize
 
-from benches import common, data, sets, thesis_tables, thesis_trees
+from benches import common, sets, thesis_tables, thesis_trees
 from benches.thesis_tables import TABLES, THREE_SIZES, clocked, learned, scene
 from reference.detector import Detector
+from training import data
 
 PAGE = data.ROOT / "docs" / "thesis-results.md"
 ONE_SIZE = co.Config.thesis(sizes=(56,), pyramid=False)

@@ -11,9 +11,10 @@ import coherency_rs as co
 from coherency_rs.suite import Camera, Recipe, Scene, Scores, evaluate, synthesize
 from PIL import Image
 
-from benches import common, data, sets
-from benches.data import COIL
+from benches import common, sets
 from benches.sets import POSE
+from training import data
+from training.data import COIL
 
 THREE_SIZES = (56, 64, 72)
 RADIUS = 15

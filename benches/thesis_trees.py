@@ -15,9 +15,10 @@ import coherency_rs as co
 import numpy as np
 from coherency_rs import _core
 
-from benches import common, data
+from benches import common
 from benches.sets import POSE
 from benches.thesis_tables import clocked, scene
+from training import data
 
 NEIGHBOURS, EPSILON, GREEN = 10, 2.0, 1
 #: Recall is measured on every so-manyth query.

@@ -25,8 +25,9 @@ from coherency_rs.cues.pathways import CUE_NAMES
 from coherency_rs.suite import Camera, Recipe, planar
 from PIL import Image
 
-from benches import common, data, sets
+from benches import common, sets
 from benches.common import timed
+from training import data
 
 PART_SIDE = 128
 #: A call is repeated until this many seconds have passed, and at most this many times.

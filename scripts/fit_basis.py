@@ -19,7 +19,7 @@ from PIL import Image
 from scipy.linalg import eigh
 from scipy.spatial import KDTree
 
-from benches import data
+from training import data
 
 SAMPLES, LUMA_AXES, CHROMA_AXES = 37, 23, 3
 #: Windows this many pixels apart count as the same.

@@ -19,8 +19,8 @@ from coherency_rs.query import Query
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.suite import Scene
 
-from benches import data
 from scripts.lessons import Lesson, lessons
+from training import data
 
 #: Each judge, the stage of a trace that it reads, and how many fits of 16 units it is the mean of.
 JUDGES = {

@@ -18,8 +18,9 @@ from coherency_rs.suite.render import Camera, Cutout, Placement, render
 from numpy.random import Generator
 from PIL import Image, ImageFilter
 
-from benches import data, sets
+from benches import sets
 from scripts import props
+from training import data
 
 SIZE = (640, 480)
 TUNING_OBJECTS = range(1, 21)

@@ -10,8 +10,8 @@ from coherency_rs.suite import planar
 from coherency_rs.suite.render import Cutout
 from numpy.typing import NDArray
 
-from benches.data import Objects
 from benches.peers.base import FLANN_CHECKS, FLANN_TREES, Hit, Peer, distinct
+from training.data import Objects
 
 #: Each view is described with its longer side at these lengths.
 SIZES = (64, 128)

@@ -9,8 +9,8 @@ from coherency_rs.pictures import Pixels
 from coherency_rs.suite import planar
 from coherency_rs.suite.render import Cutout
 
-from benches.data import Objects
 from benches.peers.base import Hit, Peer, distinct
+from training.data import Objects
 
 RATIO = 0.8
 #: RANSAC's tolerance in pixels, and the least inliers of a result. Its score is their number.
