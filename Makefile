@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CORE := $(shell find rust -type f) Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: demo test lint dist check-dist lint-release
+.PHONY: demo test test-lowest lint dist check-dist lint-release
 
 demo: .venv/.built
 	$(BIN)/coherency demo
@@ -10,6 +10,10 @@ demo: .venv/.built
 test: .venv/.built .venv/.tools
 	cargo test --locked
 	$(BIN)/pytest -q
+
+# The Python tests, with each dependency at its lower bound, in an environment of their own.
+test-lowest:
+	PYTHON=$(PYTHON) scripts/test_lowest.sh
 
 lint: .venv/.built .venv/.tools
 	$(BIN)/ruff check .

@@ -1,5 +1,5 @@
-# Builds the packages and tests each wheel on its own platform. A tag such as v0.1.0 also
-# attaches them to a GitHub release.
+# Builds the packages and tests each wheel on its own platform, and one with the lowest declared
+# versions. A tag such as v0.1.0 also attaches them to a GitHub release.
 name: Release
 
 on:
@@ -79,9 +79,23 @@ jobs:
       - run: coherency demo
       - run: pytest -q
 
+  lowest:
+    needs: linux
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: actions/download-artifact@v5
+        with:
+          name: linux
+          path: dist
+      - run: scripts/test_lowest.sh dist/*x86_64.whl
+
   publish:
     if: github.ref_type == 'tag'
-    needs: test
+    needs: [test, lowest]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
