@@ -1,30 +1,46 @@
 """Dask, on a real cluster of processes on loopback."""
 
 import os
-import signal
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+import warnings
 
 import coherency_rs as co
 import numpy as np
+import psutil
 import pytest
 from coherency_rs.pictures import read_pixels
-from staging import write_video
+from staging import script, write_video
 
 distributed = pytest.importorskip("distributed")
 
 
+def local_cluster(workers, processes=True, **scheduler):
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=processes,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
+    )
+
+
 @pytest.fixture(scope="module")
 def client():
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
+    with local_cluster(2) as cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def described(results):
@@ -71,6 +87,29 @@ def test_the_model_reaches_each_worker_once_and_leaves(client, model, photos):
     assert models_held(client) == at_first
     results.close()
     assert models_held(client) == [[], []]
+    assert plugins_of_scheduler(client) == []
+
+
+def plugins_of_scheduler(client):
+    scheduler = client.cluster.scheduler
+    return [name for name in [*scheduler.plugins, *scheduler.worker_plugins] if "coherency" in name]
+
+
+def test_a_killed_client_leaves_no_model_behind(client, model_file, photos):
+    code = """
+        import distributed
+        client = distributed.Client(sys.argv[1])
+        results = co.Model.load(sys.argv[2]).detect_many([sys.argv[3]] * 20, client=client)
+        print(len(next(results)), flush=True)
+        sys.stdin.read()
+    """
+    command = script(code, client.scheduler.address, model_file, photos[0])
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert int(process.stdout.readline()) == 1
+        assert all(models_held(client))
+        process.kill()
+    wait_until(lambda: models_held(client) == [[], []])
+    assert plugins_of_scheduler(client) == []
 
 
 def test_the_command_uses_a_scheduler(client, coherency, model_file, photos):
@@ -86,8 +125,70 @@ def test_workers_killed_midway_lose_nothing(client, model, photos):
     for found in model.detect_many(photos * 8, client=client):
         results.append(found)
         if len(results) in (5, 20):
-            os.kill(victims.pop(), signal.SIGKILL)
+            psutil.Process(victims.pop()).kill()
     assert described(results) == described(model.detect_many(photos)) * 8
+
+
+def test_only_the_picture_that_kills_workers_is_blamed(model, photos, tmp_path):
+    class Deadly(distributed.WorkerPlugin):
+        def setup(self, worker):
+            from coherency_rs.batch import Item
+
+            search = Item.search
+            Item.search = lambda item, *rest: (
+                os._exit(1) if "deadly" in item.label else search(item, *rest)
+            )
+
+    pictures = [photos[0], tmp_path / "deadly.png", *photos[1:]]
+    with (
+        local_cluster(1, allowed_failures=0) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        client.register_plugin(Deadly())
+        first, blamed, *rest = model.detect_many(pictures, client=client)
+    assert "deadly.png: every worker that tried it died" in str(blamed)
+    assert described([first, *rest]) == described(model.detect_many(photos))
+
+
+def test_a_run_says_that_it_waits_for_a_worker(model, photos):
+    with (
+        local_cluster(0, processes=False) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        warnings.catch_warnings(),
+    ):
+        # The worker comes only in answer to the warning.
+        warnings.filterwarnings("always", ".*no workers")
+        warnings.showwarning = lambda text, *_: "no workers" in str(text) and cluster.scale(1)
+        deadline = threading.Timer(60, client.close)
+        deadline.start()
+        try:
+            (found,) = model.detect_many(photos[:1], client=client)
+        finally:
+            deadline.cancel()
+    assert list(found.name) == ["stamp"]
+
+
+def test_a_scheduler_without_the_package_gets_one_line(coherency, model_file, photos):
+    code = """
+        import asyncio, sys, distributed
+        sys.modules["coherency_rs"] = None
+        async def serve():
+            places = {"host": "127.0.0.1", "port": 0, "dashboard_address": "127.0.0.1:0"}
+            async with distributed.Scheduler(dashboard=False, **places) as scheduler:
+                print(scheduler.address, flush=True)
+                await scheduler.finished()
+        asyncio.run(serve())
+    """
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = process.stdout.readline().strip()
+            assert address.startswith("tcp://127.0.0.1:")
+            done = coherency("detect", model_file, photos[0], "--scheduler", address, status=1)
+        finally:
+            process.kill()
+    (line,) = done.err.splitlines()
+    assert line.startswith("error: the scheduler") and "install this release" in line
 
 
 def test_a_client_must_be_one(model, photos):
