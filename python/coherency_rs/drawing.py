@@ -1,22 +1,26 @@
 """Detections drawn on their picture, with the lines and letters that other drawings use too."""
 
 import colorsys
+import io
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from coherency_rs.detections import Detection, Detections
-from coherency_rs.errors import FileError, file_errors
+from coherency_rs.errors import FileError
 from coherency_rs.geometry import Floats
 from coherency_rs.pictures import Picture, read_pixels, to_rgb8
+from coherency_rs.writing import write_file
 
 Colour: TypeAlias = tuple[int, int, int]
 Font: TypeAlias = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
+#: In the metadata of what the commands draw. It tells an earlier drawing from a photograph.
+SIGNATURE = "Drawn by coherency-rs"
 INK: Colour = (16, 16, 20)
 #: Lines and letters have their base size on a picture this long, and grow with a longer one.
 _BASE_SIDE = 900
@@ -53,14 +57,25 @@ def draw_detections(image: Picture, detections: Detections) -> Image.Image:
     return canvas
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
+def save_picture(picture: Image.Image, path: Path, *, signed: bool = False) -> None:
     """Write a picture in the format that its suffix names, making its folder if need be."""
-    with file_errors(path, "write the picture"):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            picture.save(path, quality=90, compress_level=1)
-        except (KeyError, ValueError) as error:
-            raise FileError(f"{path}: cannot write this format; end it in .png or .jpg") from error
+    write_file(path, encode_picture(picture, path, signed=signed), "the picture")
+
+
+def encode_picture(picture: Image.Image, path: Path, *, signed: bool) -> bytes:
+    """The content of a picture's file. `signed` adds `SIGNATURE`, if the format has metadata."""
+    metadata: dict[str, Any] = {}
+    if signed:
+        exif = Image.Exif()
+        exif[ExifTags.Base.Software] = SIGNATURE
+        metadata = {"exif": exif.tobytes(), "comment": SIGNATURE.encode()}
+    file = io.BytesIO()
+    file.name = path.name  # Pillow takes the format from it.
+    try:
+        picture.save(file, quality=90, compress_level=1, **metadata)
+    except (KeyError, ValueError, OSError) as error:
+        raise FileError(f"{path}: cannot write this format; end it in .png or .jpg") from error
+    return file.getvalue()
 
 
 def closed(polygon: Floats) -> Floats:

@@ -19,6 +19,9 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
 THINGS = objects()
+COMMAND = [sys.executable, "-m", "coherency_rs"]
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses what only POSIX has")
 
 
 def stage(*poses, size=(400, 300), things=THINGS, seed=0):

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,9 +12,7 @@ import coherency_rs as co
 import numpy as np
 import pytest
 from coherency_rs.pictures import read_pixels
-from staging import THINGS, run, save, script, stage, write_video
-
-COMMAND = [sys.executable, "-m", "coherency_rs"]
+from staging import COMMAND, THINGS, run, save, script, stage, write_video
 
 
 def lines(text):
@@ -174,7 +171,7 @@ def test_csv_holds_the_detections_and_no_formula(coherency, photos):
     model.add('=1+1,"é"', THINGS["stamp"])
     model.save("m")
     coherency("detect", "m", photos[0], "-o", "r.csv")
-    with Path("r.csv").open(encoding="utf-8", newline="") as file:
+    with Path("r.csv").open(encoding="utf-8-sig", newline="") as file:
         (row,) = csv.DictReader(file)
     (found,) = model.detect(photos[0])
     assert (row["image"], row["name"], row["azimuth"]) == (str(photos[0]), f"'{found.name}", "")
@@ -197,8 +194,8 @@ def test_resume_from_any_point(coherency, model_file, photos):
     coherency(*arguments)
     whole = Path("r.jsonl").read_bytes()
     assert [line.get("frame") for line in lines(whole)] == [None, 0, 1, 2, None]
-    first = whole.index(b"\n")
-    for cut in (0, 4, first - 1, first, first + 1, len(whole) // 2, len(whole)):
+    first = whole.index(os.linesep.encode())
+    for cut in (0, 4, first - 1, first, first + len(os.linesep), len(whole) // 2, len(whole)):
         Path("r.jsonl").write_bytes(whole[:cut])
         coherency(*arguments)
         assert Path("r.jsonl").read_bytes() == whole
@@ -216,33 +213,13 @@ def test_resume_retries_what_failed_and_knows_a_file_by_any_path(coherency, mode
 
 
 @pytest.mark.parametrize(
-    "text", ["my notes", "my notes\n", '{"a": 1}\n', "[1]", '{"image": "a"}\r' * 2]
+    "text",
+    ["my notes", "my notes\n", '{"a": 1}\n', "[1]", '{"image": "a"}', '{"image": "a"}\r' * 2],
 )
 def test_resume_leaves_a_foreign_file_alone(coherency, model_file, photos, text):
-    Path("r.jsonl").write_text(text)
+    Path("r.jsonl").write_bytes(text.encode())
     done = coherency("detect", model_file, photos[0], "-o", "r.jsonl", "--resume", status=1)
     assert "line 1" in done.err and Path("r.jsonl").read_bytes() == text.encode()
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="uses signals and a named pipe")
-@pytest.mark.parametrize(("stop", "status"), [("SIGINT", 130), ("SIGTERM", -15)])
-def test_results_stream_and_a_signal_ends_the_run(model_file, photos, tmp_path, stop, status):
-    """The last picture is a pipe that never delivers, so the others must come out before it."""
-    os.mkfifo(tmp_path / "never.png")
-    command = [*COMMAND, "detect", model_file, *photos, tmp_path / "never.png", "--format", "jsonl"]
-    with subprocess.Popen(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            assert all(json.loads(process.stdout.readline())["detections"] for _ in photos)
-            process.send_signal(getattr(signal, stop))
-            assert process.wait(30) == status
-        finally:
-            process.kill()
-        assert b"Traceback" not in process.stderr.read()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses a pseudo-terminal")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from coherency_rs.cli import kinds
 from coherency_rs.study.pictures import read_turntable
 from coherency_rs.study.turntable import BEST, study_turntable
 from coherency_rs.suite.backgrounds import clutter
@@ -17,7 +18,7 @@ pytest.importorskip("cv2")
 def tins(tmp_path_factory):
     """Two labelled cylinders, every 20 degrees, named as the Columbia libraries are."""
     folder = tmp_path_factory.mktemp("tins")
-    for seed, name in enumerate(["tin", "$\\can$"]):
+    for seed, name in enumerate(["tin", "$^can_$"]):
         label = clutter((360, 96), np.random.default_rng(seed))
         for step in range(18):
             columns = 20 * step + np.degrees(np.arcsin(np.linspace(-0.95, 0.95, 96)))
@@ -49,7 +50,15 @@ def test_the_command(coherency, tins):
     out = coherency("study", tins, "--objects", tins, "--scenes", 2, "-o", "plots").out
     assert "photograph every" in out
     assert "colour-contours" in out
-    assert len(list(Path("plots").glob("*.png"))) == 6
+    assert [kinds.DRAWING.matches(plot) for plot in Path("plots").iterdir()] == [True] * 6
+
+
+def test_plots_spare_photographs(coherency, tins):
+    photo = save(np.zeros((8, 8), np.uint8), Path("plots/reach.png"))
+    assert "--force" in coherency("study", tins, "-o", "plots", status=1).err
+    arguments = ("study", tins, "-o", "plots", "--backgrounds", "plots", "--force")
+    assert "overwrite an input" in coherency(*arguments, status=1).err
+    assert list(Path("plots").iterdir()) == [photo]
 
 
 def test_what_the_study_lacks_is_named(coherency, tmp_path, monkeypatch):

@@ -4,7 +4,6 @@ Every start imports all of those modules, so they import heavy things inside the
 """
 
 import io
-import os
 import sys
 import warnings
 from typing import Annotated
@@ -18,14 +17,12 @@ from coherency_rs.cli.evaluate import evaluate
 from coherency_rs.cli.find import find
 from coherency_rs.cli.info import info
 from coherency_rs.cli.learn import learn
+from coherency_rs.cli.stopping import unwinding_on_signals
 from coherency_rs.cli.study import study
 from coherency_rs.cli.synth import synth
 from coherency_rs.cli.terminal import note, report_error
 from coherency_rs.cli.tune import tune
 from coherency_rs.errors import CoherencyError
-
-#: Typer's exit status after Ctrl-C.
-_INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -64,13 +61,9 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that it cannot encode.
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="coherency")
-    except (CoherencyError, OSError, MemoryError) as error:
-        report_error(error)
-        sys.exit(1)
-    except SystemExit as stop:
-        if stop.code == _INTERRUPTED:  # Do not wait for threads that are still reading pictures.
-            sys.stdout.flush()
-            os._exit(_INTERRUPTED)
-        raise
+    with unwinding_on_signals():
+        try:
+            app(prog_name="coherency")
+        except (CoherencyError, OSError, MemoryError) as error:
+            report_error(error)
+            sys.exit(1)

@@ -1,15 +1,18 @@
 """Arguments that several commands share, and the models that they name."""
 
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from coherency_rs.cli.outputs import MODEL_SUFFIX
+from coherency_rs.cli.kinds import MODEL_SUFFIX
 from coherency_rs.cli.terminal import note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.folders import is_picture_file, list_files
 from coherency_rs.model import Model
+from coherency_rs.pictures import path_of
 from coherency_rs.threads import set_threads
 from coherency_rs.views import View, is_only_a_viewpoint, read_folder
 
@@ -22,20 +25,47 @@ ThreadsOption = Annotated[
     int | None,
     typer.Option(callback=set_threads, metavar="N", help="Threads to use; all cores by default."),
 ]
+#: A model file ends with its checksum.
+_CHECKSUM_BYTES = 8
 
 
 def open_model(source: Path, config: Config | None = None) -> Model:
     """Load a model file, or learn a folder or picture of objects with `config`."""
-    if not (source.is_dir() or (source.suffix != MODEL_SUFFIX and is_picture_file(source))):
+    if _is_model_file(source):
         return Model.load(source)
     model = Model(config)
     learn_with_progress(model, read_folder(source))
     return model
 
 
-def model_files(source: Path) -> list[Path]:
-    """The model file, or the pictures, that a MODEL argument names."""
-    return list_files(source, is_picture_file) if source.is_dir() else [source]
+def _is_model_file(source: Path) -> bool:
+    return not (source.is_dir() or (source.suffix != MODEL_SUFFIX and is_picture_file(source)))
+
+
+def model_checksum(source: Path, model: Model) -> bytes:
+    """What tells the model that `open_model` gave from any other: the checksum of its file."""
+    if not _is_model_file(source):
+        return model.snapshot.engine.to_bytes()[-_CHECKSUM_BYTES:]
+    with source.open("rb") as file:
+        file.seek(-_CHECKSUM_BYTES, os.SEEK_END)
+        return file.read()
+
+
+def model_files(source: Path) -> Iterator[Path]:
+    """The model file, or the pictures and masks, that a MODEL argument names."""
+    yield from [source] if _is_model_file(source) else view_files(read_folder(source))
+
+
+def view_files(objects: Mapping[str, Iterable[View]]) -> Iterator[Path]:
+    for views in objects.values():
+        paths = (path_of(picture) for view in views for picture in (view.image, view.mask))
+        yield from map(Path, filter(None, paths))
+
+
+def picture_files(source: Path | None) -> Iterator[Path]:
+    """The pictures and masks in a folder, or the one file."""
+    if source is not None:
+        yield from list_files(source, is_picture_file) if source.is_dir() else [source]
 
 
 def learn_with_progress(model: Model, objects: dict[str, list[View]]) -> None:

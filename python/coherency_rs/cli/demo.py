@@ -1,15 +1,21 @@
 """`coherency demo`: the whole job on pictures drawn in code."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
+from PIL import Image
 
+from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption
+from coherency_rs.cli.outputs import ForceOption, Kind, Outputs
 from coherency_rs.cli.terminal import counted, note, print_table
+from coherency_rs.errors import InputError
 from coherency_rs.model import Model
+from coherency_rs.pictures import Pixels
 
 
 def demo(
@@ -22,16 +28,25 @@ def demo(
             metavar="FOLDER", help="Also write objects/ and desk.png, to try commands on."
         ),
     ] = None,
+    force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Learn a few objects, find them on a cluttered desk, and draw the result."""
-    from PIL import Image
-
     from coherency_rs.demo import desk, objects
     from coherency_rs.drawing import save_picture
 
     pictures, scene = objects(), desk()
     image = np.asarray(scene.image)
+    samples: dict[Path, Pixels] = {}
+    if keep is not None:
+        samples[keep / "desk.png"] = image
+        samples |= {keep / "objects" / f"{name}.png": each for name, each in pictures.items()}
+    if output.resolve() in map(Path.resolve, samples):
+        raise InputError(f"{output}: --keep writes this file too; give --output another name")
+    outputs = Outputs([], force)
+    outputs.claim(output, kinds.DRAWING)
+    for path, pixels in samples.items():
+        outputs.claim(path, Kind("this picture of the demo", partial(_shows, pixels)))
     model = Model()
     start = time.perf_counter()
     model.add_many(pictures)
@@ -57,10 +72,18 @@ def demo(
         f"{1000 * (learned - start):.0f} ms. The desk holds {len(scene.instances)} of them; "
         f"the search reported {len(found)} in {1000 * (searched - learned):.0f} ms."
     )
-    save_picture(found.draw(image), output)
+    save_picture(found.draw(image), output, signed=True)
     note(f"Drew {output}")
+    for path, pixels in samples.items():
+        save_picture(Image.fromarray(pixels), path)
     if keep is not None:
-        save_picture(Image.fromarray(image), keep / "desk.png")
-        for name, picture in pictures.items():
-            save_picture(Image.fromarray(picture), keep / "objects" / f"{name}.png")
         note(f"Try: coherency detect {keep / 'objects'} {keep / 'desk.png'}")
+
+
+def _shows(pixels: Pixels, path: Path) -> bool:
+    """The samples stand for a user's photographs, so they are not signed as drawings are."""
+    try:
+        with Image.open(path) as picture:
+            return picture.size == pixels.shape[1::-1] and picture.tobytes() == pixels.tobytes()
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False

@@ -1,48 +1,43 @@
 """`coherency detect`: find a model's objects in pictures and videos."""
 
-import sys
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from enum import StrEnum
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from coherency_rs import _core
 from coherency_rs.batch import Item, Result, each_picture, search_many
-from coherency_rs.cli import formats
-from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
+from coherency_rs.cli import formats, kinds
+from coherency_rs.cli.common import (
+    ModelArgument,
+    ThreadsOption,
+    model_checksum,
+    model_files,
+    open_model,
+)
+from coherency_rs.cli.destination import Destination, open_destination
+from coherency_rs.cli.format_choice import Format, choose_format
 from coherency_rs.cli.inputs import Inputs
-from coherency_rs.cli.outputs import check_drawings, check_results_output
-from coherency_rs.cli.resume import Key, key_of, recover
+from coherency_rs.cli.locking import locked
+from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
+from coherency_rs.cli.resume import Journal, Key, key_of
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error, text_width
 from coherency_rs.cues.pathways import CUE_NAMES
-from coherency_rs.errors import CoherencyError, FileError, InputError, file_errors
+from coherency_rs.errors import CoherencyError, FileError, InputError
 from coherency_rs.extras import require
 from coherency_rs.pictures import Picture
-from coherency_rs.query import Query
+from coherency_rs.query import Options, Query
 from coherency_rs.snapshot import Snapshot
 from coherency_rs.threads import map_ahead
 from coherency_rs.video import Frame, is_video_file
+from coherency_rs.writing import write_file
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    COCO = "coco"
-    CSV = "csv"
-
-
-_FORMAT_OF_SUFFIX = {
-    ".jsonl": Format.JSONL,
-    ".ndjson": Format.JSONL,
-    ".json": Format.COCO,
-    ".csv": Format.CSV,
-}
 _SEARCH, _OUTPUT = "Search", "Output"
 
 
@@ -96,18 +91,21 @@ def detect(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster.")
     ] = None,
+    force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Find a model's objects in pictures and videos."""
-    form = _choose_format(form, output, resume, coco_ids)
+    form = choose_format(form, output, resume, coco_ids)
     inputs = Inputs(pictures, draw)
+    outputs = Outputs(chain([coco_ids], inputs.files, model_files(model)), force)
     if output is not None:
-        check_results_output(output, filter(None, [model, coco_ids]))
+        require_folder_of(output, "write the results")
+        outputs.claim(output, kinds.CONTINUED if resume else kinds.RESULTS)
     if draw is not None:
-        check_drawings(map(inputs.drawing, inputs.files), inputs.files + model_files(model))
-    snapshot = open_model(model).snapshot
-    query = Query.of(
-        snapshot,
+        _claim_drawings(outputs, inputs)
+    learned = open_model(model)
+    snapshot = learned.snapshot
+    options = Options(
         names=names,
         scale=scale,
         angle=angle,
@@ -116,10 +114,16 @@ def detect(
         max_count=max_count,
         cues=cues,
     )
+    query = Query.of(snapshot, **options)
     ids = formats.CocoIds(coco_ids, names or snapshot.names) if coco_ids else None
-    done = recover(output) if resume and output else set()
-    start = time.perf_counter()
+    journal = None
+    if form == Format.JSONL:
+        journal = Journal(output, model_checksum(model, learned), options)
     with ExitStack() as stack:
+        if output is not None:
+            stack.enter_context(locked(output))
+        done = journal.recover() if resume and journal else set()
+        start = time.perf_counter()
         client = stack.enter_context(_connect(scheduler)) if scheduler else None
         files = [file for file in inputs.files if not done or key_of(file) not in done]
         total = None if any(map(is_video_file, files)) else len(files)
@@ -128,14 +132,8 @@ def detect(
         stack.enter_context(closing(results))
         if draw is not None:
             results = stack.enter_context(closing(_drawn(results, inputs)))
-        stack.enter_context(file_errors(output or "standard output", "write the results"))
-        mode: Any = "a" if resume else "w"
-        stream = sys.stdout
-        if output is not None:  # A path can hold bytes that are no text.
-            stream = stack.enter_context(
-                output.open(mode, encoding="utf-8", errors="backslashreplace")
-            )
-        writer = stack.enter_context(_writer(form, stream, snapshot, inputs, ids))
+        destination = stack.enter_context(open_destination(output, append=resume))
+        writer = stack.enter_context(_writer(form, destination, snapshot, inputs, ids, journal))
         tally: Counter[str] = Counter()
         for count, (item, result) in enumerate(results, 1):
             tally += _report(writer, result, inputs.short_name(item.source or ""))
@@ -145,16 +143,13 @@ def detect(
         raise typer.Exit(1)
 
 
-def _choose_format(
-    form: Format | None, output: Path | None, resume: bool, coco_ids: Path | None
-) -> Format:
-    implied = Format.JSONL if resume else Format.COCO if coco_ids else None
-    form = form or implied or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
-    if resume and (output is None or form != Format.JSONL):
-        raise InputError("--resume continues a file of JSON lines: give --output results.jsonl")
-    if coco_ids and form != Format.COCO:
-        raise InputError("--coco-ids goes with --format coco")
-    return form or Format.TABLE
+def _claim_drawings(outputs: Outputs, inputs: Inputs) -> None:
+    for file in inputs.files:
+        first_frame = inputs.drawing(file, 0)
+        outputs.claim(first_frame if is_video_file(file) else inputs.drawing(file), kinds.DRAWING)
+        # How many frames a file has is not known yet, so any of these may be drawn over.
+        for frame in first_frame.parent.glob(f"[0-9]*{first_frame.suffix}"):
+            outputs.claim(frame, kinds.DRAWING)
 
 
 def _connect(address: str) -> Any:
@@ -174,37 +169,54 @@ def _still_to_do(files: list[Path], done: set[Key]) -> Iterator[Picture | Cohere
 def _drawn(
     results: Iterable[tuple[Item, Result]], inputs: Inputs
 ) -> Generator[tuple[Item, Result], None, None]:
-    """Draw on threads. A result comes out once its drawing is saved, so `--resume` loses none."""
-    from coherency_rs.drawing import save_picture
+    """Draw on threads. A result comes out once its drawing is saved, so `--resume` loses none.
 
-    def draw(pair: tuple[Item, Result]) -> tuple[Item, Result]:
+    The files are written on this thread, so that a signal leaves none half done.
+    """
+    from coherency_rs.drawing import encode_picture
+
+    def place(item: Item) -> Path:
+        return inputs.drawing(str(item.source), item.frame)
+
+    def draw(pair: tuple[Item, Result]) -> tuple[Item, Result, bytes | None]:
         item, found = pair
         if isinstance(found, CoherencyError) or isinstance(item.picture, CoherencyError):
-            return pair
+            return item, found, None
         try:
-            save_picture(found.draw(item.picture), inputs.drawing(str(item.source), item.frame))
+            return item, found, encode_picture(found.draw(item.picture), place(item), signed=True)
         except CoherencyError as error:
-            return item, error
-        return pair
+            return item, error, None
 
-    return map_ahead(draw, results, workers=_core.threads(), ahead=_core.threads())
+    with closing(map_ahead(draw, results, workers=_core.threads(), ahead=_core.threads())) as drawn:
+        for item, result, content in drawn:
+            try:
+                if content is not None:
+                    write_file(place(item), content, "the picture")
+            except CoherencyError as error:
+                result = error
+            yield item, result
 
 
 def _writer(
-    form: Format, stream: TextIO, snapshot: Snapshot, inputs: Inputs, ids: formats.CocoIds | None
+    form: Format,
+    destination: Destination,
+    snapshot: Snapshot,
+    inputs: Inputs,
+    ids: formats.CocoIds | None,
+    journal: Journal | None,
 ) -> formats.Writer:
-    if form == Format.JSONL:
-        return formats.JsonLinesWriter(stream)
+    if journal is not None:
+        return formats.JsonLinesWriter(destination, journal.fields)
     if form == Format.CSV:
-        return formats.CsvWriter(stream)
+        return formats.CsvWriter(destination, chain(snapshot.names, inputs.files))
     if form == Format.COCO:
-        return formats.CocoWriter(stream, snapshot.names, ids)
+        return formats.CocoWriter(destination, snapshot.names, ids)
     widths = (
         text_width(inputs.short_name(file)) + formats.FRAME_WIDTH * is_video_file(file)
         for file in inputs.files
     )
     azimuths = not np.isnan(snapshot.views["viewpoint"][:, 0]).all()
-    return formats.TableWriter(stream, max(widths, default=1), snapshot.names, azimuths)
+    return formats.TableWriter(destination, max(widths, default=1), snapshot.names, azimuths)
 
 
 def _report(writer: formats.Writer, result: Result, short_name: str) -> Counter[str]:

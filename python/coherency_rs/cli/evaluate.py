@@ -2,17 +2,20 @@
 
 import json
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
+from coherency_rs.cli import kinds
+from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
+from coherency_rs.cli.outputs import ForceOption, Outputs
 from coherency_rs.cli.terminal import note, print_table, progress_bar
 from coherency_rs.errors import InputError
 
 if TYPE_CHECKING:
-    from collections.abc import Container, Sequence
+    from collections.abc import Container, Iterator, Sequence
 
     from coherency_rs.suite import Evaluation, Scene
 
@@ -68,6 +71,7 @@ def evaluate(
     ] = None,
     scale: ScaleOption = None,
     angle: AngleOption = None,
+    force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Measure recall, precision and pose errors on labelled scenes."""
@@ -76,6 +80,9 @@ def evaluate(
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{report}: the report's name must end in .html")
     scenes = suite.read_scenes(truth, images)
+    if report:
+        read = chain(model_files(model), labelled_files(truth, scenes))
+        Outputs(read, force).claim(report, kinds.REPORT)
     learned = open_model(model)
     if not names:
         warn_of_strangers(scenes, learned)
@@ -102,6 +109,14 @@ def evaluate(
     if report:
         suite.write_report(evaluation, report, f"{model} on {truth}")
         note(f"Wrote {report}")
+
+
+def labelled_files(truth: Path, scenes: "Sequence[Scene]") -> "Iterator[Path]":
+    """The COCO file that a TRUTH argument names, and its pictures."""
+    from coherency_rs.suite.coco import truth_file
+
+    yield truth_file(truth)
+    yield from (scene.image for scene in scenes if isinstance(scene.image, Path))
 
 
 def warn_of_strangers(scenes: "Sequence[Scene]", known: "Container[str]") -> None:

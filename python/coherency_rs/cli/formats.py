@@ -3,11 +3,14 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from coherency_rs.cli.terminal import Table, text_width
+from coherency_rs.cli.destination import Destination
+from coherency_rs.cli.stopping import uninterrupted
+from coherency_rs.cli.terminal import Table, printable, text_width
 from coherency_rs.coco import CocoFile, file_name
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
@@ -26,32 +29,57 @@ _CSV_FIELDS = (
     "elevation",
     "visible",
 )
+_CSV_HEADINGS = ("image", "frame", "time", *_CSV_FIELDS, "x0", "y0", "x1", "y1", "look_alikes")
+#: The control characters, but for the tab and the end of a line, which steer no terminal.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+#: How a table, JSON lines and a COCO file start. A labelling tool that saves our COCO file lays it
+#: out in its own way, so corrected labels do not pass for results.
+_OPENINGS = re.compile(
+    r"image +name +score +x +y +angle +scale "
+    r'|\{"image": ".*"width": \d+, "height": \d+, .*"detections": \['
+    r'|\{"info": \{\}, "categories": \[.*\],\n"annotations": \['
+)
 #: A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 #: Room for the `#` and the number of a video's frame.
 FRAME_WIDTH = 7
 
 
-class Writer:
-    """Used as a context: what was written is a complete document even if the run stops early."""
+def opens_results(text: str) -> bool:
+    """Whether a file that starts with this text is one that a `Writer` wrote."""
+    headings = text.partition("\n")[0].split(",")
+    # A column that is not ours is somebody's own work.
+    is_csv = {"image", "frame", "time", "name", "view"} <= set(headings) <= set(_CSV_HEADINGS)
+    return is_csv or _OPENINGS.match(text) is not None
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+
+class Writer:
+    """Used as a context: what was written is a complete document even if the run stops early.
+
+    A file gets nothing before the first result, so a run that has none leaves earlier ones alone.
+    """
+
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        self._started = False
 
     def __enter__(self) -> "Writer":
-        self._send(self._opening())
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._send(self._closing())
+        if self._started or not self._destination.is_named:
+            with uninterrupted():
+                self._send(self._closing())
 
     def write(self, found: Detections, short_name: str) -> None:
         """`short_name` is the picture's path below the folder that all of the run's share."""
-        self._send(self._entry(found, short_name))
+        with uninterrupted():
+            self._send(self._entry(found, short_name))
 
     def _send(self, text: str) -> None:
-        self._stream.write(text)
-        self._stream.flush()
+        opening = "" if self._started else self._opening()
+        self._started = True
+        self._destination.send(opening + text)
 
     def _opening(self) -> str:
         return ""
@@ -67,9 +95,9 @@ class TableWriter(Writer):
     """A row for each detection, for people."""
 
     def __init__(
-        self, stream: TextIO, image_width: int, names: Sequence[str], azimuths: bool
+        self, destination: Destination, image_width: int, names: Sequence[str], azimuths: bool
     ) -> None:
-        super().__init__(stream)
+        super().__init__(destination)
         self._azimuths = azimuths
         columns = {"image": -image_width, "name": -max(map(text_width, names), default=1)}
         self._table = Table(
@@ -95,21 +123,33 @@ class TableWriter(Writer):
 class JsonLinesWriter(Writer):
     """A line for each picture, also one in which nothing was found."""
 
+    def __init__(
+        self, destination: Destination, fields: Callable[[str], Mapping[str, object]]
+    ) -> None:
+        """`fields` gives what else the line of a picture's path holds."""
+        super().__init__(destination)
+        self._fields = fields
+
     def _entry(self, found: Detections, short_name: str) -> str:
         record = {"image": found.source, **_picture_fields(found), "detections": found.to_dicts()}
-        return json.dumps(record) + "\n"
+        return json.dumps({**record, **self._fields(str(found.source))}) + "\n"
 
 
 class CsvWriter(Writer):
     """A row for each detection, for spreadsheets."""
 
+    def __init__(self, destination: Destination, texts: Iterable[object]) -> None:
+        """`texts` are all the names and paths that the rows may hold."""
+        super().__init__(destination)
+        destination.use_utf8()
+        # Excel reads UTF-8 only after a byte order mark, which plain ASCII can do without.
+        self._marked = destination.starts_a_file() and not all(str(t).isascii() for t in texts)
+
     def _opening(self) -> str:
-        return _csv(
-            [["image", "frame", "time", *_CSV_FIELDS, "x0", "y0", "x1", "y1", "look_alikes"]]
-        )
+        return ("\N{BYTE ORDER MARK}" if self._marked else "") + _csv([_CSV_HEADINGS])
 
     def _entry(self, found: Detections, short_name: str) -> str:
-        return _csv(
+        text = _csv(
             [
                 *(found.source, found.frame, found.time),
                 *(getattr(each, field) for field in _CSV_FIELDS),
@@ -118,6 +158,9 @@ class CsvWriter(Writer):
             ]
             for each in found
         )
+        if self._destination.is_file:
+            return text
+        return _CONTROLS.sub(lambda control: printable(control[0]), text)
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:
@@ -159,8 +202,10 @@ class CocoIds:
 class CocoWriter(Writer):
     """One COCO file, whose annotations have scores."""
 
-    def __init__(self, stream: TextIO, names: tuple[str, ...], ids: CocoIds | None) -> None:
-        super().__init__(stream)
+    def __init__(
+        self, destination: Destination, names: tuple[str, ...], ids: CocoIds | None
+    ) -> None:
+        super().__init__(destination)
         self._ids = ids
         self._categories = ids.categories if ids else numbered_categories(names)
         self._images: list[str] = []

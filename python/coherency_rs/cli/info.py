@@ -9,8 +9,9 @@ import numpy as np
 import typer
 
 from coherency_rs import _core
+from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
-from coherency_rs.cli.outputs import check_drawings
+from coherency_rs.cli.outputs import ForceOption, Outputs
 from coherency_rs.cli.terminal import counted, note, print_table, progress_bar
 from coherency_rs.geometry import Floats
 from coherency_rs.snapshot import Snapshot
@@ -26,12 +27,13 @@ def info(
     look_alikes: Annotated[
         bool, typer.Option(help="Compare each view with the other objects, to list shared ones.")
     ] = True,
+    force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Show a model's objects, its options, and which objects look alike."""
     if draw is not None:
         draw = draw if draw.suffix and not draw.is_dir() else draw / "learned.png"
-        check_drawings([draw], model_files(model))
+        Outputs(model_files(model), force).claim(draw, kinds.DRAWING)
     snapshot = open_model(model).snapshot
     objects = [_describe(snapshot, name) for name in snapshot.names]
     if look_alikes:
@@ -47,7 +49,7 @@ def info(
         from coherency_rs.drawing import save_picture
         from coherency_rs.view_sheet import draw_learned
 
-        save_picture(draw_learned(snapshot), draw)
+        save_picture(draw_learned(snapshot), draw, signed=True)
         note(f"Drew {draw}")
 
 

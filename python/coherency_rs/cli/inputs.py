@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from coherency_rs.batch import files_to_search
+from coherency_rs.cli.kinds import DRAWING
 
 #: Other formats are drawn as PNG, since not all that Pillow reads can hold a colour picture.
 _DRAWN_AS_THEY_ARE = frozenset({".jpg", ".jpeg", ".png"})
@@ -42,7 +43,19 @@ class Inputs:
         if self._drawings is None or _absolute(folder) not in _absolute(self._drawings).parents:
             return files
         drawings = _absolute(self._drawings)
-        return [file for file in files if not _absolute(file).is_relative_to(drawings)]
+        return [
+            file
+            for file in files
+            if not (_absolute(file).is_relative_to(drawings) and _is_drawing(file))
+        ]
+
+
+def _is_drawing(file: Path) -> bool:
+    """Any other picture in the folder of drawings is a scene, and so is never drawn over."""
+    try:
+        return file.is_file() and DRAWING.matches(file)
+    except OSError:  # Searching it will say why.
+        return False
 
 
 def _absolute(path: str | Path) -> Path:

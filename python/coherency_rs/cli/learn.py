@@ -2,18 +2,21 @@
 
 import time
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from coherency_rs.cli.common import ThreadsOption, learn_with_progress
-from coherency_rs.cli.outputs import check_model_output
+from coherency_rs.cli import kinds
+from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_files
+from coherency_rs.cli.locking import locked
+from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.terminal import counted, note
 from coherency_rs.coco import read_coco
 from coherency_rs.config import Config
-from coherency_rs.errors import InputError
-from coherency_rs.folders import masked_stem
+from coherency_rs.errors import FileError, InputError
+from coherency_rs.folders import is_picture_file, masked_stem
 from coherency_rs.model import Model
 from coherency_rs.views import View, read_folder
 
@@ -46,13 +49,16 @@ def learn(
         Path | None, typer.Option(help="The folder that a COCO file's names start from.")
     ] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of options.")] = None,
+    force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Learn objects from pictures, and write a model file."""
-    check_model_output(output)
+    if output.is_dir() or is_picture_file(output) or output.suffix.lower() in (".json", ".toml"):
+        raise FileError(f"{output}: not a name for a model file; try shop{kinds.MODEL_SUFFIX}")
+    require_folder_of(output, "save the model")
     if add and config:
         raise InputError("--add keeps the model's own options, so it takes no --config")
-    model = Model.load(output) if add else Model(Config.from_toml(config) if config else None)
+    options = Config.from_toml(config) if config else None
     corners = None if polygon is None else _corners(polygon)
     objects: dict[str, list[View]] = {}
     for source in _without_paired_masks(sources):
@@ -64,9 +70,13 @@ def learn(
                 replace(view, box=box or view.box, polygon=corners, cut_out=cut_out)
                 for view in views
             )
-    start = time.perf_counter()
-    learn_with_progress(model, objects)
-    model.save(output)
+    outputs = Outputs(chain(sources, [config], view_files(objects)), force)
+    outputs.claim(output, kinds.CONTINUED if add else kinds.MODEL)
+    with locked(output):
+        model = Model.load(output) if add else Model(options)
+        start = time.perf_counter()
+        learn_with_progress(model, objects)
+        model.save(output)
     note(
         f"Learned {counted(len(objects), 'object')} from "
         f"{counted(sum(map(len, objects.values())), 'view')} in {time.perf_counter() - start:.1f} s"

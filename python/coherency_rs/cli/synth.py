@@ -2,11 +2,14 @@
 
 from enum import StrEnum
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from coherency_rs.cli.common import model_files, picture_files
+from coherency_rs.cli.outputs import ForceOption, Kind, Outputs
 from coherency_rs.cli.terminal import counted, note, progress_bar
 
 
@@ -20,6 +23,8 @@ _pose = partial(typer.Option, rich_help_panel="Pose")
 _light = partial(typer.Option, rich_help_panel="Light and occlusion")
 _camera = partial(typer.Option, rich_help_panel="Camera")
 _Range = tuple[float, float]
+#: Published scores rest on a set of scenes, so not even an earlier set is replaced unasked.
+_SCENES = Kind("free for new scenes", lambda _: False)
 
 
 def synth(
@@ -67,9 +72,11 @@ def synth(
     noise: Annotated[float, _camera(help="Its deviation, as a fraction of white.")] = 0,
     jpeg: Annotated[int | None, _camera(help="Compress at this quality, 1 to 100.")] = None,
     grey: Annotated[bool, _camera("--grey", help="Drop the colour.")] = False,
+    force: ForceOption = False,
 ) -> None:
     """Paste objects into scenes, and write their exact truth as COCO."""
     from coherency_rs import suite
+    from coherency_rs.suite.coco import scene_set_files
 
     recipe = suite.Recipe(
         width=canvas[0],
@@ -89,6 +96,10 @@ def synth(
         camera=suite.Camera(blur=blur, grey=grey, noise=noise, jpeg=jpeg),
     )
     made = suite.synthesize(objects, backgrounds, recipe, scenes=scenes, seed=seed)
+    if force:
+        outputs = Outputs(chain(model_files(objects), picture_files(backgrounds)), force)
+        for path in scene_set_files(output):
+            outputs.claim(path, _SCENES)
     with progress_bar("Drawing", len(made)) as progress:
-        truth = suite.write_scenes(made, output, progress)
+        truth = suite.write_scenes(made, output, progress, replace=force)
     note(f"Wrote {counted(len(made), 'scene')} and {truth}")

@@ -1,25 +1,29 @@
 """`coherency tune`: search a preset's options on labelled scenes."""
 
 import tomllib
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coherency_rs.cli.common import ThreadsOption
+from coherency_rs.cli import kinds
+from coherency_rs.cli.common import ThreadsOption, view_files
 from coherency_rs.cli.evaluate import (
     AngleOption,
     ImagesOption,
     RuleOption,
     ScaleOption,
     TruthArgument,
+    labelled_files,
     warn_of_strangers,
 )
-from coherency_rs.cli.outputs import MODEL_SUFFIX
+from coherency_rs.cli.outputs import ForceOption, Outputs
 from coherency_rs.cli.terminal import Table, note, progress_bar
 from coherency_rs.config import Config
-from coherency_rs.errors import InputError, file_errors
+from coherency_rs.errors import InputError
 from coherency_rs.views import read_folder
+from coherency_rs.writing import write_file
 
 if TYPE_CHECKING:
     from coherency_rs.suite.tuning import Plan, Step
@@ -54,6 +58,7 @@ def tune(
     rule: RuleOption = None,
     scale: ScaleOption = None,
     angle: AngleOption = None,
+    force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Try one option at a time, and write the best config for `learn --config`."""
@@ -62,7 +67,7 @@ def tune(
 
     if output.suffix.lower() != ".toml":
         raise InputError(f"{output}: the config's name must end in .toml")
-    if objects.suffix == MODEL_SUFFIX:
+    if objects.suffix == kinds.MODEL_SUFFIX:
         raise InputError(f"{objects}: each trial learns anew, so name the objects' pictures")
     if thesis and config:
         raise InputError('--thesis takes no --config; put preset = "thesis" in the file')
@@ -71,6 +76,10 @@ def tune(
     if tries:
         plan = dict(_parse_try(text, plan) for text in tries)
     scenes, views = suite.read_scenes(truth, images), read_folder(objects)
+    # An interrupted run goes on from its own output, as `learn --add` does.
+    written_by_hand = config if config and not kinds.TUNED_CONFIG.matches(config) else None
+    read = chain([written_by_hand], view_files(views), labelled_files(truth, scenes))
+    Outputs(read, force).claim(output, kinds.TUNED_CONFIG)
     warn_of_strangers(scenes, views)
     table = Table(_COLUMNS)
 
@@ -80,9 +89,7 @@ def tune(
             print(table.heading())
         print(*map(table.row, _rows(step)), sep="\n", flush=True)
         # After every option, so that an interrupted search can go on from this file.
-        with file_errors(output, "write the config"):
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_text(step.config.to_toml(), encoding="utf-8")
+        write_file(output, step.config.to_toml().encode(), "the config")
         progress(done)
 
     with progress_bar("Tuning", len(plan)) as progress:

@@ -1,5 +1,6 @@
 """The study's results as figures. Needs the `plot` extra."""
 
+import io
 import math
 from collections.abc import Iterator, Mapping
 from types import ModuleType
@@ -7,10 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from coherency_rs.drawing import SIGNATURE
 from coherency_rs.extras import require
 from coherency_rs.study.clutter import ClutterStudy
 from coherency_rs.study.roc import Roc
 from coherency_rs.study.turntable import BEST, LOCAL, SHOWN_ROTATIONS, TurntableStudy
+
+#: The files of the figures, in the order in which they are made.
+TURNTABLE_FILES = (
+    "roc-by-method.png",
+    "roc-by-object.png",
+    "roc-by-rotation.png",
+    "matches.png",
+    "reach.png",
+)
+CLUTTER_FILES = ("roc-in-clutter.png",)
 
 _PANEL_INCHES = (4.2, 3.6)
 _MOST_COLUMNS = 4
@@ -20,8 +32,15 @@ def matplotlib() -> ModuleType:
     return require("matplotlib.figure", "plot", "plotting the study")
 
 
-def turntable_figures(study: TurntableStudy) -> Iterator[tuple[str, Any]]:
-    """File names and Matplotlib figures."""
+def encode(figure: Any) -> bytes:
+    """A figure as a PNG file, signed as a drawing is."""
+    file = io.BytesIO()
+    figure.savefig(file, format="png", metadata={"Software": SIGNATURE})
+    return file.getvalue()
+
+
+def turntable_figures(study: TurntableStudy) -> Iterator[Any]:
+    """A Matplotlib figure for each of `TURNTABLE_FILES`."""
     shown = dict.fromkeys(map(study.nearest_rotation, SHOWN_ROTATIONS))
     by_method = {
         f"{metric}, {turn}°": {
@@ -31,19 +50,19 @@ def turntable_figures(study: TurntableStudy) -> Iterator[tuple[str, Any]]:
         for metric in ("ratio", "ssd")
         for turn in shown
     }
-    yield "roc-by-method.png", _rocs(by_method)
+    yield _rocs(by_method)
     methods = [BEST, "dog/jet/ratio", "shape-context", "receptive-fields/chi-squared"]
     by_object = {
         f"{method}, {turn}°": {name: study.roc(method, turn, name) for name in study.objects}
         for turn in shown
         for method in methods
     }
-    yield "roc-by-object.png", _rocs(by_object)
+    yield _rocs(by_object)
     by_rotation = {
         method: {f"{turn}°": study.roc(method, turn) for turn in study.rotations[::2]}
         for method in methods
     }
-    yield "roc-by-rotation.png", _rocs(by_rotation)
+    yield _rocs(by_rotation)
 
     figure, panels = _panels(study.objects, "rotation, degrees", f"matches, {BEST}")
     for name, panel in panels.items():
@@ -52,22 +71,22 @@ def turntable_figures(study: TurntableStudy) -> Iterator[tuple[str, Any]]:
         means, spreads = ([f(row) for row in counts.values()] for f in (np.mean, np.std))
         panel.errorbar(list(counts), means, spreads, capsize=2)
         panel.axhline(study.roc(BEST, 0, name).threshold, linestyle=":", color="black")
-    yield "matches.png", figure
+    yield figure
     figure, panels = _panels(study.objects, "azimuth, degrees", "reach, degrees")
     for name, panel in panels.items():
         reaches = study.reaches(name)
         panel.plot(list(reaches), list(reaches.values()), marker=".")
         panel.set_ylim(bottom=0)
-    yield "reach.png", figure
+    yield figure
 
 
-def clutter_figures(study: ClutterStudy) -> Iterator[tuple[str, Any]]:
+def clutter_figures(study: ClutterStudy) -> Iterator[Any]:
     panels = {
         f"{name}, {kind}": {cue: rocs[name] for cue, rocs in study.rocs.items()}
         for kind, names in study.kinds.items()
         for name in names
     }
-    yield "roc-in-clutter.png", _rocs(panels)
+    yield _rocs(panels)
 
 
 def _panels(titles: list[str], along: str, up: str) -> tuple[Any, dict[str, Any]]:

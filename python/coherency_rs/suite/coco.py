@@ -5,7 +5,10 @@ down than ours. We add these fields to an annotation: `transform` (3 x 3, with t
 centre at (0, 0), as in a detection), `view_size`, `azimuth`, `elevation` and `visible`.
 """
 
+import io
 import json
+import re
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,36 +23,79 @@ from coherency_rs.pictures import StrPath, read_pixels, to_rgb8
 from coherency_rs.suite import planar
 from coherency_rs.suite.truth import Instance, Scene
 from coherency_rs.threads import map_ahead
+from coherency_rs.writing import draft_in
 
 TRUTH_FILE = "truth.json"
 SCENES_FOLDER = "scenes"
 #: zlib's fastest level writes several times as fast as its default, and files a tenth larger.
 _PNG_COMPRESSION = 1
+_SCENE_NAME = re.compile(r"[0-9]{5,}\.png")
 
 
 def write_scenes(
-    scenes: Sequence[Scene], folder: StrPath, progress: Callable[[int], object] | None = None
+    scenes: Sequence[Scene],
+    folder: StrPath,
+    progress: Callable[[int], object] | None = None,
+    *,
+    replace: bool = False,
 ) -> Path:
-    """Write `scenes/<number>.png` and `truth.json` in a folder that has neither yet."""
+    """Write `scenes/<number>.png` and `truth.json` in a folder that has neither yet.
+
+    With `replace`, the numbered scenes and the truth that are there give way. Nothing in the
+    folder changes until all of the new scenes are drawn.
+    """
     pictures, truth = Path(folder, SCENES_FOLDER), Path(folder, TRUTH_FILE)
-    if truth.exists() or (pictures.is_dir() and any(pictures.iterdir())):
-        raise FileError(f"{folder}: already holds scenes; name another folder, or empty this one")
+    if not replace and (truth.exists() or (pictures.is_dir() and any(pictures.iterdir()))):
+        raise FileError(
+            f"{folder}: already holds scenes; name another folder, or replace them with --force "
+            "(in Python, replace=True)"
+        )
+    draft = draft_in(Path(folder))
+    with file_errors(folder, "write the scenes"):
+        try:
+            _write_draft(scenes, draft, progress)
+            # The truth goes first and comes last, so it never describes other pictures.
+            for old in scene_set_files(folder):
+                old.unlink()
+            pictures.mkdir(exist_ok=True)
+            for new in draft.glob("*.png"):
+                shutil.move(new, pictures / new.name)
+            (draft / TRUTH_FILE).replace(truth)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return truth
+
+
+def scene_set_files(folder: StrPath) -> list[Path]:
+    """The files in a folder that `write_scenes` would replace, the truth first."""
+    pictures = Path(folder, SCENES_FOLDER).glob("*")
+    numbered = sorted(path for path in pictures if _SCENE_NAME.fullmatch(path.name.lower()))
+    return [*filter(Path.exists, [Path(folder, TRUTH_FILE)]), *numbered]
+
+
+def _write_draft(
+    scenes: Sequence[Scene], draft: Path, progress: Callable[[int], object] | None
+) -> None:
+    def write(name: str, content: bytes) -> None:
+        # Made this late so that a recipe that cannot be drawn leaves no folder behind.
+        draft.mkdir(parents=True, exist_ok=True)
+        (draft / name).write_bytes(content)
+
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
     categories: dict[str, int] = {}
 
-    def save(index: int) -> tuple[str, tuple[int, int], tuple[Instance, ...]]:
-        scene, name = scenes[index], f"{index:05d}.png"
+    def encode(index: int) -> tuple[bytes, tuple[int, int], tuple[Instance, ...]]:
+        scene, file = scenes[index], io.BytesIO()
         pixels = to_rgb8(read_pixels(scene.image)) if isinstance(scene.image, Path) else scene.image
         picture = Image.fromarray(pixels)
-        with file_errors(pictures / name, "write the scene"):
-            pictures.mkdir(parents=True, exist_ok=True)
-            picture.save(pictures / name, compress_level=_PNG_COMPRESSION)
-        return name, picture.size, scene.instances
+        picture.save(file, "PNG", compress_level=_PNG_COMPRESSION)
+        return file.getvalue(), picture.size, scene.instances
 
     # Drawing and encoding release the GIL.
-    saved = map_ahead(save, range(len(scenes)), workers=_core.threads(), ahead=_core.threads())
-    for number, (name, size, instances) in enumerate(saved, 1):
+    drawn = map_ahead(encode, range(len(scenes)), workers=_core.threads(), ahead=_core.threads())
+    for number, (data, size, instances) in enumerate(drawn, 1):
+        write(name := f"{number - 1:05d}.png", data)
         images.append({"id": number, "file_name": name, "width": size[0], "height": size[1]})
         for instance in instances:
             category = categories.setdefault(instance.name, len(categories) + 1)
@@ -63,10 +109,7 @@ def write_scenes(
         "categories": [{"id": number, "name": name} for name, number in categories.items()],
         "annotations": annotations,
     }
-    with file_errors(truth, "write the truth"):
-        truth.parent.mkdir(parents=True, exist_ok=True)
-        truth.write_text(json.dumps(content) + "\n", encoding="utf-8")
-    return truth
+    write(TRUTH_FILE, (json.dumps(content) + "\n").encode())
 
 
 def _annotation(instance: Instance, size: tuple[int, int]) -> dict[str, object]:
@@ -86,13 +129,18 @@ def _annotation(instance: Instance, size: tuple[int, int]) -> dict[str, object]:
     return {key: value for key, value in entry.items() if value is not None}
 
 
+def truth_file(truth: StrPath) -> Path:
+    """The COCO file itself, or the one in this folder."""
+    return Path(truth, TRUTH_FILE) if Path(truth).is_dir() else Path(truth)
+
+
 def read_scenes(truth: StrPath, images: StrPath | None = None) -> list[Scene]:
     """The scenes of a COCO file, or of a folder that holds `truth.json`.
 
     File names start from `images`: by default `scenes/` or `images/` beside the file, or else the
     file's own folder. Every picture must exist; none is decoded yet.
     """
-    file = CocoFile(Path(truth, TRUTH_FILE) if Path(truth).is_dir() else truth, images)
+    file = CocoFile(truth_file(truth), images)
     instances: dict[int, list[Instance]] = {id(image): [] for image in file.images.values()}
     for where, entry, image, name in file.annotations():
         with file.faults(where):

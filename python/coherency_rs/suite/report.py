@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from coherency_rs.errors import file_errors
 from coherency_rs.geometry import Floats
 from coherency_rs.pictures import StrPath
 from coherency_rs.suite import tables
 from coherency_rs.suite.crops import CROP_SIDE, Mistake, mistakes
 from coherency_rs.suite.evaluation import Evaluation
+from coherency_rs.writing import write_file
 
 _STYLE = """
 :root { color-scheme: light dark; --faint: #8884 }
@@ -35,6 +35,10 @@ svg polyline { fill: none; stroke-width: 2; stroke-linejoin: round }
 small, figcaption span { opacity: .7 }
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+#: How every report starts, by which an earlier one is recognised.
+OPENING = f"""<!doctype html><html lang="en"><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">"""
 #: The plotting area of a chart: left, top, width and height.
 _PLOT = (50, 30, 430, 260)
 _COLOURS = {"Recall": "#1e88e5", "Precision": "#e07b00", "F": "#1a9e6f"}
@@ -50,9 +54,7 @@ def write_report(
     milliseconds = 1000 * evaluation.seconds
     worst_first = sorted(evaluation.by_object.items(), key=lambda o: -o[1].missed - o[1].false)
     page = [
-        '<!doctype html><html lang="en"><meta charset="utf-8">',
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        OPENING,
         f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>",
         f"<p>{tables.method(evaluation)} A search took {milliseconds:.0f} ms at the median.</p>",
         _table(tables.SCORE_HEADINGS, [tables.score_row("All", overall)]),
@@ -68,9 +70,7 @@ def write_report(
         _gallery("False", overall.false, [crop for crop in crops if crop.kind == "false"]),
         "</html>\n",
     ]
-    with file_errors(path, "write the report"):
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text("\n".join(page), encoding="utf-8", errors="backslashreplace")
+    write_file(Path(path), "\n".join(page).encode(errors="backslashreplace"), "the report")
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
