@@ -28,7 +28,7 @@ package() {
 demo() (
     cd "$(mktemp -d -p "$SCRATCH")"
     "$@" demo 2>&1 | tee printed
-    tr -s '\n ' ' ' <printed | grep -qE 'holds ([0-9]+) of them; the search reported \1 ' ||
+    grep -qE 'holds ([0-9]+) of them; the search reported \1 ' <(tr -s '\n ' ' ' <printed) ||
         fail "the demo did not find what it placed"
     [[ -s demo.png ]] || fail "the demo drew no picture"
 )

@@ -200,3 +200,16 @@ def test_a_signal_waits_for_the_entry_that_is_being_written(model_file, photos):
     done = subprocess.run(command, capture_output=True)
     coco = json.loads(done.stdout)
     assert done.returncode != 0 and len(coco["images"]) == len(coco["annotations"]) == 1
+
+
+def test_a_signal_ends_a_command_that_is_stuck():
+    code = """
+        import signal, time
+        from coherency_rs.cli import stopping
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        stopping._GRACE = 0.1
+        with stopping.unwinding_on_signals(), stopping.uninterrupted():
+            signal.raise_signal(signal.SIGTERM)
+            time.sleep(60)
+    """
+    assert subprocess.run(script(code)).returncode == 128 + signal.SIGTERM

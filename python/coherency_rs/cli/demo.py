@@ -1,5 +1,6 @@
 """`coherency demo`: the whole job on pictures drawn in code."""
 
+import os
 import time
 from functools import partial
 from pathlib import Path
@@ -41,7 +42,7 @@ def demo(
     if keep is not None:
         samples[keep / "desk.png"] = image
         samples |= {keep / "objects" / f"{name}.png": each for name, each in pictures.items()}
-    if output.resolve() in map(Path.resolve, samples):
+    if os.path.realpath(output) in map(os.path.realpath, samples):
         raise InputError(f"{output}: --keep writes this file too; give --output another name")
     outputs = Outputs([], force)
     outputs.claim(output, kinds.DRAWING)

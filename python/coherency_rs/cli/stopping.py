@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
@@ -11,8 +12,10 @@ from typing import NoReturn
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 #: A shell reports a process that a signal ended as this plus the signal's number.
 _SIGNALLED = 128
+#: Seconds that unwinding may take. Only a command that is stuck, as on a full pipe, needs more.
+_GRACE = 10.0
 
-#: The signals that have come, and whether they have to wait.
+#: The signal that has come, if any, and whether it has to wait.
 _received: list[int] = []
 _waiting = False
 
@@ -43,12 +46,12 @@ def unwinding_on_signals() -> Iterator[None]:
 def uninterrupted() -> Iterator[None]:
     """Make a signal wait for the end of this short block, on the main thread."""
     global _waiting
-    earlier, _waiting = len(_received), True
+    _waiting = True
     try:
         yield
     finally:
         _waiting = False
-    if len(_received) > earlier:
+    if _received:
         raise _Stopped
 
 
@@ -58,6 +61,7 @@ def _on_signal(number: int, _: object) -> None:
         _end(number)
     if not _received:
         _received.append(number)
+        threading.Timer(_GRACE, os._exit, [_SIGNALLED + number]).start()
         if not _waiting:
             raise _Stopped
 
