@@ -1,5 +1,6 @@
 """Searching many pictures: lazily, in order, and with errors as values."""
 
+import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -7,9 +8,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from coherency_rs import _core
+from coherency_rs.containers import is_typescript
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError
-from coherency_rs.folders import is_scene_file, list_files
+from coherency_rs.folders import TIFF_SUFFIXES, is_folder, is_scene_file, walk
+from coherency_rs.pages import has_pages, read_pages
 from coherency_rs.pictures import Picture, is_picture, path_of, read_pixels
 from coherency_rs.query import Query
 from coherency_rs.search import Scene, search
@@ -95,29 +98,45 @@ def _search_here(
 
 
 def each_picture(inputs: Any) -> Iterator[Picture | CoherencyError]:
-    """The inputs, with each folder and video opened up."""
+    """The inputs, with each folder, video and TIFF file of several pages opened up."""
     several = not is_picture(inputs) or getattr(inputs, "ndim", 0) == 4
     for given in inputs if several else [inputs]:
         path = path_of(given)
         try:
-            if path is not None and Path(path).is_dir():
+            if path is None:
+                yield given
+            elif is_folder(path):
                 yield from each_picture(files_to_search(Path(path)))
-            elif path is not None and is_video_file(Path(path)):
+            elif is_video_file(Path(path)):
                 yield from prefetched(read_video(path))
+            elif has_pages(Path(path)):
+                for page in prefetched(read_pages(path)):
+                    yield _bare(page) if isinstance(page, CoherencyError) else page
             else:
                 yield given
         except CoherencyError as error:
             yield _bare(error)
-        except OSError:  # Its name cannot even be looked up. Reading it will say why.
-            yield given
 
 
-def files_to_search(folder: Path) -> list[Path]:
-    """The pictures and videos in a folder and below it."""
-    files = list_files(folder, lambda path: is_scene_file(path) or is_video_file(path))
-    if not files:
-        raise InputError(f"{folder}: no pictures or videos in this folder")
-    return files
+def may_hold_frames(path: Path) -> bool:
+    """Whether the file's name is that of a video or a TIFF file, which may give many pictures."""
+    return is_video_file(path) or path.suffix.lower() in TIFF_SUFFIXES
+
+
+def files_to_search(folder: Path) -> list[Path | CoherencyError]:
+    """The pictures and videos in a folder and below it, and an error for what cannot be listed.
+
+    An empty subfolder loses no picture, so it gets a warning.
+    """
+
+    def wanted(path: Path) -> bool:
+        return is_scene_file(path) or (is_video_file(path) and not is_typescript(path))
+
+    def on_empty(subfolder: Path) -> None:
+        warnings.warn(f"{subfolder}: this folder is empty", stacklevel=1)
+
+    files: list[Path | CoherencyError] = list(walk(folder, wanted, on_empty))
+    return files or [InputError(f"{folder}: no pictures or videos in this folder")]
 
 
 def _bare(error: CoherencyError) -> CoherencyError:

@@ -1,123 +1,145 @@
-"""Picture files and Pillow images as arrays: upright, and at their full depth."""
+"""Picture files and Pillow images as arrays: upright, and at their full depth.
 
-import sys
+A file's first bytes choose its reader: tifffile for TIFF, libheif for HEIC, libpng for the PNGs of
+which Pillow drops a part, and Pillow for all else. None of their global settings is changed.
+"""
+
+import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from coherency_rs.errors import CoherencyError, FileError, InputError, reason
-from coherency_rs.threads import ProcessLock
+from coherency_rs.extras import require
+from coherency_rs.limits import MAX_PIXELS, check_size
+from coherency_rs.samples import of_pillow, orientation_of, upright
 
-#: Above the largest single camera sensors, and small enough to search on a workstation.
-MAX_PIXELS = 250_000_000
-
-_LITTLE_ENDIAN = sys.byteorder == "little"
-_GREY_MODES = frozenset({"1", "L", "LA", "La"})
-_DEEP_GREY_MODES = frozenset({"I", "F", "I;16", "I;16L", "I;16B", "I;16N"})
-#: Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
-_OTHER_BYTE_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if _LITTLE_ENDIAN else "16L"}
-_pillow_limit_lock = ProcessLock()
-
-
-def check_size(width: int, height: int, label: str) -> None:
-    """Refuse a picture with no pixels or too many, before memory is spent on it."""
-    if width * height == 0:
-        raise InputError(f"{label}: the picture is empty ({width} x {height} pixels)")
-    if width * height > MAX_PIXELS:
-        raise InputError(
-            f"{label}: {width} x {height} pixels is past the limit of "
-            f"{MAX_PIXELS // 10**6} megapixels; shrink the picture or cut it into tiles"
-        )
+#: Enough for any signature, for PNG's header and for the brands of HEIF.
+_HEAD_LENGTH = 32
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_ICO, _ICNS = b"\0\0\1\0", b"icns"
+#: Formats whose header gives the size that is decoded. Their Pillow classes are called directly,
+#: because `Image.open` applies Pillow's own limit, which is lower than ours and the host's to set.
+_SIZED_BY_HEADER = {
+    ("JpegImagePlugin", "JpegImageFile"): (b"\xff\xd8\xff",),
+    ("PngImagePlugin", "PngImageFile"): (b"\x89PNG",),
+    ("BmpImagePlugin", "BmpImageFile"): (b"BM",),
+    ("PpmImagePlugin", "PpmImageFile"): (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6"),
+    ("Jpeg2KImagePlugin", "Jpeg2KImageFile"): (b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "),
+}
+#: Where PNG's header keeps the bits per sample.
+_PNG_DEPTH = 24
 
 
-def decode(source: Path | Image.Image, label: str) -> NDArray[Any]:
-    """(H, W, channels): grey, grey and alpha, RGB or RGBA."""
-    try:
+def decode(source: Path | Image.Image, label: str, *, as_mask: bool = False) -> NDArray[Any]:
+    """(H, W, channels): grey, grey and alpha, RGB or RGBA. Of several pages, the first.
+
+    With `as_mask`, a palette of classes gives booleans in place of its colours.
+    """
+    with reading_errors(label):
         if isinstance(source, Image.Image):
             check_size(*source.size, label)
-            return _array(ImageOps.exif_transpose(source) or source)
-        try:
-            return _decode_file(source, label)
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-            with _pillow_limit_lifted():
-                return _decode_file(source, label)
+            return of_pillow(source, as_mask=as_mask)
+        with source.open("rb") as file:
+            return _decode_file(
+                file if file.seekable() else io.BytesIO(file.read()), label, as_mask
+            )
+
+
+@contextmanager
+def reading_errors(label: str) -> Iterator[None]:
+    """Report whatever a decoder raises as an error that names the picture."""
+    try:
+        yield
     except (CoherencyError, MemoryError):
         raise
     except UnidentifiedImageError as error:
         raise FileError(f"{label}: not a picture in a format that Pillow reads") from error
-    except Exception as error:  # On damaged files, Pillow's plugins raise nearly anything.
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise InputError(
+            f"{label}: past Pillow's limit for this format ({error}); as PNG, JPEG or TIFF, it may "
+            f"reach the limit of {MAX_PIXELS // 10**6} megapixels"
+        ) from error
+    except Exception as error:  # On damaged files, decoders raise nearly anything.
         raise FileError(f"{label}: cannot read the picture: {reason(error)}") from error
 
 
-@contextmanager
-def _pillow_limit_lifted() -> Iterator[None]:
-    """Pillow's limit is lower than ours and global, so it is lifted for no longer than needed."""
-    with _pillow_limit_lock:
-        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-        try:
-            yield
-        finally:
-            Image.MAX_IMAGE_PIXELS = theirs
+def _decode_file(file: IO[bytes], label: str, as_mask: bool) -> NDArray[Any]:
+    head = _head(file)
+    if head.startswith(_TIFF):
+        from coherency_rs.tiff import Tiff
 
-
-def _decode_file(path: Path, label: str) -> NDArray[Any]:
-    with Image.open(path) as picture:
+        tiff = Tiff(file)
+        return tiff.samples(next(tiff.pages()), label, as_mask=as_mask)
+    # AVIF shares the container. A host that has given Pillow a HEIF plugin needs no extra.
+    is_heif = head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS and b"avif" not in head
+    if is_heif and "HEIF" not in Image.OPEN:
+        return _decode_heif(file, label)
+    if head.startswith((_ICO, _ICNS)):
+        _check_icon(file, label)
+    with _open_directly(file) or Image.open(file) as picture:
         check_size(*picture.size, label)
-        layout = _raw_layout(picture)
-        ImageOps.exif_transpose(picture, in_place=True)
-        bands, _, depth = layout.partition(";")
-        if bands == "L" and depth in ("2", "4") and "transparency" in picture.info:
-            # Pillow stretches such levels to 8 bits, but not the one that is transparent.
-            white, key = 2 ** int(depth) - 1, picture.info["transparency"]
-            picture.info["transparency"] = key * 255 // white if key <= white else key
-        if bands not in ("RGB", "RGBA", "RGBX", "LA") or depth not in _OTHER_BYTE_ORDER:
-            return _array(picture)
-        if bands == "LA":
-            return _decode_as(path, "RGBA").view(">u2")
-        low = _decode_as(path, f"{bands};{_OTHER_BYTE_ORDER[depth]}")
-        samples = np.asarray(picture).astype(np.uint16) << 8 | low
-        return _with_colour_key(samples, picture.info.get("transparency"))
+        if picture.format == "PNG" and _needs_libpng(picture, head[_PNG_DEPTH]):
+            from imagecodecs import png_decode
+
+            orientation = orientation_of(picture)
+            file.seek(0)
+            return upright(np.atleast_3d(png_decode(file.read())), orientation)
+        return of_pillow(picture, as_mask=as_mask)
 
 
-def _raw_layout(picture: Any) -> str:
-    """Pillow's name for how a PNG or TIFF file stores a pixel, such as `RGB;16B`."""
-    if picture.format not in ("PNG", "TIFF") or not picture.tile:
-        return ""
-    arguments = picture.tile[0].args
-    return arguments if isinstance(arguments, str) else str(arguments[0])
+def _head(file: IO[bytes]) -> bytes:
+    """The next bytes, which stay unread."""
+    head = file.read(_HEAD_LENGTH)
+    file.seek(-len(head), io.SEEK_CUR)
+    return head
 
 
-def _decode_as(path: Path, layout: str) -> NDArray[np.uint8]:
-    with Image.open(path) as picture:
-        picture.tile = [
-            tile._replace(args=(layout, *tile.args[1:]) if isinstance(tile.args, tuple) else layout)
-            for tile in picture.tile
-        ]
-        ImageOps.exif_transpose(picture, in_place=True)
-        return np.asarray(picture)
+def _open_directly(file: IO[bytes]) -> Image.Image | None:
+    """The picture that starts here, not yet decoded, if its format is sized by its header."""
+    head = _head(file)
+    for (plugin, name), signatures in _SIZED_BY_HEADER.items():
+        if head.startswith(signatures):
+            picture: Image.Image = getattr(import_module(f"PIL.{plugin}"), name)(file)
+            return picture
+    return None
 
 
-def _array(picture: Image.Image) -> NDArray[Any]:
-    if picture.mode in _DEEP_GREY_MODES:
-        samples = np.asarray(picture)[..., None]
-        if picture.mode == "I":  # Signed 32 bits: how Pillow holds 16-bit PGM, among others.
-            fits = samples.min() >= 0 and samples.max() <= np.iinfo(np.uint16).max
-            samples = samples.astype(np.uint16) if fits else samples / np.abs(samples).max()
-        return _with_colour_key(samples, picture.info.get("transparency"))
-    mode = "L" if picture.mode in _GREY_MODES else "RGB"
-    if picture.has_transparency_data:
-        mode += "A"
-    return np.atleast_3d(np.asarray(picture if picture.mode == mode else picture.convert(mode)))
+def _needs_libpng(picture: Image.Image, depth: int) -> bool:
+    """Pillow keeps 8 bits of 16-bit colour, and misses the transparent level of shallow grey."""
+    if picture.mode == "L":
+        return depth < 8 and "transparency" in picture.info
+    return depth == 16 and picture.mode in ("RGB", "RGBA", "LA")
 
 
-def _with_colour_key(samples: NDArray[Any], key: Any) -> NDArray[Any]:
-    """Turn a PNG's one transparent colour into an alpha channel."""
-    if key is None:
-        return samples
-    opaque = (samples != key).any(axis=2)
-    return np.dstack([samples, opaque * np.uint16(0xFFFF)])
+def _check_icon(file: IO[bytes], label: str) -> None:
+    """An icon states a small size, and Pillow then decodes whatever picture lies inside."""
+    from PIL.IcnsImagePlugin import IcnsFile
+    from PIL.IcoImagePlugin import IcoFile
+
+    if _head(file).startswith(_ICO):
+        starts = [entry.offset for entry in IcoFile(file).entry[:1]]  # Pillow takes the first.
+    else:
+        starts = [start for start, _ in IcnsFile(file).dct.values()]
+    for start in starts:
+        file.seek(start)
+        with suppress(SyntaxError):  # Raw pixels that happen to begin like a signature.
+            if inner := _open_directly(file):
+                check_size(*inner.size, label)
+    file.seek(0)
+
+
+def _decode_heif(file: IO[bytes], label: str) -> NDArray[Any]:
+    """The primary picture. libheif turns it upright, so its EXIF tag must not be applied again."""
+    library = require("pillow_heif", "heic", f"{label}: reading HEIC")
+    picture = library.open_heif(file, convert_hdr_to_8bit=False)
+    width, height = picture.size
+    check_size(width, height, label)
+    return np.atleast_3d(np.asarray(picture))

@@ -1,16 +1,18 @@
 """Which files of a folder are pictures. Everything else is passed over."""
 
+import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from PIL import Image
 
-from coherency_rs.errors import file_errors
+from coherency_rs.errors import FileError, file_errors
 
-#: Known without loading Pillow's plugins. Pillow needs one more for HEIF, but a photograph that
-#: cannot be read deserves an error rather than silence.
-_COMMON_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".heic", ".heif"})
+TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf"})
+#: Known without loading Pillow's plugins, or read by another library.
+_COMMON_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".heic", ".heif", ".hif"}) | TIFF_SUFFIXES
 #: Pillow recognises these, but needs another program to draw them, or cannot at all.
 _NOT_DECODED = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"})
 #: Hidden files, and the folders of thumbnails that archivers and file servers leave.
@@ -36,23 +38,49 @@ def is_scene_file(path: Path) -> bool:
 
 
 def list_files(folder: Path, wanted: Callable[[Path], bool] = is_scene_file) -> list[Path]:
-    """The wanted files in `folder` and below it, sorted by name."""
-    return list(_walk(folder, wanted, frozenset()))
+    """The wanted files in `folder` and below it, sorted by name. All of it must be readable."""
+    files = []
+    for found in walk(folder, wanted):
+        if isinstance(found, FileError):
+            raise found
+        files.append(found)
+    return files
 
 
-def _walk(folder: Path, wanted: Callable[[Path], bool], above: frozenset[Path]) -> Iterator[Path]:
-    real = folder.resolve()
+def walk(
+    folder: Path,
+    wanted: Callable[[Path], bool],
+    on_empty: Callable[[Path], object] = lambda _: None,
+    above: frozenset[str] = frozenset(),
+) -> Iterator[Path | FileError]:
+    """The wanted files in order of name, and an error in the place of each unreadable folder.
+
+    `on_empty` is told of each subfolder that holds nothing.
+    """
+    real = os.path.realpath(folder)
     if real in above:  # A link back to a parent.
         return
-    with file_errors(folder, "list the folder"):
-        entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
-    for entry in entries:
-        if entry.name.startswith(_LITTER):
-            continue
-        if entry.is_dir():
-            yield from _walk(entry, wanted, above | {real})
+    try:
+        with file_errors(folder, "list the folder"):
+            entries = [entry for entry in folder.iterdir() if not entry.name.startswith(_LITTER)]
+            if entries:  # A folder may let its names be read, and nothing else.
+                with suppress(FileNotFoundError):
+                    entries[0].lstat()
+    except FileError as error:
+        yield error
+        return
+    if above and not entries:
+        on_empty(folder)
+    for entry in sorted(entries, key=lambda entry: entry.name):
+        if is_folder(entry):
+            yield from walk(entry, wanted, on_empty, above | {real})
         elif wanted(entry):
             yield entry
+
+
+def is_folder(path: Path | str) -> bool:
+    """Unlike `Path.is_dir`, False for a name that cannot be looked up. Reading it will say why."""
+    return os.path.isdir(path)  # noqa: PTH112
 
 
 @cache

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from coherency_rs.decoding import check_size, decode
+from coherency_rs.decoding import decode
 from coherency_rs.errors import InputError
+from coherency_rs.limits import check_size
 
 
 class _HasArray(Protocol):
@@ -47,7 +48,11 @@ def read_pixels(picture: Picture, label: str = "image") -> Pixels:
 def read_with_alpha(picture: Picture, label: str = "image") -> tuple[Pixels, NDArray[Any] | None]:
     """The picture's pixels, and its (H, W) alpha channel if it has one."""
     label = path_of(picture) or label
-    samples = _samples(picture, label)
+    return split_alpha(_samples(picture, label), label)
+
+
+def split_alpha(samples: NDArray[Any], label: str) -> tuple[Pixels, NDArray[Any] | None]:
+    """Decoded (H, W, channels) samples as pixels and alpha."""
     alpha = _alpha(samples)
     if samples.shape[2] == 2:
         samples = samples[..., :1]
@@ -55,9 +60,9 @@ def read_with_alpha(picture: Picture, label: str = "image") -> tuple[Pixels, NDA
 
 
 def read_mask(mask: Picture, label: str = "mask") -> Mask:
-    """Where a mask is light or, if it has transparent parts, opaque."""
+    """Where a mask is light, or opaque if it has transparent parts, or names a palette's class."""
     label = path_of(mask) or label
-    samples = _samples(mask, label)
+    samples = _samples(mask, label, as_mask=True)
     if samples.dtype.kind not in "biuf":
         raise InputError(f"{label}: a mask holds booleans or numbers, not {samples.dtype}")
     if samples.dtype.kind == "f" and not np.isfinite(samples).all():
@@ -65,7 +70,15 @@ def read_mask(mask: Picture, label: str = "mask") -> Mask:
     alpha = _alpha(samples)
     if alpha is not None and alpha.min() != alpha.max():
         return threshold(alpha)
-    return threshold(samples[..., 0] if samples.shape[2] < 3 else samples[..., :3].max(axis=2))
+    if samples.shape[2] < 3:
+        return threshold(samples[..., 0])
+    light = threshold(samples[..., :3].max(axis=2))
+    if light.all() and 0 < threshold(samples[..., :3].min(axis=2)).sum() < light.size:
+        raise InputError(
+            f"{label}: the mask is white and coloured, and either could be the object; "
+            "make its background black"
+        )
+    return light
 
 
 def threshold(levels: NDArray[Any]) -> Mask:
@@ -92,12 +105,12 @@ def _alpha(samples: NDArray[Any]) -> NDArray[Any] | None:
     return samples[..., -1] if samples.shape[2] in (2, 4) else None
 
 
-def _samples(picture: Picture, label: str) -> NDArray[Any]:
+def _samples(picture: Picture, label: str, *, as_mask: bool = False) -> NDArray[Any]:
     """(H, W, channels), of any type and layout."""
     if isinstance(picture, str | os.PathLike):
-        return decode(Path(picture), label)
+        return decode(Path(picture), label, as_mask=as_mask)
     if isinstance(picture, Image.Image):
-        return decode(picture, label)
+        return decode(picture, label, as_mask=as_mask)
     if not _is_array(picture):
         hint = " (cv2.imread gives None for a file that it cannot read)" if picture is None else ""
         raise InputError(

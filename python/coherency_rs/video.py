@@ -2,29 +2,36 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from coherency_rs.decoding import check_size
+from coherency_rs.containers import is_cut_short
 from coherency_rs.errors import FileError, reason
 from coherency_rs.extras import require
+from coherency_rs.limits import check_size
 from coherency_rs.pictures import StrPath
 
 _SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
-    | {".ogv", ".webm", ".wmv", ".y4m"}
+    {".3g2", ".3gp", ".asf", ".avi", ".flv", ".m2t", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
+    | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
 )
+#: These containers keep when a frame is decoded, not when it is shown. FFmpeg's guess at the latter
+#: is out of order if there are B-frames.
+_TIMED_BY_DECODING = ("avi", "asf")
+#: Frames a second that FFmpeg assumes of a stream that does not say.
+_USUAL_RATE = 25
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One frame of a video. It serves wherever a picture does."""
+    """One frame of a video, or one page of a TIFF file. It serves wherever a picture does."""
 
-    #: (H, W, 3) RGB, upright.
-    pixels: NDArray[np.uint8] = field(repr=False)
+    #: (H, W, 3) RGB bytes, upright. A page keeps its own channels and depth.
+    pixels: NDArray[Any] = field(repr=False)
     source: str
     #: Counted from 0.
     number: int
@@ -41,38 +48,109 @@ def is_video_file(path: Path) -> bool:
 
 
 def read_video(path: StrPath) -> Iterator[Frame]:
-    """Each frame in turn, turned upright as a player would show it."""
+    """Each frame in turn, as a player would show it: turned, mirrored and with square pixels."""
     source = str(path)
     av = require("av", "video", f"{source}: reading video")
-    number, first_time = 0, None
+    number = 0
     try:
-        # FFmpeg takes a relative name with a colon for a URL.
-        with av.open(str(Path(path).absolute())) as container:
-            if not container.streams.video:
-                raise FileError(f"{source}: holds no video")
-            stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
-            converter = av.video.reformatter.VideoReformatter()
-            for frame in _decode(container.demux(stream), source):
-                check_size(frame.width, frame.height, source)
-                first_time = frame.time if first_time is None else first_time
-                pixels = converter.reformat(frame, format="rgb24").to_ndarray()
-                upright = np.rot90(pixels, round(frame.rotation / 90))
-                time = None if frame.time is None else frame.time - first_time
-                yield Frame(upright, source, number, time)
+        # FFmpeg takes a relative name with a colon for a URL. Titles come in any encoding.
+        with av.open(str(Path(path).absolute()), metadata_errors="replace") as container:
+            stream = _video_stream(container, source)
+            display, clock = _Display(av, stream, source), _Clock(stream)
+            for frame in _decode(av, stream, source):
+                yield Frame(display.pixels(frame), source, number, clock.time(frame))
                 number += 1
-    except av.FFmpegError as error:
+            if is_cut_short(Path(path), container.format.name):
+                raise _damaged(source)
+    except FileError:
+        raise
+    except (av.FFmpegError, OSError) as error:
         where = f" past frame {number - 1}" if number else ""
         raise FileError(f"{source}: cannot read the video{where}: {reason(error)}") from error
     if number == 0:
         raise FileError(f"{source}: the video has no frames")
 
 
-def _decode(packets: Iterator[Any], source: str) -> Iterator[Any]:
-    """All frames that can be had. Decoders on threads pass over damage, so it is reported last."""
-    damaged = False
-    for packet in packets:
-        damaged |= packet.is_corrupt
-        yield from packet.decode()
+def _video_stream(container: Any, source: str) -> Any:
+    if not container.streams.video:
+        raise FileError(f"{source}: holds no video")
+    stream = container.streams.video[0]
+    # Before release 18, PyAV crashes on most attributes of a stream that has no decoder.
+    if stream.codec_context is None:
+        raise FileError(f"{source}: cannot read the video: FFmpeg has no decoder for its codec")
+    stream.thread_type = "AUTO"
+    return stream
+
+
+def _decode(av: Any, stream: Any, source: str) -> Iterator[Any]:
+    """All frames that can be had. Damage is passed over, and reported last."""
+    # A recording of a broadcast starts anywhere, and cannot be decoded before its first key frame.
+    started, damaged = stream.container.format.name != "mpegts", False
+    for packet in stream.container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            damaged |= started
+            continue
+        damaged |= started and packet.is_corrupt
+        started |= bool(frames)
+        yield from frames
     if damaged:
-        raise FileError(f"{source}: the video is damaged or cut short; frames are missing")
+        raise _damaged(source)
+
+
+def _damaged(source: str) -> FileError:
+    return FileError(f"{source}: the video is damaged or cut short; frames may be missing")
+
+
+class _Display:
+    """Makes the picture that a player shows of each frame of one stream."""
+
+    def __init__(self, av: Any, stream: Any, source: str) -> None:
+        self._converter, self._source = av.video.reformatter.VideoReformatter(), source
+        self._pixel_aspect = stream.sample_aspect_ratio or 1
+        self._mirrored: bool | None = None
+
+    def pixels(self, frame: Any) -> NDArray[np.uint8]:
+        width = round(frame.width * self._pixel_aspect)
+        check_size(max(width, frame.width), frame.height, self._source)
+        if self._mirrored is None:  # Asked once: side data keeps its frame alive until collected.
+            self._mirrored = _is_mirrored(frame)
+        stretch = {} if width == frame.width else {"width": width, "interpolation": "BICUBIC"}
+        rgb = self._converter.reformat(frame, format="rgb24", **stretch)
+        pixels: NDArray[np.uint8] = rgb.to_ndarray()
+        # The rotation says where the x axis goes, so what a mirror flips is the stored y axis.
+        return np.rot90(pixels[::-1] if self._mirrored else pixels, round(frame.rotation / 90))
+
+
+def _is_mirrored(frame: Any) -> bool:
+    """Whether the frame's 3 x 3 display matrix has a negative determinant."""
+    try:
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+    except ValueError:  # Before release 18, PyAV fails on kinds of side data that it cannot name.
+        return False
+    if matrix is None:
+        return False
+    return bool(np.linalg.det(np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2]) < 0)
+
+
+class _Clock:
+    """Gives the frames of one stream their seconds since the first. It never runs backwards."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stamp = "dts" if stream.container.format.name in _TIMED_BY_DECODING else "pts"
+        self._tick = stream.time_base
+        self._period = 1 / Fraction(stream.guessed_rate or _USUAL_RATE)
+        self._origin: Fraction | None = None
+        self._next = self._last = Fraction(0)
+
+    def time(self, frame: Any) -> float | None:
+        stamp = getattr(frame, self._stamp)
+        time = self._next
+        if stamp is not None:
+            # Stamps start again where two recordings were joined.
+            if self._origin is None or stamp * self._tick - self._origin < self._last:
+                self._origin = stamp * self._tick - time
+            time = stamp * self._tick - self._origin
+        self._last, self._next = time, time + self._period
+        return None if self._origin is None and frame.pts is None else float(time)

@@ -1,6 +1,5 @@
 """A view is one picture of an object. A folder of objects holds their views."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from coherency_rs import checks
 from coherency_rs.cutout import cut_out
 from coherency_rs.errors import FileError, InputError
-from coherency_rs.folders import is_picture_file, list_files, masked_stem
+from coherency_rs.folders import is_folder, is_picture_file, list_files, masked_stem
 from coherency_rs.geometry import Box
 from coherency_rs.masks import box_mask, polygon_mask
 from coherency_rs.pictures import (
@@ -111,7 +110,7 @@ Views: TypeAlias = View | Picture | Iterable[View | Picture]
 
 def as_views(views: Views, name: str) -> list[View]:
     """One view or picture, several, or a folder of them, as a list of views of `name`."""
-    if (path := path_of(views)) and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
+    if (path := path_of(views)) and is_folder(path):
         return [view for found in read_folder(path).values() for view in found]
     several = isinstance(views, Iterable) and not is_picture(views) and not isinstance(views, bytes)
     given: list[View | Picture] = list(views) if several else [views]  # type: ignore[arg-type, list-item]

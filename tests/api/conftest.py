@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import coherency_rs as co
 import pytest
 from coherency_rs import cli
-from PIL import Image
 
 pytest.register_assert_rewrite("staging")
 
@@ -60,7 +59,6 @@ def photos(tmp_path_factory):
 def coherency(monkeypatch, capsys, tmp_path):
     """Run the command in this process, in an empty folder, and check its exit status."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
     monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
 
     def command(*arguments, status=0):

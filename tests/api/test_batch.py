@@ -4,12 +4,14 @@ import copy
 import itertools
 import sys
 import threading
+from pathlib import Path, PureWindowsPath
 
 import coherency_rs as co
 import numpy as np
 import pytest
+from coherency_rs.cli.inputs import name_below, shared_depth
 from coherency_rs.pictures import read_pixels
-from staging import write_video
+from staging import save, write_video
 
 
 def test_results_and_errors_keep_their_order(model, photos, tmp_path):
@@ -27,6 +29,48 @@ def test_a_folder_and_a_stack_stand_for_their_pictures(model, photos):
     for given in (photos[0].parent, np.stack([read_pixels(photo) for photo in photos])):
         places = [found[0].x for found in model.detect_many(given, names="stamp")]
         assert places == pytest.approx(range(60, 120, 10), abs=0.5)
+
+
+@pytest.fixture
+def folders(photos, tmp_path, monkeypatch):
+    """`a` and `d` hold a picture each, `b` cannot be listed, and `c` is empty."""
+    for name in "abd":
+        save(read_pixels(photos[0]), tmp_path / "all" / name / "0.png")
+    (tmp_path / "all" / "c").mkdir()
+    iterdir = Path.iterdir
+
+    def refuse_b(folder):  # Permissions would stop neither root nor Windows.
+        if folder.name == "b":
+            raise PermissionError(13, "Permission denied")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse_b)
+    return tmp_path / "all"
+
+
+def test_a_bad_subfolder_is_reported_and_the_rest_is_searched(model, folders):
+    with pytest.warns(UserWarning, match="c: this folder is empty"):
+        first, error, last = model.detect_many(folders)
+    assert len(first) == len(last) == 1
+    assert isinstance(error, co.FileError) and "b: cannot list the folder" in str(error)
+    with pytest.raises(co.FileError, match="b: cannot list"):  # An object would be lost.
+        co.read_folder(folders)
+
+
+def test_the_command_goes_on_past_bad_folders(coherency, model_file, folders):
+    done = coherency("detect", model_file, *(folders / name for name in "abcd"), status=1)
+    assert "a/0.png" in done.out and "d/0.png" in done.out
+    assert "cannot list the folder" in done.err and "no pictures or videos" in done.err
+
+
+def test_short_names_on_several_drives():
+    for files, names in (
+        (["C:/a/b/1.png", "c:/A/2.png"], ["b/1.png", "2.png"]),
+        (["C:/a/1.png", "D:/a/1.png", "//nas/a/1.png"], ["C/a/1.png", "D/a/1.png", "nas/a/1.png"]),
+    ):
+        paths = [PureWindowsPath(file) for file in files]
+        depth = shared_depth([path.parent for path in paths])
+        assert [name_below(path, depth) for path in paths] == names
 
 
 def test_options_are_checked_and_the_model_is_fixed_at_the_call(model, photos):

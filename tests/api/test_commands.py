@@ -38,6 +38,7 @@ def test_demo_and_the_commands_on_its_files(coherency):
 def test_start_up_imports_no_extra():
     code = "import coherency_rs.cli; print(*sys.modules)"
     heavy = {"av", "cv2", "distributed", "matplotlib", "scipy", "supervision", "rich.progress"}
+    heavy |= {"imagecodecs", "pillow_heif", "tifffile"}
     assert not heavy & set(run(script(code)).split())
 
 

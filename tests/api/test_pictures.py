@@ -1,28 +1,19 @@
 """Pictures as people have them give the pixels, or the detections, of a clean array."""
 
 import struct
+import sys
 import tracemalloc
 import zlib
 
 import coherency_rs as co
+import imagecodecs
 import numpy as np
 import pytest
 from coherency_rs.pictures import read_mask, read_pixels, read_with_alpha, to_rgb8
 from PIL import Image
-from staging import THINGS, assert_alike, assert_finds, data_folder, save, stage
+from staging import STORED, THINGS, assert_alike, assert_finds, data_folder, save, stage
 
 RGB = np.random.default_rng(0).integers(256, size=(6, 9, 3), dtype=np.uint8)
-#: What each EXIF orientation stores, given the upright picture.
-STORED = {
-    1: lambda a: a,
-    2: np.fliplr,
-    3: lambda a: np.rot90(a, 2),
-    4: np.flipud,
-    5: lambda a: a.swapaxes(0, 1),
-    6: np.rot90,
-    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
-    8: lambda a: np.rot90(a, -1),
-}
 
 
 class Tensor:
@@ -230,12 +221,32 @@ def test_unreadable_files_are_named(tmp_path):
             read_pixels(tmp_path / f"{stem}.png")
 
 
-def test_past_the_size_limit_no_memory_is_spent(tmp_path):
-    path = save(RGB, tmp_path / "huge.png")
-    data = bytearray(path.read_bytes())
+def huge_png(path):
+    """A small file whose header says 400 megapixels."""
+    data = bytearray(save(RGB, path).read_bytes())
     data[16:24] = struct.pack(">II", 20_000, 20_000)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize("pillows_limit", [Image.MAX_IMAGE_PIXELS, None])
+def test_an_icon_cannot_hide_a_huge_picture(tmp_path, monkeypatch, pillows_limit):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", pillows_limit)
+    png = huge_png(tmp_path / "huge.png").read_bytes()
+    headers = {
+        "a.ico": struct.pack("<3H4B2H2I", 0, 1, 1, 16, 16, 0, 0, 1, 32, len(png), 22),
+        "a.icns": struct.pack(">4sI4sI", b"icns", len(png) + 16, b"ic07", len(png) + 8),
+    }
+    for name, header in headers.items():
+        (tmp_path / name).write_bytes(header + png)
+        with pytest.raises(co.InputError, match=f"{name}: 20000 x 20000 .* limit of 250 mega"):
+            read_pixels(tmp_path / name)
+        assert (read_pixels(save(np.full((32, 32, 3), 9, np.uint8), tmp_path / name)) >= 9).all()
+
+
+def test_past_the_size_limit_no_memory_is_spent(tmp_path):
+    path = huge_png(tmp_path / "huge.png")
     theirs = Image.MAX_IMAGE_PIXELS
     tracemalloc.start()
     for picture in (path, np.broadcast_to(0.5, (20_000, 20_000, 3))):
@@ -247,12 +258,107 @@ def test_past_the_size_limit_no_memory_is_spent(tmp_path):
     assert theirs == Image.MAX_IMAGE_PIXELS
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.tif"])
-def test_pillows_lower_limit_does_not_apply(tmp_path, monkeypatch, name):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.jpg", "a.bmp", "a.ppm", "a.jp2"])
+def test_pillows_lower_limit_neither_applies_nor_changes(tmp_path, monkeypatch, name):
     path = save(RGB, tmp_path / name)
+    expected = read_pixels(path)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 4)
-    np.testing.assert_array_equal(read_pixels(path), RGB)
-    assert Image.MAX_IMAGE_PIXELS == 4
+
+    class Unchanging(type(Image)):
+        def __setattr__(self, name, value):
+            assert name != "MAX_IMAGE_PIXELS"
+            super().__setattr__(name, value)
+
+    monkeypatch.setattr(Image, "__class__", Unchanging)
+    np.testing.assert_array_equal(read_pixels(path), expected)
+
+
+def test_pillows_limit_is_named_where_it_applies(tmp_path, monkeypatch):
+    path = save(RGB, tmp_path / "a.gif")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 4)
+    with pytest.raises(co.InputError, match=r"a\.gif: past Pillow's limit"):
+        read_pixels(path)
+
+
+@pytest.mark.filterwarnings("ignore:.*EXIF")
+def test_faulty_exif_spoils_no_picture(tmp_path):
+    # An orientation of 6, and a resolution that is text where a fraction belongs.
+    tags = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    odd = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    for name in ("a.jpg", "a.png"):
+        plain = read_pixels(save(RGB, tmp_path / name))
+        for exif, turns in ((odd, -1), (b"Exif\0\0not a directory", 0), (odd[:17], 0)):
+            read = read_pixels(save(RGB, tmp_path / name, exif=exif))
+            np.testing.assert_array_equal(read, np.rot90(plain, turns))
+
+
+def test_a_deep_colour_png_is_turned(tmp_path):
+    deep = RGB.astype(np.uint16) * 16 + 3
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    chunk = b"eXIf" + exif.tobytes()[6:]
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    png = imagecodecs.png_encode(STORED[6](deep).copy())
+    (tmp_path / "a.png").write_bytes(png[:33] + chunk + png[33:])
+    np.testing.assert_array_equal(read_pixels(tmp_path / "a.png"), deep)
+
+
+@pytest.mark.parametrize("orientation", [1, 6, 7])
+def test_heic_is_upright_and_leaves_pillow_as_it_was(tmp_path, orientation):
+    heif = pytest.importorskip("pillow_heif")
+    tea, exif = THINGS["tea"][:101, :75, :3], Image.Exif()
+    exif[0x0112] = orientation
+    stored = heif.from_pillow(Image.fromarray(STORED[orientation](tea)))
+    stored.save(tmp_path / "a.HEIC", quality=-1, chroma=444, exif=exif.tobytes())
+    assert np.abs(read_pixels(tmp_path / "a.HEIC") - tea.astype(int)).max() <= 3
+    assert "HEIF" not in Image.OPEN
+
+
+def test_heic_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    (tmp_path / "a.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    with pytest.raises(co.MissingExtraError, match=r"a\.jpg: .*coherency-rs\[heic\]"):
+        read_pixels(tmp_path / "a.jpg")
+
+
+BLACK, WHITE, RED, NAVY, CREAM = (0,) * 3, (255,) * 3, (255, 0, 0), (0, 0, 64), (224, 224, 192)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "bmp"])
+@pytest.mark.parametrize(
+    ("palette", "objects"),
+    [
+        ({0: WHITE, 1: RED}, [1]),
+        ({0: BLACK, 1: RED, 4: NAVY, 255: CREAM}, [1, 4]),
+        ({0: BLACK, 7: (128,) * 3, 255: CREAM}, [7]),
+        ({0: WHITE, 1: BLACK}, [0]),
+        ({0: BLACK, 9: (9,) * 3, 255: WHITE}, [255]),
+        ({0: RED, 1: BLACK}, [0]),
+    ],
+    ids=["on white", "voc", "voc car", "grey", "soft grey", "optimised"],
+)
+def test_palette_masks(tmp_path, suffix, palette, objects):
+    indices = np.resize(list(palette), (6, 9)).astype(np.uint8)
+    mask = Image.fromarray(indices)
+    mask.putpalette([level for index in range(256) for level in palette.get(index, (1, 99, 1))])
+    mask.save(tmp_path / f"a.{suffix}")
+    for given in (mask, tmp_path / f"a.{suffix}"):
+        np.testing.assert_array_equal(read_mask(given), np.isin(indices, objects))
+
+
+@pytest.mark.parametrize(("clear", "objects"), [(0, [1]), (1, [0]), (255, [1])])
+def test_a_transparent_index_is_background_and_void_stays_void(tmp_path, clear, objects):
+    indices = np.resize([0, 1, 255], (6, 9)).astype(np.uint8)
+    mask = Image.fromarray(indices)
+    mask.putpalette([*WHITE, *RED, *CREAM * 254])
+    mask.save(tmp_path / "a.png", transparency=clear)
+    np.testing.assert_array_equal(read_mask(tmp_path / "a.png"), np.isin(indices, objects))
+
+
+def test_colour_on_white_without_a_palette_is_ambiguous():
+    with pytest.raises(co.InputError, match="either could be the object"):
+        read_mask(np.array([[WHITE, RED]], np.uint8))
 
 
 @pytest.mark.parametrize("depth", ["16-bit", "12 in 16", "float32"])

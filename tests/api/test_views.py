@@ -239,6 +239,7 @@ def test_coco_masks_against_pycocotools(tmp_path):
         ({"segmentation": [[1, 2, 3]]}, {}, "annotation 0"),
         ({"category_id": 4}, {}, "category, 4, has no name"),
         ({"iscrowd": 1}, {}, "no annotation"),
+        ({}, {"file_name": None}, "image 7: file_name must be a name"),
         ({}, {"file_name": "b.png"}, "b.png: no such picture"),
         ({}, {"width": 120, "height": 80}, "120 x 80 pixels, but the picture's size is 60 x 40"),
     ],

@@ -9,7 +9,6 @@ import warnings
 from typing import Annotated
 
 import typer
-from PIL import Image
 
 from coherency_rs.cli.demo import demo
 from coherency_rs.cli.detect import detect
@@ -57,7 +56,6 @@ app.command()(study)
 
 def main() -> None:
     """Run the command, and turn the errors that a user can cause into one line each."""
-    Image.MAX_IMAGE_PIXELS = None  # This process is ours, and `decoding` has its own limit.
     warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that it cannot encode.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from coherency_rs import _core
-from coherency_rs.batch import Item, Result, each_picture, search_many
+from coherency_rs.batch import Item, Result, each_picture, may_hold_frames, search_many
 from coherency_rs.cli import formats, kinds
 from coherency_rs.cli.common import (
     ModelArgument,
@@ -126,9 +126,10 @@ def detect(
         start = time.perf_counter()
         client = stack.enter_context(_connect(scheduler)) if scheduler else None
         files = [file for file in inputs.files if not done or key_of(file) not in done]
-        total = None if any(map(is_video_file, files)) else len(files)
+        total = None if any(map(may_hold_frames, files)) else len(files)
         progress = stack.enter_context(progress_bar("Searching", total))
-        results = search_many(snapshot, _still_to_do(files, done), query, client)
+        waiting = chain(inputs.errors, _still_to_do(files, done))
+        results = search_many(snapshot, waiting, query, client)
         stack.enter_context(closing(results))
         if draw is not None:
             results = stack.enter_context(closing(_drawn(results, inputs)))
@@ -212,7 +213,7 @@ def _writer(
     if form == Format.COCO:
         return formats.CocoWriter(destination, snapshot.names, ids)
     widths = (
-        text_width(inputs.short_name(file)) + formats.FRAME_WIDTH * is_video_file(file)
+        text_width(inputs.short_name(file)) + formats.FRAME_WIDTH * may_hold_frames(file)
         for file in inputs.files
     )
     azimuths = not np.isnan(snapshot.views["viewpoint"][:, 0]).all()

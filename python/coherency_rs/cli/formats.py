@@ -185,7 +185,11 @@ class CocoIds:
         coco = CocoFile(path)
         self._path = path
         with coco.faults("not a COCO file"):
-            self._images = {file_name(image): image["id"] for image in coco.images.values()}
+            self._images = {
+                alias: image["id"]
+                for image in coco.images.values()
+                for alias in coco.pictures.aliases(file_name(image))
+            }
             self.categories = {str(each["name"]): each["id"] for each in coco.categories.values()}
         if missing := [name for name in names if name not in self.categories]:
             raise InputError(f"{path} has no category {missing[0]!r}; choose objects with --name")

@@ -17,7 +17,8 @@ import numpy as np
 from PIL import Image
 
 from coherency_rs import _core, checks
-from coherency_rs.coco import CocoFile, box_of, file_name, is_crowd
+from coherency_rs.coco import CocoFile, file_name
+from coherency_rs.coco_shapes import Shape, is_crowd, size_of, whole_size
 from coherency_rs.errors import FileError, InputError, file_errors
 from coherency_rs.pictures import StrPath, read_pixels, to_rgb8
 from coherency_rs.suite import planar
@@ -137,42 +138,31 @@ def truth_file(truth: StrPath) -> Path:
 def read_scenes(truth: StrPath, images: StrPath | None = None) -> list[Scene]:
     """The scenes of a COCO file, or of a folder that holds `truth.json`.
 
-    File names start from `images`: by default `scenes/` or `images/` beside the file, or else the
-    file's own folder. Every picture must exist; none is decoded yet.
+    Pictures are looked for in `images`, or else where labelling tools put them. Every picture must
+    exist; none is decoded yet.
     """
     file = CocoFile(truth_file(truth), images)
     instances: dict[int, list[Instance]] = {id(image): [] for image in file.images.values()}
     for where, entry, image, name in file.annotations():
         with file.faults(where):
-            instances[id(image)].append(_instance(entry, name))
+            instances[id(image)].append(_instance(entry, image, name))
     with file.faults("an image"):
         return [
-            Scene(file_name(image), file.locate(image), tuple(instances[id(image)]), _size(image))
+            Scene(file_name(image), file.locate(image), tuple(instances[id(image)]), size_of(image))
             for image in file.images.values()
         ]
 
 
-def _size(image: dict[str, Any]) -> tuple[int, int] | None:
-    if not (image.get("width") and image.get("height")):
-        return None
-    return _whole_size((image["width"], image["height"]), "width and height")
-
-
-def _whole_size(value: object, name: str) -> tuple[int, int]:
-    width, height = checks.pair(value, name, 1)
-    return int(width), int(height)
-
-
-def _instance(entry: dict[str, Any], name: str) -> Instance:
+def _instance(entry: dict[str, Any], image: dict[str, Any], name: str) -> Instance:
     transform = view_size = None
     if entry.get("transform") is not None:
         transform = np.array(entry["transform"], np.float64).reshape(3, 3)
         if not np.isfinite(transform).all() or not np.linalg.det(transform):
             raise InputError("transform must be finite and invertible")
-        view_size = _whole_size(entry["view_size"], "view_size")
+        view_size = whole_size(entry["view_size"], "view_size")
     azimuth, elevation, visible = (
         None if entry.get(key) is None else checks.number(entry[key], key)
         for key in ("azimuth", "elevation", "visible")
     )
-    box, crowd = box_of(entry), is_crowd(entry)
+    box, crowd = Shape.of(entry, image).box, is_crowd(entry)
     return Instance(name, box, crowd, transform, view_size, azimuth, elevation, visible)
