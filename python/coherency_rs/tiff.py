@@ -16,6 +16,8 @@ from coherency_rs.samples import ORIENTATION, in_range, of_pillow, upright
 
 #: As many as the largest picture has in RGBA. A page may declare thousands of channels.
 _MAX_SAMPLES = 4 * MAX_PIXELS
+#: The three CCITT codes, old JPEG, word-aligned CCITT and ThunderScan.
+_LEFT_TO_PILLOW = frozenset({2, 3, 4, 6, 32771, 32809})
 
 
 class Tiff:
@@ -72,9 +74,10 @@ def _check_extent(page: Any, label: str) -> None:
 def _plain_channels(page: Any) -> int:
     """1 if tifffile decodes the page to grey, and 3 if to RGB.
 
-    0 for palettes, inks and other colour spaces, which Pillow converts and tifffile does not.
+    0 for palettes, inks and other colour spaces, which Pillow converts and tifffile does not, and
+    for the compressions of old scanners and faxes.
     """
-    if page.compression == COMPRESSION.OJPEG:
+    if page.compression in _LEFT_TO_PILLOW:
         return 0
     if page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):
         return 1

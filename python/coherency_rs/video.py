@@ -24,6 +24,8 @@ _SUFFIXES = frozenset(
 _TIMED_BY_DECODING = ("avi", "asf")
 #: Frames a second that FFmpeg assumes of a stream that does not say.
 _USUAL_RATE = 25
+#: FFmpeg's `AVCOL_RANGE_JPEG`: levels run from 0 to 255, and not from 16 to 235.
+_FULL_RANGE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +119,12 @@ class _Display:
         if self._mirrored is None:  # Asked once: side data keeps its frame alive until collected.
             self._mirrored = _is_mirrored(frame)
         stretch = {} if width == frame.width else {"width": width, "interpolation": "BICUBIC"}
-        rgb = self._converter.reformat(frame, format="rgb24", **stretch)
+        # Before release 17, PyAV heeds a frame's colour matrix and range only if it is given two
+        # ranges that differ. The second has no effect on RGB.
+        given, other = ("JPEG", "MPEG") if frame.color_range == _FULL_RANGE else ("MPEG", "JPEG")
+        rgb = self._converter.reformat(
+            frame, format="rgb24", src_color_range=given, dst_color_range=other, **stretch
+        )
         pixels: NDArray[np.uint8] = rgb.to_ndarray()
         # The rotation says where the x axis goes, so what a mirror flips is the stored y axis.
         return np.rot90(pixels[::-1] if self._mirrored else pixels, round(frame.rotation / 90))

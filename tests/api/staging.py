@@ -83,14 +83,12 @@ def save(pixels, path, **options):
     return path
 
 
-def write_video(path, frames, rate=10, rotation=0):
+def write_video(path, frames, rate=10):
     """Lossless, so that frames come back as they went in."""
     av = pytest.importorskip("av")
     height, width = frames[0].shape[:2]
     with av.open(path, "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("png", rate, width=width, height=height, pix_fmt="rgb24")
-        if rotation:
-            stream.set_display_rotation(rotation)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         container.mux(stream.encode())

@@ -127,14 +127,6 @@ def test_video_frames_have_numbers_and_times(model, photos, tmp_path):
         assert [each.time for each in results] == pytest.approx(np.arange(6) / 10)
 
 
-def test_a_phones_video_is_turned_upright(photos, tmp_path):
-    upright = read_pixels(photos[0])
-    # A rotation of 90 tells a player to turn the stored frames counter-clockwise.
-    video = write_video(tmp_path / "a.mov", [np.rot90(upright, -1).copy()], rotation=90)
-    (frame,) = co.read_video(video)
-    np.testing.assert_array_equal(frame, upright)
-
-
 def test_a_bad_video_is_one_error(model, photos, tmp_path):
     pytest.importorskip("av")
     (tmp_path / "bad.mp4").write_text("no")

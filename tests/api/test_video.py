@@ -111,16 +111,17 @@ def test_pixels_are_made_square(tmp_path, aspect, width):
     assert {frame.pixels.shape for frame in frames} == {(48, width, 3)}
 
 
-def test_colours_follow_the_stated_matrix_and_range(tmp_path):
-    # Green in BT.709 at full range. BT.601 at the usual range would give it 25 more of red.
+@pytest.mark.parametrize(("full", "rgb"), [("on", [66, 194, 62]), ("off", [60, 206, 56])])
+def test_colours_follow_the_stated_matrix_and_range(tmp_path, full, rgb):
+    # A green, worked out by the matrix of BT.709.
     planes = np.repeat(np.uint8([157, 77, 70]), [48 * 64, 48 * 16, 48 * 16]).reshape(-1, 64)
     with av.open(tmp_path / "a.mp4", "w") as container:
-        options = {"x264-params": "colormatrix=bt709:fullrange=on"}
+        options = {"x264-params": f"colormatrix=bt709:fullrange={full}"}
         stream = container.add_stream("libx264", RATE, options, width=64, height=48)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
         container.mux(stream.encode())
     (frame,) = co.read_video(tmp_path / "a.mp4")
-    assert frame.pixels[24, 32].tolist() == pytest.approx([66, 194, 62], abs=3)
+    assert frame.pixels[24, 32].tolist() == pytest.approx(rgb, abs=3)
 
 
 def test_a_title_may_be_in_any_encoding(tmp_path):

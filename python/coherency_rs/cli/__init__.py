@@ -4,6 +4,7 @@ Every start imports all of those modules, so they import heavy things inside the
 """
 
 import io
+import logging
 import sys
 import warnings
 from typing import Annotated
@@ -56,6 +57,8 @@ app.command()(study)
 
 def main() -> None:
     """Run the command, and turn the errors that a user can cause into one line each."""
+    for decoder in ("imagecodecs", "tifffile"):  # What matters in their logs comes as an error too.
+        logging.getLogger(decoder).addHandler(logging.NullHandler())
     warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that it cannot encode.
         sys.stdout.reconfigure(errors="backslashreplace")
