@@ -142,4 +142,5 @@ def _decode_heif(file: IO[bytes], label: str) -> NDArray[Any]:
     picture = library.open_heif(file, convert_hdr_to_8bit=False)
     width, height = picture.size
     check_size(width, height, label)
-    return np.atleast_3d(np.asarray(picture))
+    # A copy, because older releases free the pixels with `picture`, even under an array.
+    return np.atleast_3d(np.array(picture))
