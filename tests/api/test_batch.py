@@ -1,7 +1,9 @@
 """Many pictures: in order, lazily, past bad files, and through videos."""
 
 import copy
+import errno
 import itertools
+import os
 import sys
 import threading
 from pathlib import Path, PureWindowsPath
@@ -117,7 +119,8 @@ def test_what_came_before_a_failing_source_is_delivered(model, photos):
 
 
 def test_video_frames_have_numbers_and_times(model, photos, tmp_path):
-    video = write_video(tmp_path / "clip: thé.MOV", [read_pixels(photo) for photo in photos])
+    name = "clip thé.MOV" if sys.platform == "win32" else "clip: thé.MOV"
+    video = write_video(tmp_path / name, [read_pixels(photo) for photo in photos])
     for given in (video, [video], co.read_video(video)):
         results = list(model.detect_many(given))
         assert results == list(model.detect_many(photos))
@@ -133,7 +136,8 @@ def test_a_bad_video_is_one_error(model, photos, tmp_path):
     bad, absent, good = model.detect_many(
         [tmp_path / "bad.mp4", tmp_path / "absent.mp4", photos[0]]
     )
-    assert "bad.mp4: cannot read the video" in str(bad) and "No such file" in str(absent)
+    assert "bad.mp4: cannot read the video" in str(bad) and isinstance(absent, co.FileError)
+    assert "absent.mp4: " in str(absent) and os.strerror(errno.ENOENT) in str(absent)
     assert len(good) == 1
 
 

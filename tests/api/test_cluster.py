@@ -16,6 +16,8 @@ from coherency_rs.pictures import read_pixels
 from staging import script, write_video
 
 distributed = pytest.importorskip("distributed")
+#: A cluster may be empty for a moment, until its dead workers are replaced.
+between_workers = pytest.mark.filterwarnings("ignore:.*no workers")
 
 
 def local_cluster(workers, processes=True, **scheduler):
@@ -119,6 +121,7 @@ def test_the_command_uses_a_scheduler(client, coherency, model_file, photos):
     assert sorted(os.listdir("out")) == [photo.name for photo in photos]  # noqa: PTH208
 
 
+@between_workers
 def test_workers_killed_midway_lose_nothing(client, model, photos):
     """Both die in turn, so the run can end only on a replacement that was sent the model."""
     victims, results = list(client.run(os.getpid).values()), []
@@ -129,6 +132,7 @@ def test_workers_killed_midway_lose_nothing(client, model, photos):
     assert described(results) == described(model.detect_many(photos)) * 8
 
 
+@between_workers
 def test_only_the_picture_that_kills_workers_is_blamed(model, photos, tmp_path):
     class Deadly(distributed.WorkerPlugin):
         def setup(self, worker):

@@ -67,7 +67,7 @@ def test_pictures_of_one_name_are_never_confused(tmp_path):
     path = write(tmp_path / "a.json", "/set/left/a.png", "/set/right/a.png")
     left = save(GREY, tmp_path / "images" / "left" / "a.png")
     save(GREY, tmp_path / "images" / "a.png")
-    with pytest.raises(co.FileError, match=r"right/a\.png: no such picture.*one name"):
+    with pytest.raises(co.FileError, match=r"right[/\\]a\.png: no such picture.*one name"):
         co.read_coco(path)
     right = save(GREY, tmp_path / "images" / "right" / "a.png")
     assert pictures(path) == [left, right]

@@ -1,5 +1,7 @@
 """Pictures as people have them give the pixels, or the detections, of a clean array."""
 
+import errno
+import os
 import struct
 import sys
 import tracemalloc
@@ -215,8 +217,10 @@ def test_unreadable_files_are_named(tmp_path):
     (tmp_path / "empty.png").touch()
     (tmp_path / "folder.png").mkdir()
     (tmp_path / "cut.png").write_bytes(save(THINGS["tea"], tmp_path / "a.png").read_bytes()[:900])
-    causes = {"text": "not a pic", "empty": "not a pic", "folder": "directory", "cut": "truncated"}
-    for stem, cause in (causes | {"absent": "No such file"}).items():
+    causes = {"text": "not a pic", "empty": "not a pic", "cut": "truncated"}
+    folder = errno.EACCES if sys.platform == "win32" else errno.EISDIR
+    causes |= {"folder": os.strerror(folder), "absent": os.strerror(errno.ENOENT)}
+    for stem, cause in causes.items():
         with pytest.raises(co.FileError, match=f"{stem}.png: .*{cause}"):
             read_pixels(tmp_path / f"{stem}.png")
 

@@ -1,6 +1,7 @@
 """Folders of views, and the ways to mark an object without a mask."""
 
 import json
+import sys
 
 import coherency_rs as co
 import numpy as np
@@ -32,7 +33,8 @@ def test_folder_layouts_and_litter(tmp_path):
     touch(tmp_path, "mug.PNG", "mug.MASK.png", "thé 茶/b.jpg", "thé 茶/a.webp", "thé 茶/a.mask.png")
     touch(tmp_path, "v1.2.tif", ".DS_Store", "._mug.PNG", "Thumbs.db", "notes.txt", "manual.pdf")
     touch(tmp_path, "__MACOSX/mug.png", ".git/x.png", "empty/readme.md", "thé 茶/.DS_Store")
-    (tmp_path / "empty" / "loop").symlink_to(tmp_path)
+    if sys.platform != "win32":  # There a link needs a privilege.
+        (tmp_path / "empty" / "loop").symlink_to(tmp_path)
     listed = {
         name: [(view.image.name, view.mask and view.mask.name) for view in views]
         for name, views in co.read_folder(tmp_path).items()
