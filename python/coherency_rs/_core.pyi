@@ -37,6 +37,12 @@ class _Found(TypedDict):
     stages: list[tuple[str, list[str], NDArray[np.float32]]]
 
 @final
+class Parameters:
+    """The default search's tuned and fitted numbers, with the changes that a JSON object gives."""
+
+    def __new__(cls, changes: str = "{}") -> Parameters: ...
+
+@final
 class Engine:
     """An immutable model. Changes return a new one that shares most of its memory."""
 
@@ -61,22 +67,15 @@ class Engine:
     def detect(
         self,
         image: _Pixels,
-        levels: Sequence[tuple[float, bool]],
-        *,
-        min_score: float,
-        objects: Sequence[int] | None = None,
-        scale: tuple[float, float] | None = None,
-        angle: tuple[float, float] | None = None,
-        proposals: tuple[NDArray[np.uint32], NDArray[np.float64]] | None = None,
-        trace: bool = False,
-        uncontested: bool = False,
+        query: str,
+        parameters: Parameters,
+        proposals: tuple[NDArray[np.uint32], NDArray[np.float64]] | None,
     ) -> _Found:
         """Search one picture.
 
-        `levels` come from `pyramid.plan`. `angle` runs counter-clockwise from its first value to
-        its second. `proposals` are view rows and (n, 3, 3) transforms from other cues: they are
-        clustered and verified with the windows' own, or alone if no level is to be searched.
-        An object outside `objects` may win a place and so empty it, unless `uncontested`.
+        `query` is the JSON of the core's `search::Query`. `proposals` are view rows and (n, 3, 3)
+        transforms from other cues: they are verified with the windows' own, or alone if no level
+        is to be searched.
         """
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -96,9 +95,6 @@ class Silhouette:
 
 def is_plain(portrait: NDArray[np.uint8]) -> bool:
     """Whether an RGBA portrait is nearly all of one colour."""
-
-def plain_views(engine: Engine) -> list[int]:
-    """The rows whose portraits are plain."""
 
 def propose_regions(
     image: _Pixels,

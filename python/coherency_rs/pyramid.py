@@ -47,7 +47,7 @@ def plan(
     levels: list[tuple[float, bool]] = []
     while min(shape) / (shrink := finest * step ** len(levels)) >= _NARROWEST_BUILT:
         wide_enough = min(shape) / shrink >= _NARROWEST_SEARCHED
-        levels.append((shrink, wide_enough and first <= shrink <= max(last, 1.0)))
+        levels.append((shrink, bool(wide_enough and first <= shrink <= max(last, 1.0))))
     return levels
 
 

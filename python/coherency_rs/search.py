@@ -1,5 +1,6 @@
 """The one path of a search: picture and options, to pyramid levels, to the core, to detections."""
 
+import json
 import math
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -96,21 +97,22 @@ def search(
         scales = scales[np.isin(snapshot.views["object"], query.objects)]
     height, width = scene.pixels.shape[:2]
     levels = pyramid.plan(snapshot.config, (height, width), scales, query.scale)
+    regions = query.cues.plain and proposals is None
     if proposals is None:
         proposals = snapshot.pathways.votes(scene.pixels, query).proposals
     if not query.cues.windows:
         levels = [(shrink, False) for shrink, _ in levels]
-    found = snapshot.engine.detect(
-        scene.pixels,
-        levels,
-        min_score=query.min_score,
-        objects=query.objects,
-        scale=query.scale,
-        angle=query.angle,
-        proposals=proposals,
-        trace=trace,
-        uncontested=uncontested,
-    )
+    asked = {
+        "levels": levels,
+        "min_score": query.min_score,
+        "objects": query.objects,
+        "scale": query.scale,
+        "angle": query.angle,
+        "regions": regions,
+        "trace": trace,
+        "uncontested": uncontested,
+    }
+    found = snapshot.engine.detect(scene.pixels, json.dumps(asked), snapshot.parameters, proposals)
     rows, items = _records(snapshot, scene, found, query.max_count)
     detections = Detections(
         tuple(items), size=scene.size, source=scene.source, categories=snapshot.names

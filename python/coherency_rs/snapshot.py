@@ -3,11 +3,12 @@
 import difflib
 import unicodedata
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from coherency_rs._core import Engine
+from coherency_rs._core import Engine, Parameters
 from coherency_rs.config import Config
 from coherency_rs.cues.pathways import Pathways
 from coherency_rs.errors import InputError
@@ -17,11 +18,18 @@ if TYPE_CHECKING:
     from coherency_rs._core import _ViewTable
 
 
+@cache
+def _shipped_parameters() -> Parameters:
+    return Parameters()
+
+
 class Snapshot:
     """Never changes, so any number of threads can search it without a lock."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, parameters: Parameters | None = None) -> None:
+        """Only benchmarks and `training/` give other `parameters`. They are not saved."""
         self.engine = engine
+        self.parameters = parameters or _shipped_parameters()
         self.config = Config.from_json(engine.options)
         self.names = tuple(engine.names)
         #: One row per view, numbered over the whole model.

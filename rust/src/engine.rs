@@ -8,11 +8,13 @@ use serde::Deserialize;
 
 use crate::base::error::{Error, Result, damaged};
 use crate::base::threads::Control;
+use crate::detect::{Learned, Parameters, detect};
 use crate::image::Pixels;
 use crate::model::{Appearance, Gallery, Given};
-use crate::pipeline::{Outcome, Query, default};
+use crate::search::{Outcome, Query};
 use crate::store::{Reader, Writer};
 use crate::thesis;
+use crate::windows::index::Index;
 
 /// What the core reads of Python's `Config`, which holds the defaults and checks the values.
 #[derive(Clone, Deserialize)]
@@ -24,7 +26,7 @@ enum Options {
 
 /// A preset's options, and what it has learned.
 enum Preset {
-    Default { effort: f32, index: default::Index },
+    Default { effort: f32, index: Index },
     Thesis(Box<thesis::Index>),
 }
 
@@ -42,7 +44,7 @@ impl Engine {
             .map_err(|cause| invalid(cause.to_string()))?
         {
             Options::Default { effort } if effort > 0.0 && effort <= 100.0 => {
-                Preset::Default { effort, index: default::Index::default() }
+                Preset::Default { effort, index: Index::default() }
             }
             Options::Default { effort } => return Err(invalid(format!("an effort of {effort}"))),
             Options::Thesis {} => Preset::Thesis(thesis::Index::new(&options)?.into()),
@@ -67,7 +69,7 @@ impl Engine {
     }
 
     pub fn without(&self, name: &str, control: &Control) -> Result<Self> {
-        let object = self.gallery.names.iter().position(|known| known == name);
+        let object = self.gallery.objects.iter().position(|known| known.name == name);
         let object = object
             .ok_or_else(|| Error::Input(format!("the model has no object named {name:?}")))?;
         let (gallery, moved) = self.gallery.without(object as u32);
@@ -89,18 +91,25 @@ impl Engine {
         match &self.preset {
             Preset::Default { index, .. } => (
                 index.counts[row as usize],
-                default::Index::scales(&self.gallery, row).map(|scale| scale / unit),
+                Index::scales(&self.gallery, row).map(|scale| scale / unit),
             ),
             Preset::Thesis(index) => (index.window_count(row), index.scales(&self.gallery, row)),
         }
     }
 
-    pub fn detect(&self, pixels: &Pixels, query: &Query, control: &Control) -> Result<Outcome> {
+    /// Only the default preset reads `parameters`.
+    pub fn detect(
+        &self,
+        parameters: &Parameters,
+        pixels: &Pixels,
+        query: &Query,
+        control: &Control,
+    ) -> Result<Outcome> {
         let known_objects = query
             .objects
             .iter()
             .flatten()
-            .all(|&object| (object as usize) < self.gallery.names.len());
+            .all(|&object| (object as usize) < self.gallery.objects.len());
         let known_rows =
             query.proposals.iter().all(|&(row, _)| (row as usize) < self.gallery.views.len());
         if !known_objects
@@ -115,9 +124,13 @@ impl Engine {
             return Ok(Outcome::default());
         }
         match &self.preset {
-            Preset::Default { effort, index } => {
-                default::detect(&self.gallery, index, *effort, pixels, query, control)
-            }
+            Preset::Default { effort, index } => detect(
+                Learned { gallery: &self.gallery, index, effort: *effort },
+                parameters,
+                pixels,
+                query,
+                control,
+            ),
             Preset::Thesis(index) => index.detect(&self.gallery, pixels, query, control),
         }
     }
@@ -143,7 +156,7 @@ impl Engine {
         engine.gallery = Gallery::read(reader)?;
         match &mut engine.preset {
             Preset::Default { index, .. } => {
-                *index = default::Index::read(reader, &engine.gallery, control)?
+                *index = Index::read(reader, &engine.gallery, control)?
             }
             Preset::Thesis(index) => {
                 **index = thesis::Index::read(&engine.options, &engine.gallery, reader)?

@@ -1,37 +1,53 @@
 //! Learn an object from a few pictures and find every instance of it, with its pose.
 //!
-//! Data runs one way:
-//!
-//! ```text
-//! picture -> windows -> descriptor -> kdtree -> coherency -> cluster -> pose -> verify
-//! ```
-//!
-//! [`pipeline`] strings the stages together for each preset, [`gallery`] holds what is kept of
-//! each view, and [`engine`] is the model that the bindings show to Python.
+//! Start reading at [`detect`], which shows the whole default search on one page. The modules are
+//! listed in layers: each uses only those above it, which `tests/test_layers.py` checks.
 //!
 //! Everywhere, x runs to the right and y down, with the first pixel's centre at (0, 0).
 
 #![allow(clippy::needless_range_loop, reason = "kernels index several arrays of vectors in step")]
 
+// What pictures and models are made of.
 #[macro_use]
 pub mod base;
 
+pub mod store;
+
+pub mod geometry;
+
+pub mod image;
+
+pub mod kdtree;
+
+pub mod model;
+
+pub mod windows;
+
+// The default search: what its stages share, their kernels, and the stages in their order.
+pub mod search;
+
+pub mod align;
+
+pub mod verify;
+
+pub mod propose;
+
+pub mod refine;
+
+pub mod select;
+
+pub mod detect;
+
+// What only Parks's preset and Furesjö's cues use.
+pub mod thesis;
+
+pub mod shape_context;
+
+// The model as Python sees it.
+pub mod engine;
+
 #[cfg(feature = "python")]
 mod bindings;
-pub mod classifier;
-pub mod cluster;
-pub mod cues;
-pub mod engine;
-pub mod geometry;
-pub mod image;
-pub mod kdtree;
-pub mod model;
-pub mod pipeline;
-pub mod pose;
-pub mod store;
-pub mod thesis;
-pub mod verify;
-pub mod windows;
 
 /// The settings of every property test: quick, and the same on each run.
 #[cfg(test)]

@@ -151,14 +151,14 @@ def test_a_users_cue_is_verified_and_colour_checks_it(shapes):
         assert len(list(checked.propose(features, cues.Scene(picture)))) == count
 
 
-def test_only_the_wanted_plain_views_get_a_pathway(model):
+def test_only_the_wanted_views_get_a_pathway_and_twins_share_it(model):
     mixed = pickle.loads(pickle.dumps(model))
     mixed.add_many({"ell": SHAPES["ell"], "twin": SHAPES["ell"], "arrow": SHAPES["arrow"]})
     pathways, first = mixed.snapshot.pathways, len(model.names)
-    default = cues.pathways.Selection()
+    regions = cues.pathways.Selection(cues=(cues.Regions(),))
     plain = [first, first + 1, first + 2]
-    assert pathways.plan(default, [mixed.names.index("tea")]) == {}
-    assert pathways.plan(default, [0, *plain]) == {cues.Regions(): plain}
+    assert pathways.plan(cues.pathways.Selection(), None) == {}
+    assert pathways.plan(regions, plain) == {cues.Regions(): plain}
     assert pathways.users(cues.Regions(), plain) == [plain[:2], plain[2:]]
 
 

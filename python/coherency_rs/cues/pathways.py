@@ -9,7 +9,6 @@ import math
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -55,7 +54,7 @@ class Selection:
     """The pathways that a search may run. The default needs no extra."""
 
     windows: bool = True
-    #: The region cue, on the views that are too plain for windows.
+    #: The core's own region cue, on the views that are too plain for windows.
     plain: bool = True
     #: Each view's most suitable cue.
     suited: bool = False
@@ -120,11 +119,6 @@ class Pathways:
         self._learned: dict[tuple[Cue[Any], int], _Learned | None] = {}
         self._features: dict[bytes, Any] = {}
 
-    @cached_property
-    def _plain(self) -> NDArray[np.intp]:
-        """The rows that are too plain for windows."""
-        return np.array(_core.plain_views(self._engine), np.intp)
-
     def suited(self, row: int) -> Cue[Any]:
         """The cue that suits a view best."""
         if row not in self._suited:
@@ -148,8 +142,6 @@ class Pathways:
             return [int(row) for row in kept]
 
         plan: dict[Cue[Any], list[int]] = {}
-        if selection.plain:
-            plan[Regions()] = wanted(self._plain)
         if selection.suited:
             for row in wanted(np.arange(len(self._owners))):
                 plan.setdefault(self.suited(row), []).append(row)

@@ -2,6 +2,8 @@
 
 #[macro_use]
 pub mod simd;
+#[macro_use]
+mod records;
 
 pub mod aligned;
 pub mod error;

@@ -5,16 +5,14 @@ use numpy::{
 };
 use pyo3::prelude::*;
 use pyo3::types::PyComplex;
-use rayon::prelude::*;
 
 use super::InputError;
 use super::arrays::{Picture, table};
-use super::engine::PyEngine;
 use super::run::run;
-use crate::cues::patchwork::Patchwork;
-use crate::cues::plain::{self, Limits};
-use crate::cues::shape_context::{self, BINS, Context};
-use crate::cues::silhouette::{self, Silhouette};
+use crate::image::bytes::ByteImage;
+use crate::model::silhouette::{self, Silhouette};
+use crate::propose::regions::{self, Limits};
+use crate::shape_context::{self, BINS, Context};
 
 type Array<'py> = Bound<'py, PyAny>;
 type Proposal<'py> = (usize, Bound<'py, PyComplex>, Bound<'py, PyComplex>, f32);
@@ -39,13 +37,6 @@ fn is_plain(portrait: PyReadonlyArray3<u8>) -> PyResult<bool> {
 }
 
 #[pyfunction]
-fn plain_views(py: Python<'_>, engine: &PyEngine) -> PyResult<Vec<usize>> {
-    let views = &engine.0.gallery.views;
-    let is_plain = |&row: &usize| silhouette::suits(&views[row].look);
-    run(py, None, |_| Ok((0..views.len()).into_par_iter().filter(is_plain).collect()))
-}
-
-#[pyfunction]
 fn propose_regions<'py>(
     py: Python<'py>,
     image: Picture<'py>,
@@ -55,8 +46,9 @@ fn propose_regions<'py>(
 ) -> PyResult<Vec<Proposal<'py>>> {
     let (pixels, limits) = (image.pixels()?, Limits::new(sizes, angles));
     let views: Vec<_> = silhouettes.iter().map(|view| &view.get().0).collect();
-    let found =
-        run(py, None, |control| plain::propose(Patchwork::new(&pixels), &views, limits, control))?;
+    let found = run(py, None, |control| {
+        regions::propose(ByteImage::new(&pixels), &views, limits, control)
+    })?;
     let complex = |z: Complex32| PyComplex::from_doubles(py, z.re.into(), z.im.into());
     Ok(found
         .iter()
@@ -95,7 +87,6 @@ fn nearest_chi_squared<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PySilhouette>()?;
     module.add_function(wrap_pyfunction!(is_plain, module)?)?;
-    module.add_function(wrap_pyfunction!(plain_views, module)?)?;
     module.add_function(wrap_pyfunction!(propose_regions, module)?)?;
     module.add_function(wrap_pyfunction!(shape_contexts, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_chi_squared, module)?)

@@ -10,16 +10,29 @@ use pyo3::types::{PyBytes, PyDict};
 use super::arrays::{Picture, entries, flags, table};
 use super::run::run;
 use crate::base::error::Error;
+use crate::detect::Parameters;
 use crate::engine::Engine;
 use crate::geometry::Transform;
 use crate::model::{Appearance, Given};
-use crate::pipeline::{Outcome, Query};
+use crate::search::{Outcome, Query};
 use crate::store::{Reader, replace_file};
 
 type ViewArgument<'py> =
     (String, String, Picture<'py>, Option<Mask<'py>>, Option<f32>, Option<f32>);
 type Mask<'py> = Bound<'py, PyAny>;
 type Array<'py> = Bound<'py, PyAny>;
+
+#[pyclass(frozen, name = "Parameters", module = "coherency_rs._core")]
+pub struct PyParameters(Parameters);
+
+#[pymethods]
+impl PyParameters {
+    #[new]
+    #[pyo3(signature = (changes="{}"))]
+    fn new(changes: &str) -> PyResult<Self> {
+        Ok(Self(Parameters::changed(changes)?))
+    }
+}
 
 #[pyclass(frozen, name = "Engine", module = "coherency_rs._core")]
 pub struct PyEngine(pub Engine);
@@ -38,7 +51,7 @@ impl PyEngine {
 
     #[getter]
     fn names(&self) -> Vec<String> {
-        self.0.gallery.names.clone()
+        self.0.gallery.objects.iter().map(|object| object.name.clone()).collect()
     }
 
     #[pyo3(signature = (views, progress=None))]
@@ -109,44 +122,28 @@ impl PyEngine {
 
     fn portrait<'py>(&self, py: Python<'py>, view: usize) -> PyResult<(Array<'py>, Array<'py>)> {
         let look = self.look(view)?;
-        let portrait_from_view =
-            look.finest().grid_from_units() * look.shape.view_from_units().inverse();
+
         Ok((
             table(
                 py,
                 &[look.finest().size()[0], 4],
                 vectorised!(simd => look.finest().rgba(simd)),
             )?,
-            table(py, &[3], entries(portrait_from_view))?,
+            table(py, &[3], entries(look.portrait_from_view()))?,
         ))
     }
 
-    #[pyo3(signature = (image, levels, *, min_score, objects=None, scale=None, angle=None, proposals=None, trace=false, uncontested=false))]
-    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn detect<'py>(
         &self,
         py: Python<'py>,
         image: Picture<'py>,
-        levels: Vec<(f32, bool)>,
-        min_score: f32,
-        mut objects: Option<Vec<u32>>,
-        scale: Option<(f32, f32)>,
-        angle: Option<(f32, f32)>,
+        query: &str,
+        parameters: &PyParameters,
         proposals: Option<(PyReadonlyArray1<'py, u32>, PyReadonlyArray3<'py, f64>)>,
-        trace: bool,
-        uncontested: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
-        objects.iter_mut().for_each(|objects| objects.sort_unstable());
-        let mut query = Query {
-            levels,
-            min_score,
-            objects,
-            scale,
-            angle,
-            proposals: Vec::new(),
-            trace,
-            uncontested,
-        };
+        let mut query: Query = serde_json::from_str(query)
+            .map_err(|cause| Error::Input(format!("invalid query: {cause}")))?;
+        query.objects.iter_mut().for_each(|objects| objects.sort_unstable());
         if let Some((rows, transforms)) = &proposals {
             let (rows, transforms) = (rows.as_array(), transforms.as_array());
             if transforms.dim() != (rows.len(), 3, 3) {
@@ -161,7 +158,10 @@ impl PyEngine {
             query.proposals = rows.iter().copied().zip(transforms).collect();
         }
         let pixels = image.pixels()?;
-        self.found(py, run(py, None, |control| self.0.detect(&pixels, &query, control))?)
+        self.found(
+            py,
+            run(py, None, |control| self.0.detect(&parameters.0, &pixels, &query, control))?,
+        )
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

@@ -48,6 +48,7 @@ fn simd_level() -> &'static str {
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::base::simd::check_cap().map_err(pyo3::exceptions::PyImportError::new_err)?;
     module.add_class::<engine::PyEngine>()?;
+    module.add_class::<engine::PyParameters>()?;
     cues::register(module)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)?;

@@ -1,6 +1,36 @@
 //! Closed contours: traced round a set of pixels, and read by arc length.
 
-use crate::cues::{Point, length};
+use super::complex::{Point, length};
+
+/// The side of a pixel that lies on a set's boundary, followed with the pixel on the right.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Crack {
+    pub pixel: (i32, i32),
+    pub direction: (i32, i32),
+}
+
+impl Crack {
+    pub fn middle(&self) -> Point {
+        let ((x, y), (dx, dy)) = (self.pixel, self.direction);
+        Point::new(x as f32 + 0.5 * dy as f32, y as f32 - 0.5 * dx as f32)
+    }
+}
+
+/// Follows a 4-connected set's boundary once round, from the top of its pixel `first`. An outer
+/// boundary runs clockwise on the screen, and that of a hole the other way.
+pub fn cracks(first: (i32, i32), inside: impl Fn(i32, i32) -> bool) -> impl Iterator<Item = Crack> {
+    let start = Crack { pixel: first, direction: (1, 0) };
+    std::iter::successors(Some(start), move |&Crack { pixel: (x, y), direction: (dx, dy) }| {
+        let (pixel, direction) = if !inside(x + dx, y + dy) {
+            ((x, y), (-dy, dx))
+        } else if inside(x + dx + dy, y + dy - dx) {
+            ((x + dx + dy, y + dy - dx), (dy, -dx))
+        } else {
+            ((x + dx, y + dy), (dx, dy))
+        };
+        Some(Crack { pixel, direction }).filter(|&next| next != start)
+    })
+}
 
 /// Clockwise on the screen, in even steps.
 pub struct Contour {
@@ -14,23 +44,7 @@ impl Contour {
     /// The contour of a 4-connected set that runs along the top of its pixel `first`. From the
     /// set's first pixel in raster order, that is the outer contour.
     pub fn trace(first: (i32, i32), inside: impl Fn(i32, i32) -> bool) -> Self {
-        // Walk the cracks between pixels with the set on the right. (x, y) is the pixel on the
-        // right of the current crack, and (dx, dy) the direction of travel.
-        let (mut x, mut y, mut dx, mut dy) = (first.0, first.1, 1, 0);
-        let mut cracks = Vec::new();
-        loop {
-            cracks.push(Point::new(x as f32 + 0.5 * dy as f32, y as f32 - 0.5 * dx as f32));
-            if !inside(x + dx, y + dy) {
-                (dx, dy) = (-dy, dx);
-            } else if inside(x + dx + dy, y + dy - dx) {
-                (x, y, dx, dy) = (x + dx + dy, y + dy - dx, dy, -dx);
-            } else {
-                (x, y) = (x + dx, y + dy);
-            }
-            if (x, y) == first && dx == 1 {
-                break;
-            }
-        }
+        let cracks: Vec<Point> = cracks(first, inside).map(|crack| crack.middle()).collect();
         // Stairs and frayed pixels would lengthen some stretches more than others.
         let reach = (cracks.len() / POINTS).max(2);
         Self { points: resampled(&smoothed(&cracks, reach)) }
@@ -92,7 +106,7 @@ fn resampled(points: &[Point]) -> Vec<Point> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cues::dot;
+    use crate::geometry::complex::dot;
     use proptest::prelude::*;
 
     proptest! {

@@ -1,7 +1,12 @@
 //! Points, transforms, contours and clusters in the plane.
 
+pub mod complex;
 pub mod contour;
 pub mod dbscan;
+pub mod fragments;
+mod place;
+pub mod step;
 mod transform;
 
+pub use place::{Nearness, Place, Places, is_same_pose};
 pub use transform::{Point, Transform, angle_between, distance, floor, length};

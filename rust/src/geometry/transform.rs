@@ -80,7 +80,7 @@ impl Transform {
         self.linear().determinant().sqrt()
     }
 
-    /// The cosine and sine of the nearest rotation, turning from x toward y.
+    /// The cosine and sine of the nearest rotation, from x toward y.
     #[inline]
     pub fn rotation(&self) -> Point {
         let m = self.linear();
@@ -89,7 +89,7 @@ impl Transform {
         [cos / length, sin / length]
     }
 
-    /// With the same centre, turn and scale, and no distortion.
+    /// With the same centre, rotation and scale, and no distortion.
     pub fn similarity(&self) -> Self {
         let [cos, sin] = self.rotation();
         Self::affine(Matrix2::new(cos, -sin, sin, cos) * self.scale(), self.centre())

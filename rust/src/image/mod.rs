@@ -3,6 +3,7 @@
 //! Colours are held as luma and two opponent channels, in levels from 0 to 255 of the picture's
 //! brightest value, so that its overall gain and bit depth make no difference.
 
+pub mod bytes;
 pub mod gradients;
 pub mod morphology;
 mod packed;

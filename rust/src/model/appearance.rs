@@ -5,13 +5,12 @@ use std::sync::OnceLock;
 use nalgebra::Matrix2;
 
 use super::shape::signature;
-use super::template::Grid;
+use super::silhouette::{Silhouette, is_plain_template};
 use super::{ColourSamples, Cutout, EdgeBlock, Given, Shape, Template, outline};
-use crate::base::error::{Error, Result, check_stored};
+use crate::base::error::{Error, Result};
 use crate::base::threads::Control;
-use crate::cues::silhouette::Silhouette;
-use crate::geometry::Point;
-use crate::store::{Buffer, Reader, Writer};
+use crate::geometry::{Point, Transform};
+use crate::store::Buffer;
 
 /// A view whose chroma stays below this many levels is a grey picture.
 const GREY: f32 = 1.5;
@@ -24,8 +23,10 @@ pub struct Appearance {
     pub outline: Buffer<Point>,
     /// Coarsest first; never empty.
     pub templates: Vec<Template>,
-    /// For a plain view, once a search has asked.
-    pub silhouette: OnceLock<Option<Box<Silhouette>>>,
+    /// Whether it has an outline, and is nearly all of one colour within it.
+    pub is_plain: bool,
+    /// Made when a search first asks.
+    silhouette: OnceLock<Option<Box<Silhouette>>>,
 }
 
 impl Appearance {
@@ -46,19 +47,17 @@ impl Appearance {
             if templates.is_empty() {
                 shape.samples = ColourSamples::new(&rendition);
             }
-            templates.push(Template::new(&rendition, scale, shape.is_masked()));
+            templates.push(Template::new(&rendition, scale, shape.masked));
         }
         let base = &templates[1.min(templates.len() - 1)];
-        if !shape.is_masked() && base.edges.iter().map(EdgeBlock::inner_count).sum::<usize>() < 4 {
+        if !shape.masked && base.edges.iter().map(EdgeBlock::inner_count).sum::<usize>() < 4 {
             return Err(Error::Input(format!(
                 "{}: the view is blank and has no outline; give a mask, or a picture that shows the object's edges",
                 view.label
             )));
         }
-        shape.grey = base
-            .colours()
-            .all(|(_, _, [_, red, yellow])| red.abs().max(yellow.abs()) < GREY)
-            .into();
+        shape.grey =
+            base.colours().all(|(_, _, [_, red, yellow])| red.abs().max(yellow.abs()) < GREY);
         shape.signature = signature(base);
         let in_mask = |&[x, y]: &Point| {
             view.mask.is_none_or(|mask| {
@@ -67,8 +66,7 @@ impl Appearance {
         };
         shape.lightness =
             view.pixels.lightness(shape.samples.places(shape.view_from_units()).filter(in_mask));
-        shape.templates = templates.len() as u16;
-        let outline = match view.mask.filter(|_| shape.is_masked()) {
+        let outline = match view.mask.filter(|_| shape.masked) {
             Some(mask) => outline::trace(
                 mask,
                 view.pixels.width,
@@ -80,7 +78,22 @@ impl Appearance {
                 vec![[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]]
             }
         };
-        Ok(Self { shape, outline: outline.into(), templates, silhouette: OnceLock::new() })
+        Ok(Self::from_parts(shape, outline.into(), templates))
+    }
+
+    pub(super) fn from_parts(
+        shape: Shape,
+        outline: Buffer<Point>,
+        templates: Vec<Template>,
+    ) -> Self {
+        let is_plain = shape.masked && is_plain_template(&templates[1.min(templates.len() - 1)]);
+        Self { shape, outline, templates, is_plain, silhouette: OnceLock::new() }
+    }
+
+    /// In the finest template's pixels, if the view is plain.
+    pub fn silhouette(&self) -> Option<&Silhouette> {
+        let make = || Silhouette::of(self.finest()).map(Box::new);
+        self.is_plain.then(|| self.silhouette.get_or_init(make).as_deref())?
     }
 
     /// The template at about one pixel per unit.
@@ -92,60 +105,16 @@ impl Appearance {
         &self.templates[self.templates.len() - 1]
     }
 
+    /// From the view as it was given to the finest template.
+    pub fn portrait_from_view(&self) -> Transform {
+        self.finest().grid_from_units() * self.shape.view_from_units().inverse()
+    }
+
     /// The templates finer than the base that a scene with `resolution` pixels per unit can resolve.
     pub fn resolved(&self, resolution: f32) -> impl Iterator<Item = &Template> + Clone {
         self.templates
             .iter()
             .skip(2)
             .filter(move |template| 0.6 * template.grid.scale <= resolution)
-    }
-
-    pub(super) fn write<'a>(looks: &[&'a Self], writer: &mut Writer<'a>) {
-        let templates = || looks.iter().flat_map(|look| &look.templates);
-        writer.copied("views.shapes", &looks.iter().map(|look| look.shape).collect::<Vec<_>>());
-        writer.ragged("views.outlines", looks.iter().map(|look| &*look.outline));
-        writer.copied(
-            "templates.grids",
-            &templates().map(|template| template.grid).collect::<Vec<_>>(),
-        );
-        writer.ragged("templates.pixels", templates().map(|template| &*template.pixels));
-        writer.ragged("templates.edgels", templates().map(|template| &*template.edges));
-    }
-
-    pub(super) fn read(reader: &Reader) -> Result<Vec<Self>> {
-        let grids = reader.tensor::<Grid>("templates.grids")?;
-        let parts = grids
-            .iter()
-            .zip(reader.ragged("templates.pixels")?)
-            .zip(reader.ragged("templates.edgels")?);
-        let mut stored = parts.map(|((&grid, pixels), edges)| Template { grid, pixels, edges });
-        let shapes = reader.tensor::<Shape>("views.shapes")?;
-        let looks = shapes.iter().zip(reader.ragged::<Point>("views.outlines")?).map(
-            |(&shape, outline)| {
-                check_stored(shape.is_sound(), "views.shapes")?;
-                check_stored(
-                    outline.len() >= 3 && outline.as_flattened().iter().all(|at| at.is_finite()),
-                    "views.outlines",
-                )?;
-                let templates: Vec<_> = stored.by_ref().take(shape.templates.into()).collect();
-                let fits = |(template, scale): (&Template, f32)| {
-                    let spans = |axis: usize| {
-                        (template.size()[axis] as f32 - shape.extent()[axis] * scale).abs() < 2.0
-                            && template.size()[axis] > 0
-                    };
-                    template.grid.scale == scale
-                        && spans(0)
-                        && spans(1)
-                        && template.pixels.len() == template.grid.bytes()
-                };
-                check_stored(
-                    templates.len() == usize::from(shape.templates)
-                        && templates.iter().zip(shape.scales()).all(fits),
-                    "templates",
-                )?;
-                Ok(Self { shape, outline, templates, silhouette: OnceLock::new() })
-            },
-        );
-        looks.collect()
     }
 }

@@ -69,11 +69,8 @@ impl Cutout {
         let depth = depth(&coverage, 1e-6, 2);
         let deeper_than =
             |least: f32| vectorised!(_simd => depth.values.iter().filter(|&&d| d > least).count());
-        let fringe = if shape.is_masked() && 5 * deeper_than(1.2) > 3 * deeper_than(0.0) {
-            1.2
-        } else {
-            0.0
-        };
+        let fringe =
+            if shape.masked && 5 * deeper_than(1.2) > 3 * deeper_than(0.0) { 1.2 } else { 0.0 };
         vectorised!(simd => continue_outward(simd, &mut colours, &depth, fringe));
 
         let shift = [0, 1].map(|axis| MARGIN as f32 - bounds[axis] as f32 / block as f32);

@@ -16,7 +16,7 @@ impl Gallery {
         let here = self.view(row);
         let mut nearest = [[None; 2]; 2];
         let mut costs = [[WIDEST_GAP; 2]; 2];
-        for &other in &self.rows[here.object as usize] {
+        for &other in &self.object(here.object).rows {
             let gaps = [0, 1]
                 .map(|axis| angle_between(here.viewpoint[axis], self.view(other).viewpoint[axis]));
             for axis in 0..2 {
@@ -33,7 +33,7 @@ impl Gallery {
     /// The `count` other views of the same object that look most like this one.
     pub fn likest(&self, row: u32, count: usize) -> Vec<u32> {
         let (object, signature) = (self.view(row).object, &self.signatures[row as usize]);
-        let others = self.rows[object as usize].iter().copied().filter(|&other| other != row);
+        let others = self.object(object).rows.iter().copied().filter(|&other| other != row);
         let mut others: Vec<_> = others
             .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize])), other))
             .collect();
@@ -73,7 +73,7 @@ impl Gallery {
                     break;
                 }
                 let mut best = (NO_TWIN, 0);
-                for &other in &self.rows[object] {
+                for &other in &self.objects[object].rows {
                     best = best.min((unlikeness(simd, signature, &self.signatures[other as usize]), other));
                 }
                 nearest.insert(nearest.partition_point(|&known| known < best), best);
@@ -85,7 +85,7 @@ impl Gallery {
             .filter(|&&(unlike, _)| unlike < NO_TWIN)
             .filter_map(|&(unlike, other)| {
                 // A large marking can make another side of a twin seem nearer than its own.
-                let rows = self.rows[self.view(other).object as usize].iter().copied();
+                let rows = self.object(self.view(other).object).rows.iter().copied();
                 let twin = [other].into_iter().chain(rows).find(|&twin| self.are_twins(row, twin));
                 twin.or((unlike < UNLIKE).then_some(other))
             })

@@ -1,5 +1,6 @@
 //! The contour that detections draw: around the mask, or around all of its pieces if it has several.
 
+use crate::geometry::contour::cracks;
 use crate::geometry::{Point, distance};
 
 /// Pieces beside the largest that add less than this to the area are specks, and left out.
@@ -29,25 +30,12 @@ pub(super) fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: 
         if inside(x0, y0 - 1) || top_traced[flag(x0, y0)] {
             continue;
         }
-        // Walk from corner to corner with the object on the right. (x, y) is a pixel's top left.
-        let (mut x, mut y, mut dx, mut dy) = (x0, y0, 1, 0);
         let (mut path, mut area) = (Vec::new(), 0);
-        while path.is_empty() || (x, y, dx, dy) != (x0, y0, 1, 0) {
-            if dx == 1 {
-                top_traced[flag(x, y)] = true;
-            }
-            path.push([(2 * x + dx - 1) as f32 / 2.0, (2 * y + dy - 1) as f32 / 2.0]);
-            area += x * dy;
-            (x, y) = (x + dx, y + dy);
-            let ahead =
-                |side: isize| inside(x + (dx - side * dy - 1) / 2, y + (dy + side * dx - 1) / 2);
-            (dx, dy) = if ahead(-1) {
-                (dy, -dx)
-            } else if ahead(1) {
-                (dx, dy)
-            } else {
-                (-dy, dx)
-            };
+        for crack in cracks((x0 as i32, y0 as i32), |x, y| inside(x as isize, y as isize)) {
+            let ((x, y), (dx, dy)) = (crack.pixel, crack.direction);
+            top_traced[flag(x as isize, y as isize)] |= dx == 1;
+            path.push([crack.middle().re, crack.middle().im]);
+            area += ((x + dy.max(0)) * dy) as isize;
         }
         // Holes run the other way round.
         if area > 0 {

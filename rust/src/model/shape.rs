@@ -1,6 +1,6 @@
 //! A view's size, its unit of length, and the small summaries that are stored with them.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
 use super::{ColourSamples, Given, Template};
 use crate::base::error::{Error, Result};
@@ -19,8 +19,7 @@ const SIGNATURE_BYTES: usize = 64;
 /// A thumbnail, to find views that look alike: 6 x 6 of luma and 3 x 3 of each chroma.
 pub type Signature = [i8; SIGNATURE_BYTES];
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Zeroable)]
 pub struct Shape {
     /// Width and height of the picture as it was given.
     pub size: [u32; 2],
@@ -30,9 +29,9 @@ pub struct Shape {
     pub unit: f32,
     /// Of the picture as it was given, at the samples.
     pub lightness: f32,
-    masked: u8,
-    pub(super) grey: u8,
-    pub(super) templates: u16,
+    /// Whether the edge of the mask is the object's own outline, and not merely the picture's.
+    pub masked: bool,
+    pub grey: bool,
     pub samples: ColourSamples,
     pub signature: Signature,
 }
@@ -68,18 +67,9 @@ impl Shape {
             size: [width as u32, height as u32],
             bounds: bounds.map(|edge| edge as u32),
             unit: ((area as f32).sqrt() / UNITS_ACROSS).max(wide.max(high) as f32 / LONGEST),
-            masked: u8::from(area < width * height),
+            masked: area < width * height,
             ..Self::zeroed()
         })
-    }
-
-    /// Whether the edge of the mask is the object's own outline, and not merely the picture's.
-    pub fn is_masked(&self) -> bool {
-        self.masked != 0
-    }
-
-    pub fn is_grey(&self) -> bool {
-        self.grey != 0
     }
 
     /// The width and height of the mask's box, in units.
@@ -113,7 +103,6 @@ impl Shape {
         (left < right && right <= self.size[0] && top < bottom && bottom <= self.size[1])
             && (4.0..=LONGEST + 1.0).contains(&self.length())
             && self.unit >= 0.1
-            && usize::from(self.templates) == self.scales().len()
     }
 }
 

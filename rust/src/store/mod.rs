@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 const FORMAT: &str = "coherency-rs";
 /// Raise this when a release writes something that an earlier one cannot read.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// Safetensors puts byte tensors last, by name, so this one ends the file.
 const CHECKSUM: &str = "~checksum";
 const CHECKSUM_BYTES: usize = 8;

@@ -78,7 +78,7 @@ impl Index {
         next.windows.resize(next.miniatures.len(), 0);
         next.learn(gallery, self.miniatures.len(), None, control)?;
         for (view, given) in gallery.views[gallery.views.len() - given.len()..].iter().zip(given) {
-            if gallery.rows[view.object as usize].iter().all(|&row| next.window_count(row) == 0) {
+            if gallery.object(view.object).rows.iter().all(|&row| next.window_count(row) == 0) {
                 let Options { window_diameter, sizes, .. } = &self.options;
                 return Err(Error::Input(format!(
                     "{}: no window of {window_diameter} pixels lies on texture inside the mask when the picture's \
@@ -125,7 +125,7 @@ impl Index {
         for (kind, space) in spaces(options).into_iter().enumerate() {
             let is_grey = |index: usize| {
                 options.channels == Space::Descriptors
-                    || gallery.views[index / sizes].look.shape.is_grey()
+                    || gallery.views[index / sizes].look.shape.grey
             };
             let all = self.miniatures.iter().enumerate().skip(if refits { 0 } else { first });
             let added: Vec<Numbered> =

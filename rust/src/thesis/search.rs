@@ -12,7 +12,7 @@ use crate::base::threads::Control;
 use crate::geometry::{Point, Transform, angle_between};
 use crate::image::Pixels;
 use crate::model::Gallery;
-use crate::pipeline::{Detection, Outcome, Query};
+use crate::search::{Detection, Outcome, Query};
 use crate::thesis::clusters::clusters;
 use crate::thesis::coherency::claim::{Claim, Set, scene_from_offset};
 use crate::thesis::disc::Disc;
@@ -92,7 +92,7 @@ impl Index {
 
     /// The view of the claim's group whose viewpoint is nearest.
     fn nearest_view(&self, gallery: &Gallery, matcher: &Matcher, claim: &Claim) -> u32 {
-        let rows = gallery.rows[gallery.view(claim.group).object as usize].iter();
+        let rows = gallery.object(gallery.view(claim.group).object).rows.iter();
         let views = rows.map(|&row| &matcher.claims[row as usize * self.options.sizes.len()]);
         let apart = |view: &Claim| {
             angle_between(view.azimuth, claim.azimuth).hypot(view.elevation - claim.elevation)
@@ -147,9 +147,9 @@ fn widths(gallery: &Gallery) -> Widths {
         (right as f32 - left as f32) / longer_side(gallery, row)
     };
     let means: Vec<f32> = gallery
-        .rows
+        .objects
         .iter()
-        .map(|rows| rows.iter().map(width).sum::<f32>() / rows.len() as f32)
+        .map(|object| object.rows.iter().map(width).sum::<f32>() / object.rows.len() as f32)
         .collect();
     Widths(gallery.views.iter().map(|view| (view.object, means[view.object as usize])).collect())
 }

@@ -1,7 +1,7 @@
 //! The tables of what each stage kept, for `explain`.
 
 use crate::geometry::{Point, Transform};
-use crate::pipeline::Stage;
+use crate::search::Stage;
 use crate::thesis::coherency::claim::{Claim, Set};
 use crate::thesis::majority::Estimate;
 

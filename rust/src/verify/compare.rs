@@ -12,11 +12,11 @@ use super::null_hypothesis::null_test;
 use super::photometry::{Photometry, even_out, fit_photometry};
 use super::rated::Rated;
 use super::sectors::{self, SECTORS};
+use crate::align::edges::Aligner;
 use crate::base::simd::*;
 use crate::geometry::{Transform, length};
 use crate::image::Scene;
 use crate::model::{Appearance, Template};
-use crate::pose::edges::Aligner;
 
 /// The share of a wedge's edges that must be met for them to vouch for it.
 const EDGES_MET: f32 = 0.55;
@@ -31,7 +31,7 @@ pub fn compare<S: Simd>(
     pose: &Transform,
     mut support: Option<&mut Support>,
 ) -> Comparison {
-    let (extent, in_colour) = (look.shape.extent(), scene.in_colour && !look.shape.is_grey());
+    let (extent, in_colour) = (look.shape.extent(), scene.in_colour && !look.shape.grey);
     let units_from_grid = template.grid_from_units().inverse();
     let step = pose.scale() / template.grid.scale;
     let level = scene.pyramid.level_for(step);

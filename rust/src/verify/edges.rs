@@ -2,10 +2,9 @@
 
 use super::null_hypothesis::Directions;
 use super::sectors::{self, SECTORS};
+use crate::align::edges::Aligner;
 use crate::base::simd::*;
-use crate::features;
 use crate::geometry::{Point, Transform};
-use crate::pose::edges::Aligner;
 
 /// Sums of weights, and of weights times agreement.
 #[derive(Clone, Copy, Default)]

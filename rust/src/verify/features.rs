@@ -1,7 +1,6 @@
 //! What a comparison of a template with the scene yields, for the judges to weigh.
 
 use super::null_hypothesis::NullTest;
-use crate::features;
 use crate::geometry::Point;
 
 /// What distortion costs a view's fit: the nearest view needs the least.
@@ -81,11 +80,21 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn names() -> impl Iterator<Item = String> {
-        let halves = ["best", "rest"]
-            .into_iter()
-            .flat_map(|half| Half::NAMES.iter().map(move |name| format!("{half}_{name}")));
-        halves.chain(Whole::NAMES.iter().chain(NullTest::NAMES).map(|&name| name.into()))
+    /// Of one comparison at each of these resolutions.
+    pub fn names(resolutions: &[&str]) -> Vec<String> {
+        let parts = [
+            ("best_", Half::NAMES),
+            ("rest_", Half::NAMES),
+            ("", Whole::NAMES),
+            ("", NullTest::NAMES),
+        ];
+        let mut names = Vec::new();
+        for resolution in resolutions {
+            for (half, part) in parts {
+                names.extend(part.iter().map(|name| format!("{resolution}_{half}{name}")));
+            }
+        }
+        names
     }
 
     pub fn row(&self) -> &[f32] {

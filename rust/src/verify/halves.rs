@@ -6,7 +6,6 @@ use super::photometry::Photometry;
 use super::rated::Rated;
 use super::sectors;
 use crate::base::simd::*;
-use crate::features;
 
 features! {
     /// Weighted sums over the blocks of one half.

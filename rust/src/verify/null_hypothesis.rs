@@ -4,10 +4,9 @@
 //! outline. Two tests expose that. The edges that face the template's rarest direction are counted
 //! by themselves; and the template is slid that way, as a chance, to see what chance gives here.
 
+use crate::align::edges::Aligner;
 use crate::base::simd::*;
-use crate::features;
 use crate::geometry::{Transform, length};
-use crate::pose::edges::Aligner;
 
 /// Template pixels by which the decoy is moved: beyond the reach of a search along a normal.
 const SLIDE: f32 = 4.0;

@@ -59,7 +59,7 @@ struct Purpose {
 
 fn plan(gallery: &Gallery, row: u32) -> Plan {
     let view = gallery.view(row);
-    Plan::new(&view.look, gallery.rows[view.object as usize].len())
+    Plan::new(&view.look, gallery.object(view.object).rows.len())
 }
 
 /// Names the way that this release makes windows.
@@ -110,7 +110,7 @@ impl Index {
     /// The index of `after`, which is `before` and some new rows.
     pub fn with(&self, before: &Gallery, after: &Gallery, control: &Control) -> Result<Self> {
         let grown =
-            |object: u32| before.rows[object as usize].len() != after.rows[object as usize].len();
+            |object: u32| before.object(object).rows.len() != after.object(object).rows.len();
         let is_due = |row: u32| {
             row as usize >= before.views.len()
                 || (grown(after.view(row).object) && plan(before, row) != plan(after, row))
@@ -161,7 +161,7 @@ impl Index {
         let mut wear = state.base.wear;
         let trees = [0, 1].map(|kind| {
             let (old, is_ours) = (&state.base.trees[kind], |row: u32| {
-                usize::from(gallery.view(row).look.shape.is_grey()) == kind
+                usize::from(gallery.view(row).look.shape.grey) == kind
             });
             let total: usize = (0..)
                 .zip(&self.counts)
@@ -248,7 +248,7 @@ impl Ready {
         const REMEMBERED: usize = 8;
         // A tree of their own pays only for a small share of the views.
         let rows = |objects: &[u32]| {
-            objects.iter().map(|&object| gallery.rows[object as usize].len()).sum::<usize>()
+            objects.iter().map(|&object| gallery.object(object).rows.len()).sum::<usize>()
         };
         let objects = objects.filter(|objects| 4 * rows(objects) <= gallery.views.len());
         if objects.is_none() && (in_colour || self.trees[0].is_empty()) {

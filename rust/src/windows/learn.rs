@@ -43,7 +43,7 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
                 vectorised!(simd => describe(simd, &image, &chosen, &mut descriptors));
                 learned.extend(descriptors.into_iter().zip(&chosen).map(|(descriptor, window)| {
                     let descriptor =
-                        if look.shape.is_grey() { without_colour(descriptor) } else { descriptor };
+                        if look.shape.grey { without_colour(descriptor) } else { descriptor };
                     (
                         descriptor,
                         Origin::new(window, &rendition.units_from_grid, [scale, slant], on_outline),
@@ -51,7 +51,7 @@ pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
                 }));
                 chosen.len()
             };
-        if !look.shape.is_masked() {
+        if !look.shape.masked {
             learn(&rendition.colours, count, false, &|depth| (depth / INSIDE).min(1.0).powi(2));
             continue;
         }

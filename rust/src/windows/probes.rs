@@ -6,13 +6,14 @@
 use bytemuck::Zeroable;
 
 use crate::base::simd::*;
-use crate::features;
 use crate::geometry::{Point, Transform};
-use crate::image::{Image, Located, Sample, brightness, chromaticity};
+use crate::image::{Image, Located, Pyramid, Sample, brightness, chromaticity};
 use crate::model::{Appearance, EdgeBlock, STEPS_PER_UNIT};
 
 /// Units from the window at which a probe counts half as near.
 const NEAR: f32 = 14.0;
+/// Probes read a level a little coarser than the template, since the pose is still rough.
+const BLUR: f32 = 1.15;
 
 /// Hues are kept as whole numbers of these steps.
 const HUE_STEPS: f32 = 8192.0;
@@ -23,7 +24,7 @@ const SHARE: f32 = 1.0 / LANES as f32;
 #[repr(C, align(64))]
 pub struct Probes {
     /// Pixels per unit of the level to probe.
-    pub scale: f32,
+    scale: f32,
     pub object: u32,
     grey: bool,
     saturation: f32,
@@ -97,6 +98,11 @@ features! {
     }
 }
 
+impl Probed {
+    /// How many of the features [`Probes::test_colours`] gives.
+    pub const OF_COLOURS: usize = 8;
+}
+
 impl Probes {
     #[simd]
     pub fn new<S: Simd>(simd: S, object: u32, look: &Appearance) -> Self {
@@ -109,13 +115,20 @@ impl Probes {
         Self {
             scale: template.grid.scale,
             object,
-            grey: look.shape.is_grey(),
+            grey: look.shape.grey,
             saturation: (red.mul_add(red, yellow * yellow).reduce_sum() * SHARE).sqrt(),
             shades: [colours[0], brightness(colours)].map(|levels| Shades::new(levels.to_array())),
             position: samples.position,
             hues: [red * HUE_STEPS, yellow * HUE_STEPS].map(steps),
             edges,
         }
+    }
+
+    /// The level on which to probe a pose, and the pose there.
+    #[inline(always)]
+    pub fn level<'a>(&self, pyramid: &'a Pyramid, pose: &Transform) -> (&'a Image, Transform) {
+        let level = pyramid.level_for(BLUR * pose.scale() / self.scale);
+        (&pyramid.levels[level], pose.resized(pyramid.shrinks[level].recip()))
     }
 
     /// Asks for what [`Self::aim`] and [`Self::test_colours`] read.
@@ -137,7 +150,7 @@ impl Probes {
         Aim::new(level, level_from_units.apply_lanes(u, v))
     }
 
-    /// Adds the measures of edges to those that [`Self::test_colours`] gave.
+    /// Adds the features of edges to those that [`Self::test_colours`] gave.
     #[inline(always)]
     pub fn test_edges<S: Simd>(
         &self,
@@ -193,7 +206,7 @@ impl Probes {
         probed
     }
 
-    /// Gives the measures up to `variation`, which is enough to dismiss most matches. `window` is
+    /// Gives the features up to `variation`, which is enough to dismiss most matches. `window` is
     /// in units.
     #[inline(always)]
     pub fn test_colours<S: Simd>(

@@ -1,6 +1,6 @@
-//! Windows on ridges of the smoothed gradient, turned along it.
+//! Windows on edge points of the smoothed picture, turned along the gradient.
 //!
-//! A search takes the strongest ridge pixel of each large cell, and learning does so with small
+//! A search takes the strongest edge point of each large cell, and learning does so with small
 //! cells, so that whichever pixel a search takes, a learned window lies close by.
 
 use std::ops::Range;
@@ -12,7 +12,7 @@ use crate::image::{Image, Plane};
 
 /// A Gaussian of sigma 1.4, which makes the gradient's direction steady.
 const BLUR: [f32; 4] = [0.286, 0.222, 0.104, 0.031];
-/// Rows that the blur, the gradient and the ridge test reach.
+/// Rows that the blur, the gradient and the test for an edge point reach.
 const HALO: usize = BLUR.len() + 1;
 /// No window is centred this near the border.
 const BORDER: usize = 2;
@@ -22,16 +22,16 @@ pub struct Window {
     pub at: Point,
     /// A unit vector toward the brighter side.
     pub direction: Point,
-    /// Levels per pixel.
-    pub slope: f32,
+    /// Of the gradient, in levels per pixel.
+    pub magnitude: f32,
 }
 
-/// The strongest ridge pixel of a cell.
+/// The strongest edge point of a cell.
 #[derive(Clone, Copy, Default)]
 pub struct EdgePoint {
     pub x: u32,
     pub y: u32,
-    /// Four times the squared slope.
+    /// Four times the squared gradient magnitude.
     pub energy: f32,
 }
 
@@ -62,7 +62,7 @@ impl Selector {
         image: &Image,
         rows: Range<usize>,
         cell: usize,
-        least_slope: f32,
+        min_magnitude: f32,
     ) {
         let (width, height) = (image.width(), image.height());
         self.points.clear();
@@ -85,12 +85,12 @@ impl Selector {
                     let at = (y - self.top) * stride + x;
                     let (gradient, here) =
                         (differences(simd, smooth, at, stride), load(simd, energy, at));
-                    let on_ridge = here.simd_ge(across(simd, energy, at, stride, gradient))
-                        & here.simd_gt(4.0 * least_slope * least_slope);
+                    let on_edge = here.simd_ge(across(simd, energy, at, stride, gradient))
+                        & here.simd_gt(4.0 * min_magnitude * min_magnitude);
                     // The row within the cell, and the lane, ride in the low bits of the energy.
                     let key =
                         (here.bitcast::<i32x16<S>>() & !255) | ((y - first) << 4) as i32 | lanes;
-                    best = on_ridge.select(best.max(key), best);
+                    best = on_edge.select(best.max(key), best);
                 }
                 let column = lanes + x as i32;
                 let allowed =
@@ -135,7 +135,7 @@ impl Selector {
         }
     }
 
-    /// The window of a point, moved to the ridge's very top.
+    /// The window of an edge point, moved to where the gradient peaks.
     #[inline]
     pub fn window(&self, point: &EdgePoint) -> Window {
         let (x, row) = (point.x as usize, point.y as usize - self.top);
@@ -152,7 +152,7 @@ impl Selector {
         let peak = 0.5 * (after - before) / (2.0 * energy[(x, row)] - before - after).max(1e-9);
         let shift = peak.clamp(-0.8, 0.8) * direction[axis];
         let at = [x as f32 + shift * direction[0], point.y as f32 + shift * direction[1]];
-        Window { at, direction, slope: size / 2.0 }
+        Window { at, direction, magnitude: size / 2.0 }
     }
 }
 

@@ -1,0 +1,73 @@
+//! One Gauss-Newton step on a pose, from how far points should move along their normals.
+//!
+//! A step `p` moves the point `x` along its normal `n` by `motion(x, n) . p`. The step that best
+//! meets the weighted offsets `d` solves `sum(w m m') p = sum(w m d)`, and the pose is then composed
+//! with it on the object's side.
+
+use std::ops::{Add, Mul, Neg, Sub};
+
+use nalgebra::{Matrix3, SMatrix, SVector};
+
+use super::Transform;
+
+/// How many parameters a step may change.
+pub const SIMILARITY: usize = 4;
+pub const AFFINE: usize = 6;
+pub const HOMOGRAPHY: usize = 8;
+
+/// The distance from the origin at which each parameter is scaled to move a point by one.
+pub const LEVER: f32 = 20.0;
+/// Holds still what the points leave free, such as the angle of a disc.
+const DAMPING: f32 = 0.1;
+/// The priors against stretch, shear and perspective, in points. Stiffer ones keep the pose from
+/// reaching a steep slant.
+const STIFFNESS: [f32; 4] = [0.05, 0.05, 3.0, 3.0];
+
+/// How far each parameter moves a point along its normal: the shifts, growth, rotation, stretch,
+/// shear, and perspective along x and y. It serves single numbers and vectors alike.
+#[inline(always)]
+pub fn motion<T>([x, y]: [T; 2], [nx, ny]: [T; 2]) -> [T; HOMOGRAPHY]
+where
+    T: Copy
+        + Add<Output = T>
+        + Sub<Output = T>
+        + Mul<Output = T>
+        + Mul<f32, Output = T>
+        + Neg<Output = T>,
+{
+    let (x, y) = (x * LEVER.recip(), y * LEVER.recip());
+    let outward = nx * x + ny * y;
+    [nx, ny, outward, ny * x - nx * y, nx * x - ny * y, nx * y + ny * x, -outward * x, -outward * y]
+}
+
+/// Solves the normal equations, of which the lower half is given, and moves the pose. Priors, which
+/// count for more as the `variance` of a point rises, hold the pose to a similarity as far as the
+/// points leave it free.
+pub fn step<const N: usize>(
+    pose: &Transform,
+    mut matrix: SMatrix<f32, N, N>,
+    mut vector: SVector<f32, N>,
+    variance: f32,
+) -> Transform {
+    let ([stretch, shear], [tilt_x, tilt_y]) = (pose.anisotropy(), pose.perspective());
+    let bent = [stretch * LEVER, shear * LEVER, tilt_x * LEVER * LEVER, tilt_y * LEVER * LEVER];
+    for i in 0..N {
+        matrix[(i, i)] += DAMPING;
+        if let Some(k) = i.checked_sub(SIMILARITY) {
+            matrix[(i, i)] += STIFFNESS[k] * variance;
+            vector[i] -= STIFFNESS[k] * variance * bent[k];
+        }
+    }
+    let Some(solver) = matrix.cholesky() else { return *pose };
+    let mut p = [0.0; HOMOGRAPHY];
+    p[..N].copy_from_slice(solver.solve(&vector).as_slice());
+    let [dx, dy, grow, turn, stretch, shear, tilt_x, tilt_y] = p;
+    #[rustfmt::skip]
+    let change = Matrix3::new(
+        LEVER + grow + stretch, shear - turn, dx * LEVER,
+        shear + turn, LEVER + grow - stretch, dy * LEVER,
+        tilt_x / LEVER, tilt_y / LEVER, LEVER,
+    );
+    let moved = (*pose * Transform(change)).0;
+    Transform(moved / moved.m33)
+}

@@ -1,0 +1,45 @@
+//! An object and its views.
+//!
+//! What holds for the whole thing is a field of [`Object`], and what holds for one picture of it is
+//! a field of [`View`]. Both are stored by name, so a new field needs only a default.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Appearance;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A homography maps its view onto any instance.
+    #[default]
+    Flat,
+    /// An instance lies between its views, and none of them fits exactly.
+    Solid,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Object {
+    pub name: String,
+    pub kind: Kind,
+    /// Its views, as rows of the gallery.
+    #[serde(skip)]
+    pub rows: Vec<u32>,
+}
+
+#[derive(Clone)]
+pub struct View {
+    pub object: u32,
+    /// Azimuth and elevation in degrees, each NaN if unknown.
+    pub viewpoint: [f32; 2],
+    pub look: Arc<Appearance>,
+}
+
+impl Kind {
+    /// An object that needs several pictures is taken for a solid.
+    pub(super) fn with_views(count: usize) -> Self {
+        if count > 1 { Self::Solid } else { Self::Flat }
+    }
+}

@@ -1,0 +1,135 @@
+//! The gallery in a model file. `docs/model-format.md` lists the tensors.
+//!
+//! Objects are JSON records, and each field of the views is a tensor of its own. So a later release
+//! adds a field by giving it a name, and a default for the files that lack it.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::template::Grid;
+use super::{Appearance, Gallery, Object, Shape, Template, View, version1};
+use crate::base::error::{Result, check_stored, damaged};
+use crate::geometry::Point;
+use crate::store::{Buffer, Reader, Writer};
+
+/// A view without its outline and templates.
+pub(super) struct Record {
+    pub object: u32,
+    pub viewpoint: [f32; 2],
+    pub shape: Shape,
+}
+
+impl Gallery {
+    pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
+        writer.text("objects", serde_json::json!(self.objects).to_string());
+        self.write_field(writer, "views.object", |view| view.object);
+        self.write_field(writer, "views.viewpoint", |view| view.viewpoint);
+        self.write_field(writer, "views.size", |view| view.look.shape.size);
+        self.write_field(writer, "views.bounds", |view| view.look.shape.bounds);
+        self.write_field(writer, "views.unit", |view| view.look.shape.unit);
+        self.write_field(writer, "views.lightness", |view| view.look.shape.lightness);
+        self.write_field(writer, "views.masked", |view| u8::from(view.look.shape.masked));
+        self.write_field(writer, "views.grey", |view| u8::from(view.look.shape.grey));
+        self.write_field(writer, "views.samples", |view| view.look.shape.samples);
+        self.write_field(writer, "views.signature", |view| view.look.shape.signature);
+        writer.ragged("views.outlines", self.views.iter().map(|view| &*view.look.outline));
+        let templates = || self.views.iter().flat_map(|view| &view.look.templates);
+        writer
+            .copied("templates.grids", &Vec::from_iter(templates().map(|template| template.grid)));
+        writer.ragged("templates.pixels", templates().map(|template| &*template.pixels));
+        writer.ragged("templates.edgels", templates().map(|template| &*template.edges));
+    }
+
+    fn write_field<T: Pod>(&self, writer: &mut Writer, name: &str, field: impl Fn(&View) -> T) {
+        writer.copied(name, &Vec::from_iter(self.views.iter().map(field)));
+    }
+
+    pub fn read(reader: &Reader) -> Result<Self> {
+        let (objects, records) = match reader.text("version")? {
+            "1" => version1::read(reader)?,
+            _ => (read_objects(reader)?, read_records(reader)?),
+        };
+        let outlines = reader.ragged::<Point>("views.outlines")?;
+        check_stored(outlines.len() == records.len(), "views.outlines")?;
+        let grids = reader.tensor::<Grid>("templates.grids")?;
+        let parts = grids
+            .iter()
+            .zip(reader.ragged("templates.pixels")?)
+            .zip(reader.ragged("templates.edgels")?);
+        let mut templates = parts.map(|((&grid, pixels), edges)| Template { grid, pixels, edges });
+        let views = records.into_iter().zip(outlines).map(|(record, outline)| {
+            let Record { object, viewpoint, shape } = record;
+            let is_sound = (object as usize) < objects.len()
+                && !viewpoint.iter().any(|angle| angle.is_infinite());
+            check_stored(is_sound, "views")?;
+            Ok(View {
+                object,
+                viewpoint,
+                look: Arc::new(appearance(shape, outline, &mut templates)?),
+            })
+        });
+        let views = views.collect::<Result<_>>()?;
+        let gallery = Self::new(objects, views);
+        check_stored(gallery.objects.iter().all(|object| !object.rows.is_empty()), "objects")?;
+        Ok(gallery)
+    }
+}
+
+fn read_objects(reader: &Reader) -> Result<Vec<Object>> {
+    serde_json::from_str(reader.text("objects")?).map_err(|_| damaged("objects"))
+}
+
+fn read_records(reader: &Reader) -> Result<Vec<Record>> {
+    let blank = |&object: &u32| Record {
+        object,
+        viewpoint: [f32::NAN; 2],
+        shape: bytemuck::Zeroable::zeroed(),
+    };
+    let mut records: Vec<Record> = reader.tensor("views.object")?.iter().map(blank).collect();
+    let all = &mut records[..];
+    read_field(reader, "views.viewpoint", all, |view, value| view.viewpoint = value)?;
+    read_field(reader, "views.size", all, |view, value| view.shape.size = value)?;
+    read_field(reader, "views.bounds", all, |view, value| view.shape.bounds = value)?;
+    read_field(reader, "views.unit", all, |view, value| view.shape.unit = value)?;
+    read_field(reader, "views.lightness", all, |view, value| view.shape.lightness = value)?;
+    read_field(reader, "views.masked", all, |view, value: u8| view.shape.masked = value != 0)?;
+    read_field(reader, "views.grey", all, |view, value: u8| view.shape.grey = value != 0)?;
+    read_field(reader, "views.samples", all, |view, value| view.shape.samples = value)?;
+    read_field(reader, "views.signature", all, |view, value| view.shape.signature = value)?;
+    Ok(records)
+}
+
+fn read_field<T: Pod>(
+    reader: &Reader,
+    name: &str,
+    records: &mut [Record],
+    set: impl Fn(&mut Record, T),
+) -> Result<()> {
+    let values = reader.tensor::<T>(name)?;
+    records.iter_mut().zip(values.iter()).for_each(|(record, &value)| set(record, value));
+    check_stored(values.len() == records.len(), name)
+}
+
+/// Takes the view's own templates from those of all views, and checks that they fit its shape.
+fn appearance(
+    shape: Shape,
+    outline: Buffer<Point>,
+    templates: &mut impl Iterator<Item = Template>,
+) -> Result<Appearance> {
+    check_stored(shape.is_sound(), "views")?;
+    let is_finite = outline.as_flattened().iter().all(|at| at.is_finite());
+    check_stored(outline.len() >= 3 && is_finite, "views.outlines")?;
+    let own = shape.scales().into_iter().map(|scale| {
+        let fits = |template: &Template| {
+            let spans = |(side, extent): (usize, f32)| {
+                side > 0 && (side as f32 - extent * scale).abs() < 2.0
+            };
+            template.grid.scale == scale
+                && template.size().into_iter().zip(shape.extent()).all(spans)
+                && template.pixels.len() == template.grid.bytes()
+        };
+        templates.next().filter(fits).ok_or_else(|| damaged("templates"))
+    });
+    Ok(Appearance::from_parts(shape, outline, own.collect::<Result<_>>()?))
+}

@@ -1,0 +1,203 @@
+//! Matching a scene's windows to the learned ones.
+//!
+//! Each cell of each level gives one window. Its descriptor is looked up in the kd-trees, and the
+//! nearest matches of a band vote. A band goes through all of this in one piece, while its pixels are
+//! in the cache.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::votes::{self, Votes};
+use crate::base::error::Result;
+use crate::base::simd::*;
+use crate::base::threads::with_scratch;
+use crate::geometry::{Place, Transform, distance};
+use crate::kdtree::budgeted::{Budget, Match};
+use crate::kdtree::bytes::Descriptor;
+use crate::search::trace::named;
+use crate::search::{Hypothesis, Search};
+use crate::windows::descriptor::{describe, without_colour};
+use crate::windows::index::Trees;
+use crate::windows::selection::{Selector, Window};
+
+const CELLS_PER_BAND: usize = 8;
+
+parameters! {
+    /// The first four are those of a level with a density of 1.
+    Parameters {
+        /// The side of a cell, which matters most for small, half-hidden objects.
+        cell: f32 = 6.4,
+        /// The leaves searched and the neighbours taken for each window.
+        leaves: f32 = 2.0,
+        neighbours: f32 = 2.0,
+        probed_per_window: f32 = 0.78,
+        /// Levels with from so many to so many pixels have a density of 1.
+        usual_levels: [f32; 2] = [130_000.0, 400_000.0],
+        /// Beyond them the density changes with this power of the size, within these bounds.
+        density_power: f32 = 0.38,
+        densities: [f32; 2] = [0.7, 3.0],
+    }
+}
+
+/// Some rows of a level.
+struct Band {
+    level: usize,
+    rows: Range<usize>,
+    /// How much is spent on each pixel. Small levels, which hold the large objects, can afford more.
+    density: f32,
+    /// The side of the squares that each give one window.
+    cell: usize,
+}
+
+#[derive(Default)]
+struct Scratch {
+    selector: Selector,
+    windows: Vec<Window>,
+    descriptors: Vec<Descriptor>,
+    matches: Vec<Match>,
+}
+
+#[derive(Default)]
+struct Harvest {
+    votes: Votes,
+    windows: usize,
+    /// For a trace.
+    window_rows: Vec<f32>,
+}
+
+/// The votes, and the number of windows that they came from.
+pub fn gather_votes(
+    search: &Search,
+    parameters: &Parameters,
+    voting: &votes::Parameters,
+    focus: &[Place],
+) -> Result<(Vec<Hypothesis>, usize)> {
+    let Search { gallery, index, scene, query, control, trace, .. } = search;
+    let bands = bands(search, parameters, focus);
+    if bands.is_empty() {
+        return Ok((Vec::new(), 0));
+    }
+    let trees = index.trees(gallery, scene.in_colour, query.objects.as_deref(), control)?;
+    thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
+    let harvests = bands.par_iter().with_max_len(1).map(|band| {
+        control.check()?;
+        Ok(with_scratch(&SCRATCH, |scratch| {
+            let mut harvest = vectorised!(simd => describe_band(simd, search, band, focus, scratch));
+            harvest.votes = vectorised!(simd => match_band(simd, search, (parameters, voting), band, &trees, scratch));
+            harvest
+        }))
+    });
+    let harvests = harvests.collect::<Result<Vec<Harvest>>>()?;
+    let window_rows = harvests.iter().flat_map(|band| &band.window_rows).copied().collect();
+    trace.table("windows", named(&["x", "y", "angle", "size", "score"]), window_rows);
+    let rows = harvests.iter().flat_map(|band| &band.votes.measured);
+    trace.record("matches", rows.map(|(vote, features)| (vote, [&features[..]])), votes::features);
+    let votes: Vec<_> = harvests.iter().flat_map(|band| &band.votes.passed).copied().collect();
+    trace.list("votes", &votes);
+    Ok((votes, harvests.iter().map(|band| band.windows).sum()))
+}
+
+fn bands(search: &Search, parameters: &Parameters, focus: &[Place]) -> Vec<Band> {
+    let (pyramid, mut bands) = (&search.scene.pyramid, Vec::new());
+    for (level, image) in
+        pyramid.levels.iter().enumerate().filter(|&(level, _)| search.query.levels[level].1)
+    {
+        let ([fewest, most], [sparsest, densest]) = (parameters.usual_levels, parameters.densities);
+        let pixels = (image.width() * image.height()) as f32;
+        let smallness = pixels.clamp(fewest, most) / pixels;
+        let density =
+            search.effort * smallness.powf(parameters.density_power).clamp(sparsest, densest);
+        let cell = ((parameters.cell / density.sqrt()).round() as usize).clamp(3, 16);
+        for top in (0..image.height()).step_by(cell * CELLS_PER_BAND) {
+            let rows = top..(top + cell * CELLS_PER_BAND).min(image.height());
+            let [top, bottom] =
+                [rows.start, rows.end].map(|row| row as f32 * pyramid.shrinks[level]);
+            let meets =
+                |&Place { centre: [_, y], size }: &Place| top < y + size && bottom > y - size;
+            if focus.is_empty() || focus.iter().any(meets) {
+                bands.push(Band { level, rows, density, cell });
+            }
+        }
+    }
+    bands
+}
+
+/// Leaves the band's windows and their descriptors in `scratch`.
+#[simd]
+fn describe_band<S: Simd>(
+    simd: S,
+    search: &Search,
+    band: &Band,
+    focus: &[Place],
+    scratch: &mut Scratch,
+) -> Harvest {
+    let Scratch { selector, windows, descriptors, .. } = scratch;
+    let (image, shrink) =
+        (&search.scene.pyramid.levels[band.level], search.scene.pyramid.shrinks[band.level]);
+    let scene_from_level = Transform::resize(shrink);
+    windows.clear();
+    descriptors.clear();
+    selector.survey(simd, image, band.rows.clone(), band.cell, search.scene.noise(band.level));
+    windows.extend(selector.windows());
+    if !focus.is_empty() {
+        windows.retain(|window| {
+            focus
+                .iter()
+                .any(|place| distance(scene_from_level.apply(window.at), place.centre) < place.size)
+        });
+    }
+    describe(simd, image, windows, descriptors);
+    let mut harvest = Harvest { windows: windows.len(), ..Harvest::default() };
+    for window in windows.iter().filter(|_| search.trace.is_on()) {
+        let ([x, y], [cos, sin]) = (scene_from_level.apply(window.at), window.direction);
+        harvest.window_rows.extend([
+            x,
+            y,
+            -sin.atan2(cos).to_degrees(),
+            10.0 * shrink,
+            window.magnitude,
+        ]);
+    }
+    harvest
+}
+
+#[simd]
+fn match_band<S: Simd>(
+    simd: S,
+    search: &Search,
+    (parameters, voting): (&Parameters, &votes::Parameters),
+    band: &Band,
+    trees: &Trees,
+    scratch: &mut Scratch,
+) -> Votes {
+    let (Scratch { windows, descriptors, matches, .. }, mut votes) = (scratch, Votes::default());
+    let budget = Budget {
+        leaves: ((parameters.leaves * band.density).round() as usize).max(1),
+        neighbours: (parameters.neighbours * band.density.sqrt()).round() as usize,
+    };
+    for (kind, tree) in trees.iter().enumerate().filter(|(_, tree)| !tree.is_empty()) {
+        if kind == 1 {
+            descriptors.iter_mut().for_each(|descriptor| *descriptor = without_colour(*descriptor));
+        }
+        matches.clear();
+        tree.search(simd, descriptors, budget, matches);
+        keep_nearest(
+            matches,
+            (parameters.probed_per_window * band.density * windows.len() as f32) as usize,
+        );
+        let matched = votes::Matched { level: band.level, windows, origins: &tree.items, matches };
+        votes::vote(simd, search, voting, matched, &mut votes);
+    }
+    votes
+}
+
+/// Keeps about `count` matches, those at the least distances, in their order.
+fn keep_nearest(matches: &mut Vec<Match>, count: usize) {
+    if count < matches.len() {
+        let mut distances: Vec<i32> = matches.iter().map(|found| found.distance).collect();
+        let limit = *distances.select_nth_unstable(count).1;
+        matches.retain(|found| found.distance <= limit);
+    }
+}

@@ -1,0 +1,239 @@
+//! The region cue: propose poses for views that are too plain for windows.
+//!
+//! Regions are sought on each octave of the scene at several tolerances. A region's whole contour is
+//! compared with each silhouette, and if none explains it, so are its sharp stretches.
+
+mod fit;
+mod segment;
+
+use rayon::prelude::*;
+
+use crate::base::error::Result;
+use crate::base::threads::Control;
+use crate::geometry::complex::{Point, Similarity, dot, length};
+use crate::geometry::fragments::Fragment;
+use crate::geometry::{Nearness, Place, Transform, is_same_pose};
+use crate::image::bytes::{ByteImage, Colour};
+use crate::model::silhouette::Silhouette;
+use fit::{converge, filled};
+use segment::Region;
+
+/// In counts of 255. The first parts an object from a background of nearly its colour, and the
+/// last holds a shaded or noisy one together. At full size only the middle one is worth its time.
+const TOLERANCES: [u8; 3] = [4, 10, 24];
+/// No region of use fits a narrower picture.
+const NARROWEST: usize = 10;
+/// How far a region's chromaticity may be from a view's: a strong tint passes, another hue does not.
+const CHROMA_TOLERANCE: f32 = 0.12;
+/// A view with less chroma may have been given in grey, and then says nothing of hue.
+const GREY_CHROMA: f32 = 0.02;
+/// The stretches of a region's contour that are tried: this many of each span.
+const STRETCHES: usize = 12;
+const STRETCH_SPANS: [f32; 3] = [0.65, 0.45, 0.25];
+const MIN_SHARPNESS: f32 = 0.7;
+/// The stretches of a smaller region are a few pixels long, and like those of every shape.
+const MIN_STRETCHED_AREA: f32 = 160.0;
+/// The squared cosine at which fragments are alike: an error of a fifth of their size for a whole
+/// contour, which tolerates a slant, and half of that for a stretch, which has many more rivals.
+const MIN_LIKENESS: [f32; 2] = [0.95, 0.985];
+/// Distinct poses fitted for each region and view.
+const POSES_FITTED: usize = 6;
+/// A fit is the product of the shares of rim and of body found. A half-hidden object has 0.25.
+const MIN_FIT: f32 = 0.25;
+/// No stretch can improve on a whole contour that fits this well.
+const FULL_FIT: f32 = 0.85;
+/// A region proposes the poses that fit nearly as well as its best: twins and symmetries.
+const RIVAL_SHARE: f32 = 0.85;
+
+/// What the search may leave out.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The least and greatest side of a square with an object's area, in scene pixels.
+    sizes: (f32, f32),
+    /// A unit turn, and the least cosine between it and a pose's turn.
+    heading: (Point, f32),
+}
+
+impl Limits {
+    /// `angles` are degrees, counter-clockwise on the screen from the first to the second.
+    pub fn new(sizes: (f32, f32), (first, last): (f32, f32)) -> Self {
+        // A fragment's angle is rough until the pose has converged.
+        const SLACK: f32 = 8.0;
+        let (sin, cos) = (-(first + last) / 2.0).to_radians().sin_cos();
+        let reach = (last - first) / 2.0 + SLACK;
+        let least = if reach < 180.0 { reach.to_radians().cos() } else { f32::NEG_INFINITY };
+        Self { sizes, heading: (Point::new(cos, sin), least) }
+    }
+}
+
+pub struct Proposal {
+    pub silhouette: usize,
+    pub pose: Similarity,
+    pub fit: f32,
+}
+
+/// Poses of the silhouettes in the scene, best first.
+pub fn propose(
+    scene: ByteImage,
+    silhouettes: &[&Silhouette],
+    limits: Limits,
+    control: &Control,
+) -> Result<Vec<Proposal>> {
+    let mut octaves = vec![scene];
+    while let Some(last) = octaves.last().filter(|last| narrower_side(last) >= 2 * NARROWEST) {
+        octaves.push(last.halved());
+    }
+    // An octave is too fine if the next shows the least object at 32 pixels, and too coarse if it
+    // shows the greatest at under 6.
+    let useful = |octave: &&ByteImage| {
+        let shrink = octave.shrink as f32;
+        narrower_side(octave) >= NARROWEST
+            && (limits.sizes.0 / 64.0..=limits.sizes.1 / 6.0).contains(&shrink)
+    };
+    let passes: Vec<_> = (octaves.iter().filter(useful))
+        .flat_map(|octave| {
+            let tolerances = if octave.shrink == 1 { &TOLERANCES[1..2] } else { &TOLERANCES };
+            tolerances.iter().map(move |&tolerance| (octave, tolerance))
+        })
+        .collect();
+    let mut colours: Vec<Colour> = silhouettes.iter().map(|view| view.colour).collect();
+    colours.sort_unstable();
+    colours.dedup();
+    let hues: Vec<Point> = colours.into_iter().map(chroma).collect();
+    // Once stopped, no seed is wanted and no region explained.
+    let going = || control.check().is_ok();
+    let wanted = |colour| going() && hues.iter().any(|&hue| may_appear_as(hue, colour));
+    let regions: Vec<Region> = (passes.into_par_iter().with_max_len(1))
+        .flat_map_iter(|(octave, tolerance)| segment::find(octave, tolerance, wanted))
+        .collect();
+    let proposals = (once_each(regions).par_iter())
+        .filter(|_| going())
+        .flat_map_iter(|region| explain(region, silhouettes, limits))
+        .collect();
+    control.check()?;
+    Ok(distinct(proposals, silhouettes, usize::MAX))
+}
+
+/// An object shows in most passes. Of regions with one place and size, keep the first and finest.
+fn once_each(regions: Vec<Region>) -> Vec<Region> {
+    let mut places: Vec<Place> = Vec::new();
+    let is_new = |region: &Region| {
+        let place = region.place();
+        let new = !places.iter().any(|other| place.is_near(other, Nearness::COPIES));
+        places.extend(new.then_some(place));
+        new
+    };
+    regions.into_iter().filter(is_new).collect()
+}
+
+fn narrower_side(picture: &ByteImage) -> usize {
+    picture.width.min(picture.height)
+}
+
+/// Red and blue as shares of the intensity, less a grey's.
+fn chroma(colour: Colour) -> Point {
+    let [red, green, blue, _] = colour.map(|value| f32::from(value) + 1.0);
+    Point::new(red, blue) / (red + green + blue) - Point::new(1.0, 1.0) / 3.0
+}
+
+/// Whether a view of the `learned` chroma could show as this colour.
+fn may_appear_as(learned: Point, colour: Colour) -> bool {
+    // Stray light and noise of a few counts move the chroma of a dark colour far.
+    const STRAY: f32 = 12.0;
+    let [red, green, blue, _] = colour.map(f32::from);
+    let in_grey = length(learned) < GREY_CHROMA || (red == green && green == blue);
+    in_grey || length(learned - chroma(colour)) < CHROMA_TOLERANCE + STRAY / (red + green + blue)
+}
+
+/// The poses that best account for one region, in the scene's pixels.
+fn explain(region: &Region, silhouettes: &[&Silhouette], limits: Limits) -> Vec<Proposal> {
+    let fit_all = |seen: &[Fragment], whole: bool| -> Vec<Proposal> {
+        (0..silhouettes.len())
+            .filter(|&index| may_appear_as(chroma(silhouettes[index].colour), region.colour))
+            .flat_map(|index| fit(region, seen, whole, index, silhouettes, limits))
+            .collect()
+    };
+    let best = |proposals: &[Proposal]| proposals.iter().map(|p| p.fit).fold(0.0, f32::max);
+
+    let mut proposals = fit_all(&[Fragment::new(&region.contour, 0.0, 1.0)], true);
+    if best(&proposals) < FULL_FIT && region.area >= MIN_STRETCHED_AREA {
+        let stretches: Vec<Fragment> = (STRETCH_SPANS.into_iter())
+            .flat_map(|span| (0..STRETCHES).map(move |i| (i as f32 / STRETCHES as f32, span)))
+            .filter(|&(middle, span)| region.sharpness(middle, span) >= MIN_SHARPNESS)
+            .map(|(middle, span)| Fragment::new(&region.contour, middle, span))
+            .collect();
+        proposals.extend(fit_all(&stretches, false));
+    }
+    let least = MIN_FIT.max(RIVAL_SHARE * best(&proposals));
+    proposals.retain(|proposal| proposal.fit >= least);
+    for Proposal { pose, .. } in &mut proposals {
+        pose.turn *= region.picture.shrink as f32;
+        pose.shift = region.picture.to_scene(pose.shift);
+    }
+    proposals
+}
+
+/// Fits one silhouette to a region, from the best matches of the `seen` fragments.
+fn fit(
+    region: &Region,
+    seen: &[Fragment],
+    whole: bool,
+    index: usize,
+    silhouettes: &[&Silhouette],
+    limits: Limits,
+) -> Vec<Proposal> {
+    let view = silhouettes[index];
+    let plausible = |pose: &Similarity| {
+        let scale = length(pose.turn);
+        // The region is over a third of the object, and the object over a fifth of the region.
+        let share = region.area / (scale * view.size).powi(2);
+        (0.35..5.0).contains(&share) && dot(pose.turn, limits.heading.0) >= limits.heading.1 * scale
+    };
+    let mut starts = Vec::new();
+    for fragment in seen {
+        let least = MIN_LIKENESS[usize::from(!whole)];
+        view.fragments.matches(fragment, whole, least, |likeness, pose| {
+            if plausible(&pose) {
+                starts.push(Proposal { silhouette: index, pose, fit: likeness });
+            }
+        });
+    }
+    // A straight stretch is like many others. The right pose also lies on the region's colour,
+    // and accounts for much of it.
+    let mut starts = distinct(starts, silhouettes, 4 * POSES_FITTED);
+    for start in &mut starts {
+        let filled = filled(view, start.pose, region);
+        let explained = filled * start.pose.turn.norm_sqr() * view.size.powi(2) / region.area;
+        start.fit = filled * explained.min(1.0);
+    }
+    starts.retain(|start| start.fit >= MIN_FIT);
+    let mut fits = distinct(starts, silhouettes, POSES_FITTED);
+    for proposal in &mut fits {
+        let (pose, rim) = converge(view, proposal.pose, region);
+        (proposal.pose, proposal.fit) = (pose, rim * filled(view, pose, region));
+    }
+    fits
+}
+
+/// The best `count` proposals, leaving out those that the verification would pull onto a better.
+fn distinct(mut proposals: Vec<Proposal>, views: &[&Silhouette], count: usize) -> Vec<Proposal> {
+    let frame = |proposal: &Proposal| {
+        let Silhouette { centre, size, .. } = views[proposal.silhouette];
+        proposal.pose.transform() * Transform::scale_then_shift(*size, [centre.re, centre.im])
+    };
+    proposals.sort_by(|a, b| b.fit.total_cmp(&a.fit));
+    let mut kept: Vec<Proposal> = Vec::new();
+    for proposal in proposals {
+        let here = frame(&proposal);
+        let repeats = |other: &Proposal| {
+            other.silhouette == proposal.silhouette && is_same_pose(&here, &frame(other), 1.0)
+        };
+        if !kept.iter().any(repeats) {
+            kept.push(proposal);
+            if kept.len() == count {
+                break;
+            }
+        }
+    }
+    kept
+}

@@ -1,0 +1,48 @@
+//! Refining seeds into verified hypotheses.
+//!
+//! Each stage is dearer than the one before, and [`prune`] lets fewer hypotheses through to it:
+//! [`coarse`] aligns the smallest template, [`compare`] lays the scene over the base template, and
+//! [`verification`] finds the best pose and view, and gives the score.
+
+pub mod coarse;
+pub mod compare;
+mod multi_start;
+mod parallel;
+pub mod prune;
+pub mod verification;
+mod view_search;
+
+pub use parallel::each;
+pub use verification::Verified;
+pub use view_search::Toward;
+
+use crate::base::error::Result;
+use crate::propose::Seeds;
+use crate::search::Search;
+use prune::{Limits, prune};
+
+parameters! {
+    Parameters {
+        /// What goes on to each stage. Wider limits cost time and find next to nothing more.
+        to_align: Limits = Limits { min_score: -20.0, margin: 6.0, per_place: 10, per_object: 3, total: 400, growth: 4 },
+        to_compare: Limits = Limits { min_score: -6.5, margin: 3.5, per_place: 4, per_object: 2, total: 45, growth: 3 },
+        to_verify: Limits = Limits { min_score: -4.2, margin: 1.5, per_place: 3, per_object: 2, total: 13, growth: 1 },
+        prune: prune::Parameters = Default::default(),
+        verification: verification::Parameters = Default::default(),
+    }
+}
+
+/// Seeds may come from anywhere: windows, cues, or the poses of an earlier frame.
+pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<Vec<Verified>> {
+    let Parameters { to_align, to_compare, to_verify, .. } = parameters;
+    let pruned = |hypotheses, limits: &Limits| {
+        let limits = limits.scaled(&parameters.prune, search.effort, seeds.windows);
+        prune(hypotheses, limits, &parameters.prune, search.large())
+    };
+    let mut listed = Vec::new();
+    let clusters = pruned(seeds.of_windows, to_align).chain(pruned(seeds.of_cues, to_align));
+    let aligned = coarse::align_all(search, clusters.inspect(|&cluster| listed.push(cluster)))?;
+    search.trace.list("clusters", &listed);
+    let compared = compare::compare_all(search, pruned(aligned, to_compare))?;
+    verification::verify_all(search, &parameters.verification, pruned(compared, to_verify))
+}

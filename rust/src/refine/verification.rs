@@ -1,0 +1,141 @@
+//! The last stage: the best pose and view of a hypothesis, compared in detail, and its score.
+//!
+//! The classifier `verified` reads three comparisons: of the coarsest template, of the base, and of
+//! the next finer one where the scene resolves it. The score is its log odds plus the prior.
+
+use super::each;
+use super::multi_start::{self, multi_start};
+use super::view_search::{self, Toward, best_view};
+use crate::align::edges::align;
+use crate::align::is_plausible;
+use crate::base::error::Result;
+use crate::base::simd::*;
+use crate::geometry::step::{AFFINE, HOMOGRAPHY};
+use crate::model::Kind;
+use crate::search::trace::named;
+use crate::search::{Hypothesis, Search, prior};
+use crate::verify::blocks::Overlay;
+use crate::verify::colour;
+use crate::verify::compare::compare;
+use crate::verify::features::{Comparison, Support};
+
+/// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
+const MIN_IN_FRAME: f32 = 0.38;
+
+parameters! {
+    Parameters {
+        multi_start: multi_start::Parameters = Default::default(),
+        /// Log odds below which a hypothesis that fresh starts have not lifted is given up.
+        min_score: f32 = -3.0,
+        /// Alignment goes on for at most so many steps, while each changes the pose by this share.
+        max_steps: usize = 10,
+        converged: f32 = 0.012,
+        view_search: view_search::Parameters = Default::default(),
+    }
+}
+
+/// A hypothesis that has been through every stage.
+#[derive(Clone)]
+pub struct Verified {
+    pub hypothesis: Hypothesis,
+    pub support: Support,
+    pub viewpoint: [f32; 2],
+    pub toward: Vec<Toward>,
+    /// The features, and last the prior.
+    pub row: Vec<f32>,
+}
+
+/// What the classifier `verified` reads.
+pub fn features() -> Vec<String> {
+    Comparison::names(&["coarse", "base", "fine"])
+}
+
+pub fn verify_all(
+    search: &Search,
+    parameters: &Parameters,
+    hypotheses: impl Iterator<Item = Hypothesis> + Send,
+) -> Result<Vec<Verified>> {
+    let results = each(search.control, hypotheses, 1, |overlay, hypothesis| {
+        let started = multi_start(search, &parameters.multi_start, overlay, *hypothesis);
+        if started.score < parameters.min_score {
+            return None;
+        }
+        let converged = vectorised!(simd => converge(simd, search, parameters, &started));
+        let (best, viewpoint, toward) =
+            best_view(search, &parameters.view_search, overlay, &converged)?;
+        let verified = vectorised!(simd => verify(simd, search, overlay, &best))?;
+        Some(Verified { viewpoint, toward, ..verified })
+    })?;
+    let rows = results.iter().map(|verified| (&verified.hypothesis, [&verified.row[..]]));
+    search.trace.record("verified", rows, || [features(), named(&["prior"])].concat());
+    Ok(results)
+}
+
+/// Goes on aligning while the pose still creeps, as it does from a poor start at a steep slant.
+#[simd]
+fn converge<S: Simd>(
+    simd: S,
+    search: &Search,
+    parameters: &Parameters,
+    hypothesis: &Hypothesis,
+) -> Hypothesis {
+    let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
+    for _ in 0..parameters.max_steps {
+        let moved = match search.gallery.object(hypothesis.object).kind {
+            Kind::Flat => align::<S, HOMOGRAPHY>(simd, search.scene, look.base(), pose, &[1.0]),
+            // Between views of a solid, perspective would only mimic its rotation.
+            Kind::Solid => align::<S, AFFINE>(simd, search.scene, look.base(), pose, &[1.0]),
+        };
+        if !is_plausible(&look.shape, &moved) {
+            break;
+        }
+        let change = (moved.linear() - pose.linear()).norm() / pose.scale();
+        pose = moved;
+        if change < parameters.converged {
+            break;
+        }
+    }
+    Hypothesis { pose, ..*hypothesis }
+}
+
+/// Aligns the template above the base, if the scene resolves it, and scores the hypothesis there.
+#[simd]
+pub fn verify<S: Simd>(
+    simd: S,
+    search: &Search,
+    overlay: &mut Overlay,
+    hypothesis: &Hypothesis,
+) -> Option<Verified> {
+    let (scene, look) = (search.scene, search.look(hypothesis));
+    let fine = look.resolved(hypothesis.pose.scale()).next();
+    let tolerances: &[f32] = if fine.is_some() { &[1.0, 0.6] } else { &[0.6] };
+    let pose = align::<S, HOMOGRAPHY>(
+        simd,
+        scene,
+        fine.unwrap_or(look.base()),
+        hypothesis.pose,
+        tolerances,
+    );
+    let pose = if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose };
+    let mut support = Support::default();
+    let base = compare(simd, overlay, scene, look, look.base(), &pose, Some(&mut support));
+    if base.whole.in_frame < MIN_IN_FRAME {
+        return None;
+    }
+    let coarse = compare(simd, overlay, scene, look, &look.templates[0], &pose, None);
+    let fine = match fine {
+        Some(fine) => compare(simd, overlay, scene, look, fine, &pose, None),
+        None => base,
+    };
+    let prior = prior(search, pose.scale());
+    let row = [coarse.row(), base.row(), fine.row(), &[prior]].concat();
+    let judged = search.classifiers.verified.log_odds(simd, &row);
+    let score = prior + colour::with_judge(colour::log_odds(search.pixels, look, &pose), judged);
+    Some(Verified {
+        hypothesis: Hypothesis { pose, score, ..*hypothesis },
+        support,
+        viewpoint: search.gallery.view(hypothesis.view).viewpoint,
+        toward: Vec::new(),
+        row,
+    })
+}

@@ -1,0 +1,72 @@
+//! What the stages of one search share: the question, the scene, and the hypotheses that they pass on.
+
+pub mod classifier;
+mod prior;
+mod query;
+pub mod trace;
+
+pub use query::{Detection, Outcome, Query, Stage};
+
+use crate::base::threads::Control;
+use crate::geometry::{Place, Transform};
+use crate::image::{Pixels, Scene};
+use crate::model::{Appearance, Gallery, UNITS_ACROSS};
+use crate::windows::index::Ready;
+use classifier::Classifiers;
+use trace::Trace;
+
+pub use prior::prior;
+
+/// What every stage of one search reads, and none changes.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub gallery: &'a Gallery,
+    pub index: &'a Ready,
+    pub classifiers: &'a Classifiers,
+    pub pixels: &'a Pixels<'a>,
+    pub scene: &'a Scene,
+    pub query: &'a Query,
+    /// Multiplies the stages' budgets.
+    pub effort: f32,
+    pub control: &'a Control,
+    pub trace: &'a Trace<'a>,
+}
+
+impl<'a> Search<'a> {
+    #[inline]
+    pub fn look(&self, hypothesis: &Hypothesis) -> &'a Appearance {
+        &self.gallery.view(hypothesis.view).look
+    }
+
+    /// The scene pixels per unit from which the picture has room for only a few instances.
+    pub fn large(&self) -> f32 {
+        const FEW_PLACES: f32 = 35.0;
+        ((self.pixels.width * self.pixels.height) as f32 / FEW_PLACES).sqrt() / UNITS_ACROSS
+    }
+}
+
+/// A guess that a view lies in the scene.
+#[derive(Clone, Copy, Debug)]
+pub struct Hypothesis {
+    pub view: u32,
+    pub object: u32,
+    /// From the view's units to the scene.
+    pub pose: Transform,
+    /// Log odds, by the last stage that scored it.
+    pub score: f32,
+    /// How many windows voted for it.
+    pub votes: u32,
+}
+
+impl Hypothesis {
+    #[inline]
+    pub fn place(&self) -> Place {
+        Place::of(&self.pose, UNITS_ACROSS)
+    }
+
+    /// A guess at the same instance, taken for another view.
+    pub fn as_view(&self, gallery: &Gallery, row: u32) -> Self {
+        let pose = self.pose * gallery.units_from_other(self.view, row);
+        Self { view: row, object: gallery.view(row).object, pose, ..*self }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a search is asked, and what it answers, for every preset.
+
+use crate::geometry::Transform;
+use crate::model::Gallery;
+
+/// Python checks the options, and sends them as JSON.
+#[derive(Clone, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Query {
+    /// The shrink of each level, finest first, and whether to look for windows on it.
+    pub levels: Vec<(f32, bool)>,
+    pub min_score: f32,
+    /// Sorted; `None` for all.
+    pub objects: Option<Vec<u32>>,
+    /// Scene pixels per pixel of the view as it was given.
+    pub scale: Option<(f32, f32)>,
+    /// Counter-clockwise from the first to the second, in degrees.
+    pub angle: Option<(f32, f32)>,
+    /// Rows, and transforms from the view as it was given to the scene, proposed by other cues.
+    #[serde(skip)]
+    pub proposals: Vec<(u32, Transform)>,
+    /// Whether regions of one colour propose poses for the plain views.
+    pub regions: bool,
+    pub trace: bool,
+    /// Leave the unwanted objects out altogether, where otherwise one may win a place.
+    pub uncontested: bool,
+}
+
+impl Query {
+    pub fn wants(&self, object: u32) -> bool {
+        self.objects.as_ref().is_none_or(|objects| objects.binary_search(&object).is_ok())
+    }
+
+    /// Whether a pose from a row's units lies in the ranges, once they are widened by the relative
+    /// `slack`, which for angles is in radians.
+    #[inline]
+    pub fn admits(&self, gallery: &Gallery, row: u32, pose: &Transform, slack: f32) -> bool {
+        let scale_fits = |(least, most): (f32, f32)| {
+            (least / (1.0 + slack)..=most * (1.0 + slack))
+                .contains(&(pose.scale() / gallery.view(row).look.shape.unit))
+        };
+        let angle_fits = |(from, to): (f32, f32)| {
+            let (span, slack) = (
+                if to >= from { to - from } else { (to - from).rem_euclid(360.0) },
+                slack.to_degrees(),
+            );
+            (pose.angle() - from + slack).rem_euclid(360.0) <= span + 2.0 * slack
+        };
+        self.scale.is_none_or(scale_fits) && self.angle.is_none_or(angle_fits)
+    }
+}
+
+pub struct Detection {
+    pub view: u32,
+    /// From 0 to 1.
+    pub score: f32,
+    pub visible: f32,
+    /// From the view's units to the scene.
+    pub pose: Transform,
+    pub viewpoint: [f32; 2],
+    /// Rows of other objects that fit as well.
+    pub look_alikes: Vec<u32>,
+}
+
+/// What one stage kept, as a table.
+pub struct Stage {
+    pub name: &'static str,
+    pub columns: Vec<String>,
+    /// Row by row.
+    pub values: Vec<f32>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// Best first.
+    pub detections: Vec<Detection>,
+    /// Empty unless the query asked for a trace.
+    pub stages: Vec<Stage>,
+}

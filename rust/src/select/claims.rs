@@ -1,0 +1,110 @@
+//! Explaining away: a place in the scene speaks for one object only.
+//!
+//! Boxes say little here, since parts overlap and small objects stand before large ones. What
+//! counts is how much of the evidence for a hypothesis a better one has claimed already.
+
+use crate::geometry::{Point, Transform, distance, length};
+use crate::model::{Gallery, Template};
+use crate::refine::Verified;
+use crate::search::Hypothesis;
+use crate::verify::features::Support;
+
+parameters! {
+    Parameters {
+        /// Another view of the same solid may fit another of its faces, and then overlaps it only a
+        /// little. So its claim counts this many times, and more if both are foreshortened.
+        other_face: f32 = 2.5,
+        adjoining_face: f32 = 7.0,
+        /// The anisotropy of a face seen from 30 degrees aside.
+        foreshortened: f32 = 0.07,
+        /// Views of one object that are not among each other's likest so many show different faces.
+        like_views: usize = 4,
+        /// A view of one face lies inside a view of the whole solid. So does a twin that stands in
+        /// front, which makes this claim a weak one.
+        enclosed_face: f32 = 0.75,
+        /// An object this many times larger sees too little detail to explain a small one away in full.
+        dwarfing: f32 = 2.5,
+        dwarfed_claim: f32 = 0.5,
+    }
+}
+
+/// The share of the claimant's evidence that the owner accounts for.
+pub fn claim(
+    gallery: &Gallery,
+    parameters: &Parameters,
+    owner: &Verified,
+    claimant: &Verified,
+) -> f32 {
+    let (a, b) = (&owner.hypothesis, &claimant.hypothesis);
+    let look = |hypothesis: &Hypothesis| &gallery.view(hypothesis.view).look;
+    if !may_touch((&a.pose, look(a).shape.length()), (&b.pose, look(b).shape.length())) {
+        return 0.0;
+    }
+    let share = |owner: &Verified, claimant: &Verified| {
+        let body = (a.object == b.object).then(|| look(&owner.hypothesis).base());
+        claimed(
+            (&owner.hypothesis.pose, &owner.support),
+            body,
+            (&claimant.hypothesis.pose, &claimant.support),
+        )
+    };
+    if may_be_one_solid(gallery, a, b) {
+        let faces = anisotropy(a).min(anisotropy(b)) > parameters.foreshortened
+            && !gallery.likest(a.view, parameters.like_views).contains(&b.view);
+        (if faces { parameters.adjoining_face } else { parameters.other_face }
+            * share(owner, claimant))
+        .max(parameters.enclosed_face * share(claimant, owner))
+    } else if a.pose.scale() > parameters.dwarfing * b.pose.scale() {
+        parameters.dwarfed_claim * share(owner, claimant)
+    } else {
+        share(owner, claimant)
+    }
+}
+
+/// Whether these are different views of one object, at about one distance.
+pub fn may_be_one_solid(gallery: &Gallery, a: &Hypothesis, b: &Hypothesis) -> bool {
+    let zoom = |h: &Hypothesis| h.pose.scale() / gallery.view(h.view).look.shape.unit;
+    a.object == b.object && a.view != b.view && (0.7..1.4).contains(&(zoom(a) / zoom(b)))
+}
+
+pub fn anisotropy(hypothesis: &Hypothesis) -> f32 {
+    length(hypothesis.pose.anisotropy())
+}
+
+pub fn confirmed_area(verified: &Verified) -> f32 {
+    verified.support.visible * verified.hypothesis.pose.scale().powi(2)
+}
+
+/// Units within which a confirmed block, and a met edge, claim a place.
+const BLOCK_REACH: f32 = 3.0;
+const EDGE_REACH: f32 = 2.5;
+
+/// The share of the evidence of `claimant` that lies on the evidence of `owner`, or within `body`.
+///
+/// The body is the owner's template if both are the same object. A solid seen between its views is
+/// confirmed only in part, and another of its views would otherwise take the rest.
+pub fn claimed(
+    owner: (&Transform, &Support),
+    body: Option<&Template>,
+    claimant: (&Transform, &Support),
+) -> f32 {
+    let owner_from_claimant = owner.0.inverse() * *claimant.0;
+    let within = |places: &[Point], at: Point, reach: f32| {
+        places.iter().fold(false, |any, place| {
+            any | ((place[0] - at[0]).powi(2) + (place[1] - at[1]).powi(2) < reach * reach)
+        })
+    };
+    let is_claimed = |point: &&Point| {
+        let at = owner_from_claimant.apply(**point);
+        body.is_some_and(|body| body.covers(at))
+            || within(&owner.1.blocks, at, BLOCK_REACH)
+            || within(&owner.1.edges, at, EDGE_REACH)
+    };
+    let points = claimant.1.edges.iter().chain(claimant.1.blocks.iter().step_by(2));
+    (points.clone().filter(is_claimed).count() as f32 + 0.5) / (points.count() as f32 + 0.5)
+}
+
+/// Whether circles around two objects, of these lengths in units, meet.
+pub fn may_touch(a: (&Transform, f32), b: (&Transform, f32)) -> bool {
+    distance(a.0.centre(), b.0.centre()) < 0.65 * (a.1 * a.0.scale() + b.1 * b.0.scale())
+}

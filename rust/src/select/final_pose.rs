@@ -1,0 +1,66 @@
+//! The pose to report, at all the detail that both the view and the scene have.
+
+use crate::align::edges::{Aligner, align};
+use crate::align::is_plausible;
+use crate::align::simplest::simplest;
+use crate::base::simd::*;
+use crate::geometry::Transform;
+use crate::geometry::step::{AFFINE, HOMOGRAPHY};
+use crate::refine::{Toward, Verified};
+use crate::search::{Hypothesis, Search};
+
+/// A neighbour whose pose differs by more, in its linear part or in units of shift, has slid round
+/// a symmetric object, and says nothing of the pose.
+const MAX_CHANGE: f32 = 0.6;
+const MAX_SHIFT: f32 = 18.0;
+/// Template pixels by which the edges of a neighbouring view may lie apart.
+const ROUGH: f32 = 2.0;
+
+/// A solid between two views fits each with an error in proportion to the turn, and of opposite
+/// sign. So the pose is interpolated as the viewpoint is.
+#[simd]
+pub fn final_pose<S: Simd>(simd: S, search: &Search, verified: &Verified) -> Transform {
+    let best = &verified.hypothesis;
+    if verified.toward.is_empty() {
+        return exact(simd, search, best);
+    }
+    let pose = rough(simd, search, best);
+    let mut between = Transform::scale_then_shift(1.0, [0.0; 2]);
+    for Toward { neighbour, share } in &verified.toward {
+        let all_the_way = pose.inverse()
+            * rough(simd, search, neighbour)
+            * search.gallery.same_stage(neighbour.view, best.view);
+        let change = all_the_way.0 - nalgebra::Matrix3::identity();
+        if change.fixed_view::<2, 2>(0, 0).norm() < MAX_CHANGE
+            && change.column(2).norm() < MAX_SHIFT
+        {
+            between.0 += change * *share;
+        }
+    }
+    pose * between
+}
+
+#[inline(always)]
+fn exact<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transform {
+    let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
+    let mut finest = look.base();
+    for (index, template) in look.resolved(pose.scale()).enumerate() {
+        finest = template;
+        if index > 0 {
+            pose = align::<S, HOMOGRAPHY>(simd, search.scene, template, pose, &[1.0, 0.6]);
+        }
+    }
+    pose = simplest(simd, &Aligner::new(search.scene, finest, &pose), pose);
+    if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose }
+}
+
+/// For a view that is not quite the instance's, whose edges cannot all be met.
+#[inline(always)]
+fn rough<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transform {
+    let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
+    pose = Transform::affine(pose.linear(), pose.centre());
+    let template = look.resolved(pose.scale()).next().unwrap_or(look.base());
+    let tolerances = [ROUGH; 3];
+    pose = align::<S, AFFINE>(simd, search.scene, template, pose, &tolerances);
+    if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose }
+}

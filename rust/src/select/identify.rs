@@ -1,0 +1,138 @@
+//! From instances to detections: each under the right name, with its look-alikes.
+
+use super::final_pose::final_pose;
+use super::narrowed::within_ranges;
+use super::suppress::Instance;
+use crate::base::error::Result;
+use crate::refine::compare::{GUESSED, score};
+use crate::refine::verification::verify;
+use crate::refine::{Verified, each};
+use crate::search::classifier::probability;
+use crate::search::{Detection, Hypothesis, Search};
+use crate::verify::blocks::Overlay;
+use crate::verify::disambiguation::{Verdict, disambiguate};
+
+parameters! {
+    Parameters {
+        /// How many of the objects that look most like an instance are tried in its place.
+        rivals: usize = 4,
+        /// A rival further behind than these log odds needs no closer look.
+        within_reach: f32 = 5.0,
+        /// The same, between views that differ only in a detail.
+        twins_reach: f32 = 20.0,
+        /// By how many stops the exposures of a view and a scene commonly differ.
+        exposure_stops: f32 = 0.8,
+    }
+}
+
+pub fn identify_all(
+    search: &Search,
+    parameters: &Parameters,
+    instances: Vec<Instance>,
+) -> Result<Vec<Detection>> {
+    let mut detections = each(search.control, instances.iter(), 1, |overlay, instance| {
+        identify(search, parameters, overlay, instance)
+    })?;
+    detections.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
+    search.trace.list("detections", detections.iter().map(|(hypothesis, _)| hypothesis));
+    Ok(detections.into_iter().map(|(_, detection)| detection).collect())
+}
+
+/// Lightness below this is all as black.
+const BLACK: f32 = 0.04;
+
+/// A black part and a white one of the same shape differ only by a gain, which every comparison
+/// ignores. Between such equals, the exposure decides, if it clearly suits some and not others.
+fn tell_by_lightness<'v>(
+    search: &Search,
+    parameters: &Parameters,
+    best: &mut &'v Verified,
+    alike: &mut Vec<&'v Verified>,
+) {
+    if alike.is_empty() {
+        return;
+    }
+    let stops_off = |verified: &Verified| {
+        let (shape, pose) = (&search.look(&verified.hypothesis).shape, verified.hypothesis.pose);
+        ((search.pixels.lightness(shape.samples.places(pose)) + BLACK) / (shape.lightness + BLACK))
+            .log2()
+            .abs()
+    };
+    let least = alike.iter().map(|rival| stops_off(rival)).fold(stops_off(best), f32::min);
+    if least < parameters.exposure_stops {
+        alike.insert(0, best);
+        alike.retain(|equal| stops_off(equal) < least + parameters.exposure_stops);
+        *best = alike.remove(0);
+    }
+}
+
+/// Tries other objects in an instance's place, unwanted ones too, and reports whichever stands.
+fn identify(
+    search: &Search,
+    parameters: &Parameters,
+    overlay: &mut Overlay,
+    instance: &Instance,
+) -> Option<(Hypothesis, Detection)> {
+    let first = &instance.best.hypothesis;
+    let floor = (first.score - parameters.within_reach).clamp(-2.0, 0.0);
+    let rivals = search.gallery.rivals(first.view, parameters.rivals).into_iter().filter_map(|row| {
+            if search.query.uncontested && !search.query.wants(search.gallery.view(row).object) {
+                return None;
+            }
+            let (rival, _) =
+                vectorised!(simd => score(simd, search, overlay, &first.as_view(search.gallery, row), GUESSED)).filter(|(rival, _)| rival.score > floor - 1.0)?;
+            let [ours, theirs] = [first.view, row].map(|row| search.gallery.view(row).viewpoint);
+            let between = |axis: usize| {
+                Some(instance.best.viewpoint[axis] - ours[axis])
+                    .filter(|gap| gap.is_finite())
+                    .unwrap_or(0.0)
+            };
+            let viewpoint = [(theirs[0] + between(0)).rem_euclid(360.0), theirs[1] + between(1)];
+            Some(Verified { viewpoint, ..vectorised!(simd => verify(simd, search, overlay, &rival))? })
+        });
+    let rivals: Vec<Verified> = rivals.collect();
+    let (mut best, mut alike, mut tried) = (&instance.best, Vec::new(), vec![first.object]);
+    let mut drawn = None;
+    for rival in
+        rivals.iter().chain(&instance.beaten).filter(|rival| rival.hypothesis.score > floor)
+    {
+        let (ours, theirs) = (&best.hypothesis, &rival.hypothesis);
+        let lead = ours.score - theirs.score;
+        // A marking that has drifted costs its own view more than it costs a twin without one.
+        let twins = search.gallery.are_twins(ours.view, theirs.view);
+        let reach = if twins { parameters.twins_reach } else { parameters.within_reach };
+        if tried.contains(&theirs.object) || lead > reach {
+            continue;
+        }
+        tried.push(theirs.object);
+        let pair = [(search.look(ours), &ours.pose), (search.look(theirs), &theirs.pose)];
+        match vectorised!(simd => disambiguate(simd, search.scene, pair, &mut drawn)) {
+            Verdict::First if lead > -reach => {}
+            Verdict::Alike if lead.abs() < parameters.within_reach => alike.push(rival),
+            Verdict::Unclear | Verdict::Alike if lead >= 0.0 => {}
+            _ => (best, alike, drawn) = (rival, Vec::new(), None),
+        }
+    }
+    tell_by_lightness(search, parameters, &mut best, &mut alike);
+    // Of equals, report one that was asked for.
+    if !search.query.wants(best.hypothesis.object) {
+        let wanted = alike.iter().position(|rival| search.query.wants(rival.hypothesis.object))?;
+        std::mem::swap(&mut best, &mut alike[wanted]);
+    }
+    let pose = vectorised!(simd => final_pose(simd, search, best));
+    let pose = within_ranges(search, overlay, best.hypothesis.view, pose)?;
+    let hypothesis = Hypothesis {
+        pose,
+        score: instance.score + (best.hypothesis.score - first.score).max(0.0),
+        ..best.hypothesis
+    };
+    let detection = Detection {
+        view: hypothesis.view,
+        score: probability(hypothesis.score),
+        visible: best.support.visible,
+        pose,
+        viewpoint: best.viewpoint,
+        look_alikes: alike.iter().map(|rival| rival.hypothesis.view).collect(),
+    };
+    (detection.score >= search.query.min_score).then_some((hypothesis, detection))
+}

@@ -1,0 +1,168 @@
+//! Telling two look-alikes apart by the few pixels in which they differ.
+//!
+//! A small marking hardly moves a score over the whole object. Here both views are laid over the
+//! scene and fitted to its light. Wherever they differ by more than noise and misalignment explain,
+//! the scene votes for the one that it matches, or abstains if it matches neither.
+
+pub use super::pair::Drawn;
+use super::pair::{Pair, colour, colours, gaps};
+use crate::base::simd::*;
+use crate::base::statistics::median;
+use crate::geometry::{Transform, distance};
+use crate::image::Scene;
+use crate::model::Appearance;
+
+/// Pixels per unit beyond which more detail is not worth its time.
+const FINEST: f32 = 4.0;
+/// Pixels by which two aligned views may still be apart.
+const PLAY: f32 = 0.35;
+/// Units by which a marking on a solid may have moved, when it is seen between two views.
+const DRIFT: usize = 3;
+/// A pixel votes for a view whose squared error is under this share of the other's.
+const CLEARLY_NEARER: f32 = 0.4;
+/// Where more pixels than this differ, a sample of them votes.
+const MAX_VOTERS: usize = 80;
+/// Views whose boxes differ by less than this many units have one outline.
+const SAME_EXTENT: f32 = 0.3;
+/// Views that differ in less than this share are twins, and alike unless the scene decides.
+const TWINS: f32 = 0.06;
+/// A difference counts from this many standard deviations.
+const SIGNIFICANT: f32 = 3.5;
+/// Fewer votes than this, in square units, are no marking.
+const MIN_MARKING: f32 = 1.5;
+/// Views that need tints further apart than this differ in colour.
+const SAME_TINT: f32 = 0.025;
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    First,
+    Second,
+    /// Nothing in sight tells them apart.
+    Alike,
+    /// They differ, but these pixels do not favour either.
+    Unclear,
+}
+
+/// `holder` keeps the first view as it is drawn, for its next duel in the same pose.
+#[simd]
+pub fn disambiguate<S: Simd>(
+    simd: S,
+    scene: &Scene,
+    pair: [(&Appearance, &Transform); 2],
+    holder: &mut Option<Drawn>,
+) -> Verdict {
+    let (look, pose) = pair[0];
+    let scale = look
+        .resolved(pose.scale())
+        .filter(|t| t.grid.scale <= FINEST)
+        .last()
+        .unwrap_or(look.base())
+        .grid
+        .scale
+        .min(pose.scale());
+    // Twins with one outline take one pose: two alignments would differ more than they do.
+    let [ours, theirs] = pair.map(|(look, _)| look.shape.extent());
+    let is_twin = distance(ours, theirs) < SAME_EXTENT
+        && [[20.0, 0.0], [-20.0, 0.0]]
+            .into_iter()
+            .all(|at| distance(pose.apply(at), pair[1].1.apply(at)) < DRIFT as f32 * pose.scale());
+    let pair = if is_twin { [pair[0], (pair[1].0, pose)] } else { pair };
+    let mut aligned = Pair::new(simd, scene, pair, scale, holder);
+    if aligned.shared.is_empty() {
+        return Verdict::Unclear;
+    }
+    if !scene.in_colour || pair.iter().any(|(look, _)| look.shape.grey) {
+        aligned.drop_colour();
+    }
+    let tints = [aligned.relight(simd, 0), aligned.relight(simd, 1)];
+    let errors = aligned.sample().map(|at| aligned.errors(at));
+    let variance = median(errors.map(|[first, second]| first.min(second))) + 1.0;
+    let differing = differing(simd, &aligned, variance);
+    let stride = differing.len().div_ceil(MAX_VOTERS).max(1);
+    let tally = |vote: &dyn Fn(usize) -> Option<usize>| {
+        let mut votes = [0.0; 2];
+        for view in differing.iter().step_by(stride).filter_map(|&at| vote(at)) {
+            votes[view] += stride as f32 / (scale * scale);
+        }
+        votes
+    };
+    let leader = |votes: [f32; 2], ratio: f32| {
+        (0..2).find(|&view| votes[view] > ratio * votes[1 - view] + MIN_MARKING)
+    };
+    // A marking that has drifted is found by looking round. A fine one is found only in its place.
+    let (step, least) = ((scale.round() as usize).max(1), SIGNIFICANT.powi(2) * variance);
+    let drifting = tally(&|at| drifted_vote(simd, &aligned, at, step, least));
+    let in_place = tally(&|at| {
+        let errors = aligned.errors(at);
+        (0..2).find(|&view| errors[view] < CLEARLY_NEARER * errors[1 - view])
+    });
+    let same_tint = distance(tints[0], tints[1]) < SAME_TINT;
+    let are_twins = (differing.len() as f32) < TWINS * aligned.shared.len() as f32;
+    let alike = same_tint && (are_twins || in_place[0] + in_place[1] < 4.0 * MIN_MARKING);
+    // Where a drifted marking is not, the scene has the other view's colour.
+    let undisputed = |&view: &usize| drifting[1 - view] < drifting[view] + MIN_MARKING;
+    let by_outline = || leader(outline_votes(&aligned, least, scale), 3.0).filter(|_| alike);
+    match leader(drifting, 2.0).or(leader(in_place, 3.0).filter(undisputed)).or_else(by_outline) {
+        Some(0) => Verdict::First,
+        Some(_) => Verdict::Second,
+        None if alike => Verdict::Alike,
+        None => Verdict::Unclear,
+    }
+}
+
+/// The shared pixels at which the views differ by more than noise and misalignment explain.
+#[inline(always)]
+fn differing<S: Simd>(simd: S, aligned: &Pair, variance: f32) -> Vec<usize> {
+    let ([first, second], mut differing) = (&aligned.views, Vec::new());
+    for at in (0..aligned.is_shared.stride * aligned.is_shared.height).step_by(LANES) {
+        let explained =
+            load(simd, &aligned.steepness.values, at).mul_add((PLAY / 2.0).powi(2), variance);
+        let differs = gaps(colours(simd, first, at), colours(simd, second, at))
+            .simd_gt(explained * SIGNIFICANT.powi(2));
+        let shared = load(simd, &aligned.is_shared.values, at).simd_gt(0.0);
+        differing.extend(lanes_of(differs & shared).map(|lane| at + lane));
+    }
+    differing
+}
+
+/// A hole, a notch or a tab: the scene either has the colour of the view that covers it, or not.
+fn outline_votes(aligned: &Pair, least: f32, scale: f32) -> [f32; 2] {
+    let mut votes = [0.0; 2];
+    for (view, lone) in aligned.lone.iter().enumerate() {
+        for &at in lone {
+            let is_there = aligned.errors(at)[view] < least;
+            votes[if is_there { view } else { 1 - view }] += 1.0 / (scale * scale);
+        }
+    }
+    votes
+}
+
+/// The view whose colour at this pixel is near in the scene, if the other's is missing, or if the
+/// other has nothing near to explain it. A unit is about `step` pixels.
+#[simd]
+fn drifted_vote<S: Simd>(
+    simd: S,
+    aligned: &Pair,
+    at: usize,
+    step: usize,
+    least: f32,
+) -> Option<usize> {
+    let (mut found, mut wins) = ([(0.0, at); 2], [false; 2]);
+    for view in 0..2 {
+        found[view] = aligned.nearest(
+            simd,
+            colour(&aligned.views[view], at),
+            &aligned.scene,
+            at,
+            [DRIFT, step],
+        );
+    }
+    for view in 0..2 {
+        let ((error, seen), other) = (found[view], &aligned.views[1 - view]);
+        let (unexplained, _) =
+            aligned.nearest(simd, colour(&aligned.scene, seen), other, seen, [DRIFT, step]);
+        let against = unexplained.max(found[1 - view].0);
+        wins[view] = against > least && error < CLEARLY_NEARER * against;
+    }
+    (wins[0] != wins[1]).then_some(usize::from(wins[1]))
+}
