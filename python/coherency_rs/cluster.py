@@ -88,12 +88,13 @@ def _cluster_errors(part: str) -> Iterator[None]:
         yield
     except CoherencyError:
         raise
-    except (ImportError, AttributeError) as error:
-        raise CoherencyError(
-            f"{part} of the Dask cluster cannot load the search ({error}); "
-            "install this release of coherency-rs on the scheduler and on every worker"
-        ) from error
     except Exception as error:
+        # What a worker fails to unpickle comes as text, in a plain `Exception`.
+        if "coherency_rs" in str(error) or isinstance(error, ImportError):
+            raise CoherencyError(
+                f"{part} of the Dask cluster cannot load the search ({error}); "
+                "install this release of coherency-rs on the scheduler and on every worker"
+            ) from error
         raise CoherencyError(f"{part} of the Dask cluster failed: {reason(error)}") from error
 
 
@@ -145,7 +146,8 @@ class _Run:
                 except distributed.KilledWorker:
                     return None
                 except distributed.CancelledError as error:
-                    raise CoherencyError(f"the cluster cancelled the search: {error}") from error
+                    why = " ".join(str(error).split())
+                    raise CoherencyError(f"the cluster cancelled the search: {why}") from error
                 except TimeoutError as error:
                     if future.status == "error" and future.exception() is error:
                         raise

@@ -7,6 +7,7 @@ import textwrap
 import threading
 import time
 import warnings
+from contextlib import contextmanager
 
 import coherency_rs as co
 import numpy as np
@@ -172,15 +173,26 @@ def test_a_run_says_that_it_waits_for_a_worker(model, photos):
     assert list(found.name) == ["stamp"]
 
 
-def test_a_scheduler_without_the_package_gets_one_line(coherency, model_file, photos):
-    code = """
+@contextmanager
+def cluster_without_the_package(part):
+    """The address of a scheduler and its worker, which share a process of their own.
+
+    So that only the worker lacks the package, it is lost once the scheduler has its plugin.
+    """
+    code = f"""
         import asyncio, sys, distributed
-        sys.modules["coherency_rs"] = None
+        def lose_the_package(*_):
+            sys.modules["coherency_rs.cluster"] = None
         async def serve():
-            places = {"host": "127.0.0.1", "port": 0, "dashboard_address": "127.0.0.1:0"}
-            async with distributed.Scheduler(dashboard=False, **places) as scheduler:
-                print(scheduler.address, flush=True)
-                await scheduler.finished()
+            places = dict(host="127.0.0.1", dashboard=False, dashboard_address="127.0.0.1:0")
+            async with distributed.Scheduler(port=0, **places) as scheduler:
+                async with distributed.Worker(scheduler.address, nthreads=1, **places):
+                    add = scheduler.add_plugin
+                    scheduler.add_plugin = lambda *a, **k: lose_the_package(add(*a, **k))
+                    if {part == "the scheduler"}:
+                        lose_the_package()
+                    print(scheduler.address, flush=True)
+                    await scheduler.finished()
         asyncio.run(serve())
     """
     command = [sys.executable, "-c", textwrap.dedent(code)]
@@ -188,11 +200,17 @@ def test_a_scheduler_without_the_package_gets_one_line(coherency, model_file, ph
         try:
             address = process.stdout.readline().strip()
             assert address.startswith("tcp://127.0.0.1:")
-            done = coherency("detect", model_file, photos[0], "--scheduler", address, status=1)
+            yield address
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("part", ["the scheduler", "a worker"])
+def test_a_cluster_without_the_package_gets_one_line(coherency, model_file, photos, part):
+    with cluster_without_the_package(part) as address:
+        done = coherency("detect", model_file, photos[0], "--scheduler", address, status=1)
     (line,) = done.err.splitlines()
-    assert line.startswith("error: the scheduler") and "install this release" in line
+    assert line.startswith(f"error: {part}") and "install this release" in line
 
 
 def test_a_client_must_be_one(model, photos):

@@ -1,5 +1,6 @@
 """`coherency detect`: find a model's objects in pictures and videos."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
@@ -155,6 +156,8 @@ def _claim_drawings(outputs: Outputs, inputs: Inputs) -> None:
 
 def _connect(address: str) -> Any:
     distributed = require("distributed", "dask", "--scheduler")
+    # The client logs a lost scheduler with tracebacks, and then raises the error that we report.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         return distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
