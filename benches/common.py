@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import coherency_rs as co
 from coherency_rs import _core
-from coherency_rs.snapshot import Snapshot
+from coherency_rs._search.snapshot import Snapshot
 
 from training.data import Objects
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import coherency_rs as co
 import numpy as np
-from coherency_rs.geometry import project, translation
+from coherency_rs._base.geometry import project, translation
 from coherency_rs.suite import Camera, Instance, Recipe, Scene, planar
 from coherency_rs.suite.backgrounds import mosaic
 from coherency_rs.suite.render import Cutout, Placement, render

@@ -17,7 +17,7 @@ from pathlib import Path
 import coherency_rs as co
 import cv2
 import numpy as np
-from coherency_rs.pictures import Pixels, read_pixels
+from coherency_rs._io.pictures import Pixels, read_pixels
 from coherency_rs.suite import Evaluation, Scene, read_scenes, write_scenes
 from PIL import Image
 

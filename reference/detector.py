@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from coherency_rs import View, pyramid
+from coherency_rs import View
+from coherency_rs._search import pyramid
 from coherency_rs.config import ThesisConfig
 
 from reference import clusters, coherency, windows

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from coherency_rs import _core
-from coherency_rs.geometry import Floats, project, translation
+from coherency_rs._base.geometry import Floats, project, translation
 from coherency_rs.suite import Camera, planar
 from coherency_rs.suite.render import Cutout, Placement, render
 from PIL import Image

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import coherency_rs as co
 import numpy as np
-from coherency_rs import search
-from coherency_rs.geometry import Floats, local_pose, project
-from coherency_rs.query import Query
-from coherency_rs.snapshot import Snapshot
+from coherency_rs._base.geometry import Floats, local_pose, project
+from coherency_rs._search import search
+from coherency_rs._search.query import Query
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.suite import Scene
 
 from scripts.lessons import Lesson, lessons

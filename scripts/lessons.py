@@ -11,7 +11,7 @@ from pathlib import Path
 
 import coherency_rs as co
 import numpy as np
-from coherency_rs.geometry import Floats, project, translation
+from coherency_rs._base.geometry import Floats, project, translation
 from coherency_rs.suite import Instance, Scene, planar
 from coherency_rs.suite.backgrounds import clutter, mosaic
 from coherency_rs.suite.render import Camera, Cutout, Placement, render

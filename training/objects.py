@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from coherency_rs.geometry import Floats
+from coherency_rs._base.geometry import Floats
 from coherency_rs.suite.backgrounds import clutter
 from coherency_rs.suite.render import Cutout
 from numpy.random import Generator

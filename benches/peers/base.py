@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from coherency_rs.geometry import Box, Floats
-from coherency_rs.pictures import Pixels
+from coherency_rs._base.geometry import Box, Floats
+from coherency_rs._io.pictures import Pixels
 from coherency_rs.suite.matching import box_overlap
 from numpy.typing import NDArray
 

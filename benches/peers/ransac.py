@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from coherency_rs.geometry import Floats, project
-from coherency_rs.pictures import Pixels
+from coherency_rs._base.geometry import Floats, project
+from coherency_rs._io.pictures import Pixels
 from coherency_rs.suite import planar
 from coherency_rs.suite.render import Cutout
 

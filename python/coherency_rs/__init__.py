@@ -6,7 +6,11 @@ for found in model.detect("shelf.jpg"):
     print(found.name, found.score, found.x, found.y, found.angle, found.scale)
 """
 
-from coherency_rs.coco import read_coco
+from coherency_rs._base.threads import set_threads
+from coherency_rs._coco.reading import read_coco
+from coherency_rs._io.video import Frame, read_video
+from coherency_rs._search.explain import Explanation
+from coherency_rs._search.finding import Answer
 from coherency_rs.config import Config
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import (
@@ -16,11 +20,7 @@ from coherency_rs.errors import (
     MissingExtraError,
     ModelFileError,
 )
-from coherency_rs.explain import Explanation
-from coherency_rs.finding import Answer
 from coherency_rs.model import Model
-from coherency_rs.threads import set_threads
-from coherency_rs.video import Frame, read_video
 from coherency_rs.views import View, read_folder
 
 __all__ = [

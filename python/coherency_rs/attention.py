@@ -17,14 +17,14 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
-from coherency_rs import checks
+from coherency_rs._base import checks
+from coherency_rs._base.geometry import box_slices, project, translation
+from coherency_rs._io.pictures import Picture, read_pixels, to_rgb8
+from coherency_rs._search.finding import Answer, find
+from coherency_rs._search.query import Query
+from coherency_rs._search.salience import Place, salient_places
 from coherency_rs.detections import Detection
-from coherency_rs.finding import Answer, find
-from coherency_rs.geometry import box_slices, project, translation
 from coherency_rs.model import Model
-from coherency_rs.pictures import Picture, read_pixels, to_rgb8
-from coherency_rs.query import Query
-from coherency_rs.salience import Place, salient_places
 
 #: Whole pixels x0, y0, x1, y1 of the camera's field, the last two excluded.
 Window = tuple[int, int, int, int]

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from coherency_rs import checks
+from coherency_rs._base import checks
 from coherency_rs.errors import InputError, file_errors
 
 #: The window diameters for which natural bases ship: those of Parks's table 5.4.

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from coherency_rs import exports
+from coherency_rs._base.geometry import Box, Floats
+from coherency_rs._io import exports
+from coherency_rs._io.pictures import Picture
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Box, Floats
-from coherency_rs.pictures import Picture
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
@@ -172,7 +172,7 @@ class Detections(Sequence[Detection]):
 
     def draw(self, image: Picture | None = None) -> Image.Image:
         """A copy of the picture with outlines and labels. One from a file need not be given."""
-        from coherency_rs.drawing import draw_detections
+        from coherency_rs._draw.detections import draw_detections
 
         if image is None:
             if self.source is None or self.frame is not None:

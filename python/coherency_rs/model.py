@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from coherency_rs._base.geometry import Box
+from coherency_rs._base.threads import ProcessLock
 from coherency_rs._core import Engine
-from coherency_rs.batch import Inputs, search_many
+from coherency_rs._io.pictures import Picture, StrPath, read_pixels
+from coherency_rs._search.batch import Inputs, search_many
+from coherency_rs._search.explain import Explanation, explain
+from coherency_rs._search.finding import Answer, find
+from coherency_rs._search.learning import Objects, Progress, learn
+from coherency_rs._search.query import Options, Query
+from coherency_rs._search.search import Scene, search
+from coherency_rs._search.snapshot import Snapshot
+from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.config import Config
 from coherency_rs.cues.pathways import Cues
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors
-from coherency_rs.explain import Explanation, explain
-from coherency_rs.finding import Answer, find
-from coherency_rs.geometry import Box
-from coherency_rs.learning import Objects, Progress, learn
-from coherency_rs.pictures import Picture, StrPath, read_pixels
-from coherency_rs.query import Options, Query
-from coherency_rs.search import Scene, search
-from coherency_rs.snapshot import Snapshot
-from coherency_rs.threads import ProcessLock
-from coherency_rs.view_graph import ViewGraph
 from coherency_rs.views import Views, read_folder
 
 

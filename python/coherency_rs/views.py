@@ -9,13 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from coherency_rs import checks
-from coherency_rs.cutout import cut_out
-from coherency_rs.errors import FileError, InputError
-from coherency_rs.folders import is_folder, is_picture_file, list_files, masked_stem
-from coherency_rs.geometry import Box
-from coherency_rs.masks import box_mask, polygon_mask
-from coherency_rs.pictures import (
+from coherency_rs._base import checks
+from coherency_rs._base.geometry import Box
+from coherency_rs._io.folders import is_folder, is_picture_file, list_files, masked_stem
+from coherency_rs._io.pictures import (
     Mask,
     Picture,
     Pixels,
@@ -26,6 +23,9 @@ from coherency_rs.pictures import (
     read_with_alpha,
     threshold,
 )
+from coherency_rs._masks.cutout import cut_out
+from coherency_rs._masks.shapes import box_mask, polygon_mask
+from coherency_rs.errors import FileError, InputError
 
 #: `az035`, `el-7.5`: not within a word, and not the start of a longer number such as a part's.
 _VIEWPOINT = re.compile(r"(?<![^\W\d_])(az|el)(-?\d{1,3}(?:\.\d+)?)(?!\d)", re.IGNORECASE)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from coherency_rs._base.geometry import project
 from coherency_rs.demo import objects
 from coherency_rs.demo.desk import place
-from coherency_rs.geometry import project
 from coherency_rs.suite import planar
 from coherency_rs.suite.backgrounds import clutter
 from coherency_rs.suite.render import Camera, render

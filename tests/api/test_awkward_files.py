@@ -3,7 +3,7 @@
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs.pictures import read_mask, read_pixels
+from coherency_rs._io.pictures import read_mask, read_pixels
 from staging import data_folder
 
 

@@ -11,8 +11,8 @@ from pathlib import Path, PureWindowsPath
 import coherency_rs as co
 import numpy as np
 import pytest
+from coherency_rs._io.pictures import read_pixels
 from coherency_rs.cli.inputs import name_below, shared_depth
-from coherency_rs.pictures import read_pixels
 from staging import save, write_video
 
 

@@ -13,7 +13,7 @@ import coherency_rs as co
 import numpy as np
 import psutil
 import pytest
-from coherency_rs.pictures import read_pixels
+from coherency_rs._io.pictures import read_pixels
 from staging import script, write_video
 
 distributed = pytest.importorskip("distributed")
@@ -137,7 +137,7 @@ def test_workers_killed_midway_lose_nothing(client, model, photos):
 def test_only_the_picture_that_kills_workers_is_blamed(model, photos, tmp_path):
     class Deadly(distributed.WorkerPlugin):
         def setup(self, worker):
-            from coherency_rs.batch import Item
+            from coherency_rs._search.batch import Item
 
             search = Item.search
             Item.search = lambda item, *rest: (
@@ -182,7 +182,7 @@ def cluster_without_the_package(part):
     code = f"""
         import asyncio, sys, distributed
         def lose_the_package(*_):
-            sys.modules["coherency_rs.cluster"] = None
+            sys.modules["coherency_rs._search.cluster"] = None
         async def serve():
             places = dict(host="127.0.0.1", dashboard=False, dashboard_address="127.0.0.1:0")
             async with distributed.Scheduler(port=0, **places) as scheduler:

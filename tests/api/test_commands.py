@@ -11,7 +11,7 @@ from pathlib import Path
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs.pictures import read_pixels
+from coherency_rs._io.pictures import read_pixels
 from staging import COMMAND, THINGS, run, save, script, stage, write_video
 
 

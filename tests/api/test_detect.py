@@ -3,8 +3,8 @@
 import coherency_rs as co
 import numpy as np
 import pytest
+from coherency_rs._base.geometry import local_pose, project, translation
 from coherency_rs.demo import desk
-from coherency_rs.geometry import local_pose, project, translation
 from coherency_rs.suite import planar
 from coherency_rs.suite.backgrounds import clutter
 from PIL import Image

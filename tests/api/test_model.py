@@ -7,7 +7,7 @@ import unicodedata
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs import learning
+from coherency_rs._search import learning
 from PIL import Image
 from staging import THINGS, assert_alike, assert_finds, contents, save
 

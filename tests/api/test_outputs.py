@@ -12,9 +12,9 @@ import coherency_rs as co
 import numpy as np
 import pytest
 from coherency_rs import suite
+from coherency_rs._io.pictures import read_pixels
+from coherency_rs._io.writing import write_file
 from coherency_rs.cli import locking
-from coherency_rs.pictures import read_pixels
-from coherency_rs.writing import write_file
 from safetensors.numpy import save as safetensors_bytes
 from staging import COMMAND, THINGS, posix_only, save, script, write_video
 

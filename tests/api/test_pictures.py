@@ -11,7 +11,7 @@ import coherency_rs as co
 import imagecodecs
 import numpy as np
 import pytest
-from coherency_rs.pictures import read_mask, read_pixels, read_with_alpha, to_rgb8
+from coherency_rs._io.pictures import read_mask, read_pixels, read_with_alpha, to_rgb8
 from PIL import Image
 from staging import STORED, THINGS, assert_alike, assert_finds, data_folder, save, stage
 

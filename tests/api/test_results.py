@@ -7,7 +7,7 @@ import pickle
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs.drawing import colour_of
+from coherency_rs._draw.pen import colour_of
 from staging import THINGS, stage
 
 

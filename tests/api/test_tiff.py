@@ -6,7 +6,7 @@ import coherency_rs as co
 import numpy as np
 import pytest
 import tifffile
-from coherency_rs.pictures import read_pixels, read_with_alpha
+from coherency_rs._io.pictures import read_pixels, read_with_alpha
 from PIL import Image
 from staging import STORED
 

@@ -6,8 +6,8 @@ import sys
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs.geometry import project
-from coherency_rs.masks import polygon_mask, regions
+from coherency_rs._base.geometry import project
+from coherency_rs._masks.shapes import polygon_mask, regions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays

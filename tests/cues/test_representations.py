@@ -5,12 +5,12 @@ import colorsys
 import numpy as np
 import pytest
 from coherency_rs import _core
+from coherency_rs._search.view_graph import link_viewpoints
 from coherency_rs.cues import focal_colours, interest_points
 from coherency_rs.cues.histograms import Histogram
 from coherency_rs.cues.local_features import median_poses, nearest_two
 from coherency_rs.study.roc import Roc
 from coherency_rs.suite.backgrounds import clutter
-from coherency_rs.view_graph import link_viewpoints
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs.geometry import translation
+from coherency_rs._base.geometry import translation
 from coherency_rs.suite import Instance, Scene, Scores, evaluate, planar
 from coherency_rs.suite.matching import Outcome, box_overlap, match
 from hypothesis import given, settings

@@ -5,7 +5,7 @@ from dataclasses import replace
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs.geometry import project, translation
+from coherency_rs._base.geometry import project, translation
 from coherency_rs.suite import Camera, Recipe, planar, synthesize
 from coherency_rs.suite.backgrounds import mosaic
 from coherency_rs.suite.render import Cutout, Placement, render

@@ -2,7 +2,7 @@
 
 import numpy as np
 from coherency_rs import View
-from coherency_rs.geometry import project, translation
+from coherency_rs._base.geometry import project, translation
 from coherency_rs.suite import planar
 from coherency_rs.suite.backgrounds import clutter
 from coherency_rs.suite.render import Camera, Cutout, Placement, render

@@ -7,7 +7,7 @@ from dataclasses import replace
 import coherency_rs as co
 import numpy as np
 import pytest
-from coherency_rs import pyramid
+from coherency_rs._search import pyramid
 from PIL import Image
 from props import THINGS, assert_finds, oval, stage, summary, texture
 

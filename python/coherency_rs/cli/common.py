@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
+from coherency_rs._base.threads import set_threads
+from coherency_rs._io.folders import is_picture_file, list_files
+from coherency_rs._io.pictures import path_of
 from coherency_rs.cli.kinds import MODEL_SUFFIX
 from coherency_rs.cli.terminal import note, progress_bar
 from coherency_rs.config import Config
-from coherency_rs.folders import is_picture_file, list_files
 from coherency_rs.model import Model
-from coherency_rs.pictures import path_of
-from coherency_rs.threads import set_threads
 from coherency_rs.views import View, is_only_a_viewpoint, read_folder
 
 ModelArgument = Annotated[

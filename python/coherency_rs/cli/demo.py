@@ -10,13 +10,13 @@ import numpy as np
 import typer
 from PIL import Image
 
+from coherency_rs._io.pictures import Pixels
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption
 from coherency_rs.cli.outputs import ForceOption, Kind, Outputs
 from coherency_rs.cli.terminal import counted, note, print_table
 from coherency_rs.errors import InputError
 from coherency_rs.model import Model
-from coherency_rs.pictures import Pixels
 
 
 def demo(

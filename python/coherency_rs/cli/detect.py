@@ -13,7 +13,14 @@ import numpy as np
 import typer
 
 from coherency_rs import _core
-from coherency_rs.batch import Item, Result, each_picture, may_hold_frames, search_many
+from coherency_rs._base.extras import require
+from coherency_rs._base.threads import map_ahead
+from coherency_rs._io.pictures import Picture
+from coherency_rs._io.video import Frame, is_video_file
+from coherency_rs._io.writing import write_file
+from coherency_rs._search.batch import Item, Result, each_picture, may_hold_frames, search_many
+from coherency_rs._search.query import Options, Query
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.cli import formats, kinds
 from coherency_rs.cli.common import (
     ModelArgument,
@@ -31,13 +38,6 @@ from coherency_rs.cli.resume import Journal, Key, key_of
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error, text_width
 from coherency_rs.cues.pathways import CUE_NAMES
 from coherency_rs.errors import CoherencyError, FileError, InputError
-from coherency_rs.extras import require
-from coherency_rs.pictures import Picture
-from coherency_rs.query import Options, Query
-from coherency_rs.snapshot import Snapshot
-from coherency_rs.threads import map_ahead
-from coherency_rs.video import Frame, is_video_file
-from coherency_rs.writing import write_file
 
 _SEARCH, _OUTPUT = "Search", "Output"
 

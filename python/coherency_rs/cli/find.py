@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from coherency_rs._search.finding import Answer
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
 from coherency_rs.cli.terminal import printable
-from coherency_rs.finding import Answer
 
 
 def find(

@@ -3,10 +3,10 @@
 from enum import StrEnum
 from pathlib import Path
 
+from coherency_rs._io.folders import is_picture_file
+from coherency_rs._io.video import is_video_file
 from coherency_rs.cli.kinds import MODEL_SUFFIX
 from coherency_rs.errors import InputError
-from coherency_rs.folders import is_picture_file
-from coherency_rs.video import is_video_file
 
 
 class Format(StrEnum):

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from coherency_rs._coco.reading import CocoFile, file_name
+from coherency_rs._io.exports import numbered_categories
 from coherency_rs.cli.destination import Destination
 from coherency_rs.cli.stopping import uninterrupted
 from coherency_rs.cli.terminal import Table, printable, text_width
-from coherency_rs.coco import CocoFile, file_name
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
-from coherency_rs.exports import numbered_categories
 
 _POSE_COLUMNS = {"score": 5, "x": 7, "y": 7, "angle": 6, "scale": 6, "visible": 4}
 _CSV_FIELDS = (

@@ -9,13 +9,13 @@ import numpy as np
 import typer
 
 from coherency_rs import _core
+from coherency_rs._base.geometry import Floats
+from coherency_rs._search.snapshot import Snapshot
+from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.outputs import ForceOption, Outputs
 from coherency_rs.cli.terminal import counted, note, print_table, progress_bar
-from coherency_rs.geometry import Floats
-from coherency_rs.snapshot import Snapshot
-from coherency_rs.view_graph import ViewGraph
 
 
 def info(
@@ -46,8 +46,8 @@ def info(
         _print_summary(snapshot, objects)
         _print_look_alikes(snapshot, objects)
     if draw is not None:
+        from coherency_rs._draw.view_sheet import draw_learned
         from coherency_rs.drawing import save_picture
-        from coherency_rs.view_sheet import draw_learned
 
         save_picture(draw_learned(snapshot), draw, signed=True)
         note(f"Drew {draw}")

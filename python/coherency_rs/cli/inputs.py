@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
-from coherency_rs.batch import files_to_search
+from coherency_rs._io.folders import is_folder
+from coherency_rs._search.batch import files_to_search
 from coherency_rs.cli.kinds import DRAWING
 from coherency_rs.errors import CoherencyError
-from coherency_rs.folders import is_folder
 
 #: Other formats are drawn as PNG, since not all that Pillow reads can hold a colour picture.
 _DRAWN_AS_THEY_ARE = frozenset({".jpg", ".jpeg", ".png"})

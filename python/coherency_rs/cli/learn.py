@@ -8,15 +8,15 @@ from typing import Annotated
 
 import typer
 
+from coherency_rs._coco.reading import read_coco
+from coherency_rs._io.folders import is_picture_file, masked_stem
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_files
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.terminal import counted, note
-from coherency_rs.coco import read_coco
 from coherency_rs.config import Config
 from coherency_rs.errors import FileError, InputError
-from coherency_rs.folders import is_picture_file, masked_stem
 from coherency_rs.model import Model
 from coherency_rs.views import View, read_folder
 

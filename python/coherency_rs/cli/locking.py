@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from coherency_rs._io.writing import is_stream
+from coherency_rs._search.snapshot import name_key
 from coherency_rs.cli.terminal import note
 from coherency_rs.errors import reason
-from coherency_rs.snapshot import name_key
-from coherency_rs.writing import is_stream
 
 #: Seconds between tries. Trying, unlike blocking, lets Ctrl-C through on every system.
 _PAUSE = 0.05

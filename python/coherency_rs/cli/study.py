@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from coherency_rs._io.writing import write_file
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, picture_files, view_files
 from coherency_rs.cli.outputs import ForceOption, Outputs
 from coherency_rs.cli.terminal import note, print_table, printable, progress_bar
 from coherency_rs.errors import file_errors
-from coherency_rs.writing import write_file
 
 if TYPE_CHECKING:
     from coherency_rs.study.tables import Table
@@ -48,7 +48,7 @@ def study(
     threads: ThreadsOption = None,
 ) -> None:
     """Compare cues on turntable pictures and in clutter, and say how densely to photograph."""
-    from coherency_rs.extras import opencv
+    from coherency_rs._base.extras import opencv
     from coherency_rs.study import plots, tables
     from coherency_rs.study.pictures import read_turntable
     from coherency_rs.study.turntable import study_turntable

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from coherency_rs._io.writing import write_file
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, view_files
 from coherency_rs.cli.evaluate import (
@@ -23,7 +24,6 @@ from coherency_rs.cli.terminal import Table, note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.errors import InputError
 from coherency_rs.views import read_folder
-from coherency_rs.writing import write_file
 
 if TYPE_CHECKING:
     from coherency_rs.suite.tuning import Plan, Step

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from coherency_rs.pictures import Pixels
+from coherency_rs._io.pictures import Pixels
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]

@@ -15,10 +15,10 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from coherency_rs._base.extras import opencv
 from coherency_rs.cues.cue import Floats, Level, Points, Portrait, Proposal, Scene, as_points
 from coherency_rs.cues.sampling import blur, derivative, peaks, read_at, spread
 from coherency_rs.errors import InputError
-from coherency_rs.extras import opencv
 
 Kind: TypeAlias = Literal["colour", "receptive-fields"]
 Measure: TypeAlias = Literal["chi-squared", "intersection"]

@@ -11,9 +11,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.polynomial.hermite_e import hermeval
 
+from coherency_rs._base.extras import opencv
 from coherency_rs.cues.cue import Floats, Points
 from coherency_rs.cues.sampling import blur, peaks, read_at
-from coherency_rs.extras import opencv
 
 Detector: TypeAlias = Literal["dog", "harris"]
 Descriptor: TypeAlias = Literal["sift", "jet", "patch"]

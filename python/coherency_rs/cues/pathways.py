@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coherency_rs import _core
+from coherency_rs._base.geometry import Floats
+from coherency_rs._io.pictures import Pixels
 from coherency_rs.config import Config
 from coherency_rs.cues.colour_check import ColourChecked
 from coherency_rs.cues.cue import Cue, Portrait, Scene
@@ -23,11 +25,9 @@ from coherency_rs.cues.local_features import LocalFeatures
 from coherency_rs.cues.regions import Regions
 from coherency_rs.cues.shape_context import ShapeContext
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Floats
-from coherency_rs.pictures import Pixels
 
 if TYPE_CHECKING:
-    from coherency_rs.query import Query
+    from coherency_rs._search.query import Query
 
 Cues: TypeAlias = str | Cue[Any] | Iterable[str | Cue[Any]]
 

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from coherency_rs._base.extras import opencv
 from coherency_rs.cues.cue import Floats, Points, as_points
-from coherency_rs.extras import opencv
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 

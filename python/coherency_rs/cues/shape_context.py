@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coherency_rs import _core
+from coherency_rs._base.extras import opencv
 from coherency_rs.cues.cue import Floats, Level, Points, Portrait, Proposal, Scene, as_points
 from coherency_rs.cues.focal_colours import back_project, colour_votes, dominant_colour
 from coherency_rs.cues.sampling import blur, derivative, spread
-from coherency_rs.extras import opencv
 
 #: Views are learned at this `Portrait.size`, and a histogram reaches a little over half as far.
 SIZE = 36.0

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
+from coherency_rs._base.geometry import translation
 from coherency_rs.demo import things
-from coherency_rs.geometry import translation
 from coherency_rs.suite import planar
 from coherency_rs.suite.render import Camera, Cutout, Placement, render
 from coherency_rs.suite.truth import Scene

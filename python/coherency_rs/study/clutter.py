@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from coherency_rs._base.geometry import project
+from coherency_rs._io.pictures import Picture, to_rgb8
+from coherency_rs._search.query import Query
+from coherency_rs._search.search import Scene, search
 from coherency_rs.cues import Portrait
 from coherency_rs.cues.focal_colours import colour_votes
 from coherency_rs.cues.interest_points import detect
 from coherency_rs.cues.pathways import Vote
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import project
 from coherency_rs.model import Model
-from coherency_rs.pictures import Picture, to_rgb8
-from coherency_rs.query import Query
-from coherency_rs.search import Scene, search
 from coherency_rs.study.roc import Roc
 from coherency_rs.suite import Camera, Instance, Recipe, Scores, planar, synthesize
 from coherency_rs.suite.matching import THESIS_RADIUS, Outcome, match

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from coherency_rs._io.pictures import StrPath, read_mask
 from coherency_rs.errors import InputError
-from coherency_rs.pictures import StrPath, read_mask
 from coherency_rs.views import View, read_folder
 
 Objects = dict[str, list[View]]

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from coherency_rs._base.extras import require
 from coherency_rs.drawing import SIGNATURE
-from coherency_rs.extras import require
 from coherency_rs.study.clutter import ClutterStudy
 from coherency_rs.study.roc import Roc
 from coherency_rs.study.turntable import BEST, LOCAL, SHOWN_ROTATIONS, TurntableStudy

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coherency_rs.geometry import Floats
+from coherency_rs._base.geometry import Floats
 
 #: The thesis reads its curves at one false positive in a hundred.
 FALSE_RATE = 0.01

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from coherency_rs import _core
+from coherency_rs._io.pictures import to_rgb8
 from coherency_rs.cues import interest_points
 from coherency_rs.cues.cue import Floats
 from coherency_rs.cues.histograms import Histogram, receptive_field_bins
@@ -22,7 +23,6 @@ from coherency_rs.cues.local_features import THESIS_RATIO, nearest_two
 from coherency_rs.cues.sampling import spread
 from coherency_rs.cues.shape_context import Contours, canny
 from coherency_rs.errors import InputError
-from coherency_rs.pictures import to_rgb8
 from coherency_rs.study.roc import Roc
 from coherency_rs.views import View
 

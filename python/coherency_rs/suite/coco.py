@@ -16,15 +16,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from coherency_rs import _core, checks
-from coherency_rs.coco import CocoFile, file_name
-from coherency_rs.coco_shapes import Shape, is_crowd, size_of, whole_size
+from coherency_rs import _core
+from coherency_rs._base import checks
+from coherency_rs._base.threads import map_ahead
+from coherency_rs._coco.reading import CocoFile, file_name
+from coherency_rs._coco.shapes import Shape, is_crowd, size_of, whole_size
+from coherency_rs._io.pictures import StrPath, read_pixels, to_rgb8
+from coherency_rs._io.writing import draft_in
 from coherency_rs.errors import FileError, InputError, file_errors
-from coherency_rs.pictures import StrPath, read_pixels, to_rgb8
 from coherency_rs.suite import planar
 from coherency_rs.suite.truth import Instance, Scene
-from coherency_rs.threads import map_ahead
-from coherency_rs.writing import draft_in
 
 TRUTH_FILE = "truth.json"
 SCENES_FOLDER = "scenes"

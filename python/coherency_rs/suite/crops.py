@@ -8,8 +8,8 @@ from typing import Literal
 
 from PIL import Image, ImageDraw
 
-from coherency_rs.geometry import Box
-from coherency_rs.pictures import read_pixels, to_rgb8
+from coherency_rs._base.geometry import Box
+from coherency_rs._io.pictures import read_pixels, to_rgb8
 from coherency_rs.suite.evaluation import Evaluation, SceneResult
 from coherency_rs.suite.matching import box_overlap
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, get_args
 
-from coherency_rs import checks
+from coherency_rs._base import checks
+from coherency_rs._io.pictures import Pixels, read_pixels
+from coherency_rs._search.snapshot import name_key
 from coherency_rs.detections import Detection
 from coherency_rs.errors import InputError
 from coherency_rs.model import Model
-from coherency_rs.pictures import Pixels, read_pixels
-from coherency_rs.snapshot import name_key
 from coherency_rs.suite.matching import LEAST_OVERLAP, THESIS_RADIUS, Found, Outcome, Rule, match
 from coherency_rs.suite.scores import Scores
 from coherency_rs.suite.truth import Instance, Scene

@@ -11,8 +11,8 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
+from coherency_rs._base.geometry import Box, Floats
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Box, Floats
 from coherency_rs.suite import planar
 from coherency_rs.suite.truth import Instance
 

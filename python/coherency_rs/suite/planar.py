@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from coherency_rs.geometry import Box, Floats, box_corners, local_pose, translation
+from coherency_rs._base.geometry import Box, Floats, box_corners, local_pose, translation
 
 
 def turn(angle: float, scale: float = 1.0) -> Floats:

@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
+from coherency_rs._base.geometry import Floats, project, translation
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Floats, project, translation
 from coherency_rs.suite import planar
 from coherency_rs.suite.render import Camera, Cutout, Placement
 

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
+from coherency_rs._base.geometry import Floats, project, translation
+from coherency_rs._io.pictures import to_rgb8
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Floats, project, translation
-from coherency_rs.pictures import to_rgb8
 from coherency_rs.suite import planar
 from coherency_rs.suite.truth import Instance, Scene
 from coherency_rs.views import View

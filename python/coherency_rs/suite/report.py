@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from coherency_rs.geometry import Floats
-from coherency_rs.pictures import StrPath
+from coherency_rs._base.geometry import Floats
+from coherency_rs._io.pictures import StrPath
+from coherency_rs._io.writing import write_file
 from coherency_rs.suite import tables
 from coherency_rs.suite.crops import CROP_SIDE, Mistake, mistakes
 from coherency_rs.suite.evaluation import Evaluation
-from coherency_rs.writing import write_file
 
 _STYLE = """
 :root { color-scheme: light dark; --faint: #8884 }

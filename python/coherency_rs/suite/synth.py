@@ -12,9 +12,9 @@ from typing import TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from coherency_rs._io.folders import list_files
+from coherency_rs._io.pictures import Picture, StrPath, is_picture, read_pixels, to_rgb8
 from coherency_rs.errors import InputError
-from coherency_rs.folders import list_files
-from coherency_rs.pictures import Picture, StrPath, is_picture, read_pixels, to_rgb8
 from coherency_rs.suite.backgrounds import clutter, mosaic
 from coherency_rs.suite.recipe import Recipe, arrange
 from coherency_rs.suite.render import Cutout, render

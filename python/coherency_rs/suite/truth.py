@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from coherency_rs.geometry import Box, Floats
+from coherency_rs._base.geometry import Box, Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from coherency_rs._io.pictures import StrPath
 from coherency_rs.config import Config
 from coherency_rs.errors import InputError
 from coherency_rs.model import Model
-from coherency_rs.pictures import StrPath
 from coherency_rs.suite.evaluation import Evaluation, evaluate
 from coherency_rs.suite.scores import Scores
 from coherency_rs.suite.truth import Scene

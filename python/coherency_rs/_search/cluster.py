@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from coherency_rs.batch import Item, Result
+from coherency_rs._base.extras import require
+from coherency_rs._base.threads import set_threads, started_ahead
+from coherency_rs._io.pictures import path_of
+from coherency_rs._search.batch import Item, Result
+from coherency_rs._search.query import Query
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.errors import CoherencyError, InputError, reason
-from coherency_rs.extras import require
-from coherency_rs.pictures import path_of
-from coherency_rs.query import Query
-from coherency_rs.snapshot import Snapshot
-from coherency_rs.threads import set_threads, started_ahead
 
 distributed: Any = require("distributed", "dask", "searching on a cluster")
 

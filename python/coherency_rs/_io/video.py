@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from coherency_rs.containers import is_cut_short
+from coherency_rs._base.extras import require
+from coherency_rs._io.containers import is_cut_short
+from coherency_rs._io.limits import check_size
+from coherency_rs._io.pictures import StrPath
 from coherency_rs.errors import FileError, reason
-from coherency_rs.extras import require
-from coherency_rs.limits import check_size
-from coherency_rs.pictures import StrPath
 
 _SUFFIXES = frozenset(
     {".3g2", ".3gp", ".asf", ".avi", ".flv", ".m2t", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}

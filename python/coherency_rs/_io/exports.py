@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from coherency_rs._base.extras import require
+from coherency_rs._base.geometry import Floats
 from coherency_rs.errors import InputError
-from coherency_rs.extras import require
-from coherency_rs.geometry import Floats
 
 if TYPE_CHECKING:
     from coherency_rs.detections import Detections

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from coherency_rs._base.geometry import Box, Floats
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Box, Floats
 
 
 def number(value: Any, name: str, least: float = -math.inf, greatest: float = math.inf) -> float:

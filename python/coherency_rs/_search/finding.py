@@ -12,13 +12,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from coherency_rs._io.pictures import Pixels
+from coherency_rs._search.query import Query
+from coherency_rs._search.search import Scene, search
+from coherency_rs._search.snapshot import Snapshot
+from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.detections import Detection
 from coherency_rs.errors import InputError
-from coherency_rs.pictures import Pixels
-from coherency_rs.query import Query
-from coherency_rs.search import Scene, search
-from coherency_rs.snapshot import Snapshot
-from coherency_rs.view_graph import ViewGraph
 
 #: A place is searched again with this share of its size round it, for rivals a little larger.
 _SURROUND = 0.3

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, TypeAlias
 from PIL import Image
 
 from coherency_rs import _core
+from coherency_rs._base.threads import map_ahead, prefetched
+from coherency_rs._io.pictures import path_of, read_with_alpha
+from coherency_rs._search.snapshot import Snapshot, name_key
 from coherency_rs.errors import InputError
-from coherency_rs.pictures import path_of, read_with_alpha
-from coherency_rs.snapshot import Snapshot, name_key
-from coherency_rs.threads import map_ahead, prefetched
 from coherency_rs.views import View, Views, as_views
 
 if TYPE_CHECKING:

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from coherency_rs.decoding import reading_errors
+from coherency_rs._io.decoding import reading_errors
+from coherency_rs._io.folders import TIFF_SUFFIXES
+from coherency_rs._io.pictures import split_alpha
+from coherency_rs._io.video import Frame
 from coherency_rs.errors import CoherencyError, FileError
-from coherency_rs.folders import TIFF_SUFFIXES
-from coherency_rs.pictures import split_alpha
-from coherency_rs.video import Frame
 
 
 def has_pages(path: Path) -> bool:
     """Whether this is a TIFF file with more than one page, or with one and the loss of more."""
     if path.suffix.lower() not in TIFF_SUFFIXES:
         return False
-    from coherency_rs.tiff import Tiff
+    from coherency_rs._io.tiff import Tiff
 
     try:
         with reading_errors(str(path)), path.open("rb") as file:
@@ -27,7 +27,7 @@ def has_pages(path: Path) -> bool:
 
 def read_pages(source: str) -> Iterator[Frame | CoherencyError]:
     """Each page in turn, or the reason that it cannot be read."""
-    from coherency_rs.tiff import Tiff
+    from coherency_rs._io.tiff import Tiff
 
     with reading_errors(source), Path(source).open("rb") as file:
         tiff = Tiff(file)

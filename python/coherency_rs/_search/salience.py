@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from coherency_rs._search.query import Query
+from coherency_rs._search.search import Scene, search
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.cues.cue import Floats, Portrait
 from coherency_rs.cues.histograms import COLOUR_BINS, Bins, colour_bins, under_lights
 from coherency_rs.cues.sampling import spread
-from coherency_rs.query import Query
-from coherency_rs.search import Scene, search
-from coherency_rs.snapshot import Snapshot
 
 #: The overview is searched this much enlarged, as windows need an object of about 40 pixels.
 _ENLARGEMENT = 2

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from coherency_rs._base.geometry import Floats
 from coherency_rs._core import Engine, Parameters
 from coherency_rs.config import Config
 from coherency_rs.cues.pathways import Pathways
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Floats
 
 if TYPE_CHECKING:
     from coherency_rs._core import _ViewTable

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TypedDict, Unpack
 
-from coherency_rs import checks
+from coherency_rs._base import checks
+from coherency_rs._base.geometry import Box
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.cues.pathways import Cues, Selection
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Box
-from coherency_rs.snapshot import Snapshot
 
 #: No picture within the size limit can show a view smaller or larger than this.
 _SCALE_LIMITS = (1e-4, 1e4)

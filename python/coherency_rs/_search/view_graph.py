@@ -16,13 +16,13 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageStat
 
 from coherency_rs import _core
+from coherency_rs._base.geometry import Floats, translation
+from coherency_rs._base.threads import map_ahead
+from coherency_rs._search.query import Query
+from coherency_rs._search.search import Scene, search
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.cues.cue import Portrait, as_points
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Floats, translation
-from coherency_rs.query import Query
-from coherency_rs.search import Scene, search
-from coherency_rs.snapshot import Snapshot
-from coherency_rs.threads import map_ahead
 
 #: Portraits are searched with this much plain ground round them, in pixels.
 _MARGIN = 12

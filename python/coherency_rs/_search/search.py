@@ -9,10 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from coherency_rs import pyramid
-from coherency_rs.detections import Detection, Detections
-from coherency_rs.errors import InputError
-from coherency_rs.geometry import (
+from coherency_rs._base.geometry import (
     Box,
     Floats,
     box_corners,
@@ -21,9 +18,12 @@ from coherency_rs.geometry import (
     project,
     translation,
 )
-from coherency_rs.pictures import Picture, Pixels, path_of, read_pixels
-from coherency_rs.query import Query
-from coherency_rs.snapshot import Snapshot
+from coherency_rs._io.pictures import Picture, Pixels, path_of, read_pixels
+from coherency_rs._search import pyramid
+from coherency_rs._search.query import Query
+from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.detections import Detection, Detections
+from coherency_rs.errors import InputError
 
 if TYPE_CHECKING:
     from coherency_rs._core import _Found

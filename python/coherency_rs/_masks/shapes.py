@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from coherency_rs.geometry import Box, Floats, box_slices
-from coherency_rs.pictures import Mask
+from coherency_rs._base.geometry import Box, Floats, box_slices
+from coherency_rs._io.pictures import Mask
 
 
 def box_mask(box: Box, shape: tuple[int, ...]) -> Mask:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
+from coherency_rs._io.limits import MAX_PIXELS, check_size
+from coherency_rs._io.samples import ORIENTATION, in_range, of_pillow, upright
 from coherency_rs.errors import FileError, InputError
-from coherency_rs.limits import MAX_PIXELS, check_size
-from coherency_rs.samples import ORIENTATION, in_range, of_pillow, upright
 
 #: As many as the largest picture has in RGBA. A page may declare thousands of channels.
 _MAX_SAMPLES = 4 * MAX_PIXELS

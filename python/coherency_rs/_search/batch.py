@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from coherency_rs import _core
-from coherency_rs.containers import is_typescript
+from coherency_rs._base.threads import map_ahead, prefetched
+from coherency_rs._io.containers import is_typescript
+from coherency_rs._io.folders import TIFF_SUFFIXES, is_folder, is_scene_file, walk
+from coherency_rs._io.pages import has_pages, read_pages
+from coherency_rs._io.pictures import Picture, is_picture, path_of, read_pixels
+from coherency_rs._io.video import Frame, is_video_file, read_video
+from coherency_rs._search.query import Query
+from coherency_rs._search.search import Scene, search
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError
-from coherency_rs.folders import TIFF_SUFFIXES, is_folder, is_scene_file, walk
-from coherency_rs.pages import has_pages, read_pages
-from coherency_rs.pictures import Picture, is_picture, path_of, read_pixels
-from coherency_rs.query import Query
-from coherency_rs.search import Scene, search
-from coherency_rs.snapshot import Snapshot
-from coherency_rs.threads import map_ahead, prefetched
-from coherency_rs.video import Frame, is_video_file, read_video
 
 #: Pictures, folders and videos. An error among them passes through in its place.
 Inputs: TypeAlias = Picture | Iterable[Picture | CoherencyError]
@@ -81,7 +81,7 @@ def search_many(
     items = (Item.of(number, picture) for number, picture in enumerate(each_picture(inputs)))
     if client is None:
         return _search_here(snapshot, items, query)
-    from coherency_rs.cluster import search_on_cluster
+    from coherency_rs._search.cluster import search_on_cluster
 
     return search_on_cluster(client, snapshot, items, query)
 

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from coherency_rs._base.geometry import Floats
+from coherency_rs._io.pictures import Mask, Pixels, to_rgb8
+from coherency_rs._masks.shapes import regions
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Floats
-from coherency_rs.masks import regions
-from coherency_rs.pictures import Mask, Pixels, to_rgb8
 
 #: Larger shots are shrunk to this side, which averages their noise and sharpens their edges.
 _WORKING_SIDE = 640

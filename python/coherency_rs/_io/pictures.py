@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from coherency_rs.decoding import decode
+from coherency_rs._io.decoding import decode
+from coherency_rs._io.limits import check_size
 from coherency_rs.errors import InputError
-from coherency_rs.limits import check_size
 
 
 class _HasArray(Protocol):

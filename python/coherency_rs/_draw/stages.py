@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from coherency_rs.drawing import colour_of, draw_detections
-from coherency_rs.explain import Explanation, Table, has_column
-from coherency_rs.pictures import Pixels, to_rgb8
+from coherency_rs._draw.detections import draw_detections
+from coherency_rs._draw.pen import colour_of
+from coherency_rs._io.pictures import Pixels, to_rgb8
+from coherency_rs._search.explain import Explanation, Table, has_column
 
 #: A panel's longer side lies between these.
 _PANEL_SIDES = (320, 800)

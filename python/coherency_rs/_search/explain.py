@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from coherency_rs._io.pictures import Picture, Pixels, read_pixels
+from coherency_rs._search.query import Query
+from coherency_rs._search.search import Scene, search
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.detections import Detections
-from coherency_rs.pictures import Picture, Pixels, read_pixels
-from coherency_rs.query import Query
-from coherency_rs.search import Scene, search
-from coherency_rs.snapshot import Snapshot
 
 #: A structured array of floats: `table["x"]` is a column, and `len(table)` what the stage kept.
 Table: TypeAlias = NDArray[Any]
@@ -52,7 +52,7 @@ class Explanation:
         Poses run from blue to red with their rank, and the strongest are circled. Parks's sets
         do so with their number at a place, and each of his clusters has its own colour.
         """
-        from coherency_rs.stage_drawing import draw_stages
+        from coherency_rs._draw.stages import draw_stages
 
         return draw_stages(self, self._pixels)
 

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from coherency_rs.coco_names import PictureFinder
-from coherency_rs.coco_shapes import LazyMask, Shape, is_crowd
+from coherency_rs._coco.names import PictureFinder
+from coherency_rs._coco.shapes import LazyMask, Shape, is_crowd
+from coherency_rs._io.limits import check_size
+from coherency_rs._io.pictures import StrPath, read_pixels
 from coherency_rs.errors import InputError, file_errors
-from coherency_rs.limits import check_size
-from coherency_rs.pictures import StrPath, read_pixels
 from coherency_rs.views import View
 
 #: Labelled sets are full of distant specks. A box narrower than this, in pixels, is passed over.

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from coherency_rs import checks
+from coherency_rs._base import checks
+from coherency_rs._base.geometry import Box, Floats, box_corners
+from coherency_rs._io.limits import check_size
+from coherency_rs._io.pictures import Mask
+from coherency_rs._masks.shapes import polygon_mask
 from coherency_rs.errors import InputError
-from coherency_rs.geometry import Box, Floats, box_corners
-from coherency_rs.limits import check_size
-from coherency_rs.masks import polygon_mask
-from coherency_rs.pictures import Mask
 
 
 @dataclass(frozen=True, eq=False)

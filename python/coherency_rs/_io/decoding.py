@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from coherency_rs._base.extras import require
+from coherency_rs._io.limits import MAX_PIXELS, check_size
+from coherency_rs._io.samples import of_pillow, orientation_of, upright
 from coherency_rs.errors import CoherencyError, FileError, InputError, reason
-from coherency_rs.extras import require
-from coherency_rs.limits import MAX_PIXELS, check_size
-from coherency_rs.samples import of_pillow, orientation_of, upright
 
 #: Enough for any signature, for PNG's header and for the brands of HEIF.
 _HEAD_LENGTH = 32
@@ -74,7 +74,7 @@ def reading_errors(label: str) -> Iterator[None]:
 def _decode_file(file: IO[bytes], label: str, as_mask: bool) -> NDArray[Any]:
     head = _head(file)
     if head.startswith(_TIFF):
-        from coherency_rs.tiff import Tiff
+        from coherency_rs._io.tiff import Tiff
 
         tiff = Tiff(file)
         return tiff.samples(next(tiff.pages()), label, as_mask=as_mask)

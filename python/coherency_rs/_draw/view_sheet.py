@@ -5,9 +5,9 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 
-from coherency_rs.drawing import INK, Colour, closed, colour_of, font_for, one_line, stroke
-from coherency_rs.geometry import project
-from coherency_rs.snapshot import Snapshot
+from coherency_rs._base.geometry import project
+from coherency_rs._draw.pen import INK, Colour, closed, colour_of, font_for, one_line, stroke
+from coherency_rs._search.snapshot import Snapshot
 
 _TILE, _CAPTION, _TILES_PER_ROW = 128, 22, 12
 #: A sheet shows fewer views of each object rather than grow much past this many.

@@ -1,0 +1,1 @@
+"""COCO files as references and as truth."""

@@ -1,0 +1,1 @@
+"""Pictures, videos and folders in, and files out."""

@@ -1,0 +1,1 @@
+"""What a `Model` does: its snapshot, how that learns, and every search of it."""
