@@ -17,8 +17,10 @@ from coherency_rs.errors import (
     CoherencyError,
     FileError,
     InputError,
+    InternalError,
     MissingExtraError,
     ModelFileError,
+    OutOfMemoryError,
 )
 from coherency_rs.model import Model
 from coherency_rs.views import View, read_folder
@@ -33,9 +35,11 @@ __all__ = [
     "FileError",
     "Frame",
     "InputError",
+    "InternalError",
     "MissingExtraError",
     "Model",
     "ModelFileError",
+    "OutOfMemoryError",
     "View",
     "read_coco",
     "read_folder",

@@ -7,6 +7,8 @@ from typing import TypeAlias, TypedDict, final, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
+from coherency_rs.errors import InternalError
+
 #: C-contiguous and aligned, (H, W, 1|3|4), finite and not negative. A fourth channel is ignored.
 _Pixels: TypeAlias = NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.float32]
 #: Object name, a label for error messages, pixels, C-contiguous (H, W) mask, azimuth, elevation.
@@ -116,6 +118,9 @@ def nearest_chi_squared(
     queries: NDArray[np.float32], pool: NDArray[np.float32]
 ) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
     """For each shape context: the nearest of the pool, and the distance, which is 1 if none is."""
+
+class PanicException(SystemError, InternalError):
+    """A panic in a binding itself."""
 
 def set_threads(count: int | None) -> None: ...
 def threads() -> int: ...

@@ -11,7 +11,7 @@ from PIL import Image
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs._io import exports
 from coherency_rs._io.pictures import Picture
-from coherency_rs.errors import InputError
+from coherency_rs.errors import InputError, memory_errors
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
@@ -170,6 +170,7 @@ class Detections(Sequence[Detection]):
         """A `supervision.Detections`, with oriented boxes and the poses in its `data`."""
         return exports.supervision_detections(self)
 
+    @memory_errors()
     def draw(self, image: Picture | None = None) -> Image.Image:
         """A copy of the picture with outlines and labels. One from a file need not be given."""
         from coherency_rs._draw.detections import draw_detections

@@ -19,7 +19,7 @@ from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.config import Config
 from coherency_rs.cues.pathways import Cues
 from coherency_rs.detections import Detections
-from coherency_rs.errors import CoherencyError, InputError, file_errors
+from coherency_rs.errors import CoherencyError, InputError, file_errors, memory_errors
 from coherency_rs.views import Views, read_folder
 
 
@@ -58,7 +58,7 @@ class Model:
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Map a file that `save` wrote into memory."""
+        """Read a file that `save` wrote. The model does not need the file afterwards."""
         with file_errors(path, "load the model"):
             return cls._of(Snapshot(Engine.load(Path(path))))
 
@@ -93,12 +93,14 @@ class Model:
         with self._writing:
             self._snapshot = learn(self._snapshot, objects, progress)
 
+    @memory_errors()
     def remove(self, name: str) -> None:
         """Forget an object and all of its views."""
         with self._writing:
             now = self._snapshot
             self._snapshot = Snapshot(now.engine.without(now.names[now.index(name)]))
 
+    @memory_errors()
     def detect(
         self,
         image: Picture,
@@ -152,11 +154,13 @@ class Model:
         results = search_many(snapshot, images, Query.of(snapshot, **options), client)
         return (result for _, result in results)
 
+    @memory_errors()
     def explain(self, image: Picture, **options: Unpack[Options]) -> Explanation:
         """Search as `detect` does, and keep what each stage kept: to see why a miss happens."""
         snapshot = self._snapshot
         return explain(snapshot, image, Query.of(snapshot, **options))
 
+    @memory_errors()
     def find(
         self,
         name: str | Iterable[str],

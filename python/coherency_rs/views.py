@@ -25,7 +25,7 @@ from coherency_rs._io.pictures import (
 )
 from coherency_rs._masks.cutout import cut_out
 from coherency_rs._masks.shapes import box_mask, polygon_mask
-from coherency_rs.errors import FileError, InputError
+from coherency_rs.errors import FileError, InputError, memory_errors
 
 #: `az035`, `el-7.5`: not within a word, and not the start of a longer number such as a part's.
 _VIEWPOINT = re.compile(r"(?<![^\W\d_])(az|el)(-?\d{1,3}(?:\.\d+)?)(?!\d)", re.IGNORECASE)
@@ -69,6 +69,7 @@ class View:
         label = path_of(self.image) or otherwise
         return f"{label}, box ({', '.join(f'{e:g}' for e in self.box)})" if self.box else label
 
+    @memory_errors()
     def read(self, label: str = "view") -> tuple[Pixels, Mask | None]:
         """The pixels, and the object's mask unless it fills the picture.
 

@@ -72,6 +72,34 @@ def test_a_forked_child_works_while_the_parent_is_busy(model_file, scene_file):
     assert run(script(code, model_file, scene_file)).split() == ["0"] * 4
 
 
+@linux_only
+def test_a_child_does_not_wait_for_a_property_that_its_parent_is_computing():
+    code = """
+        import signal, threading
+        from coherency_rs._base.threads import cached_property
+        parent, entered = os.getpid(), threading.Event()
+
+        class Slow:
+            @cached_property
+            def value(self):
+                entered.set()
+                return os.getpid() != parent or threading.Event().wait()
+
+        slow = Slow()
+        threading.Thread(target=lambda: slow.value, daemon=True).start()
+        entered.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            os._exit(0 if slow.value and "value" in vars(slow) else 1)
+        print(os.wait()[1])
+    """
+    assert run(script(code)).split() == ["0"]
+
+
+def test_a_panic_is_an_ordinary_error_of_ours():
+    assert issubclass(co._core.PanicException, co.InternalError)
+
+
 def test_a_model_and_its_results_cross_to_a_spawned_process(model_file, scene_file):
     code = """
         import multiprocessing
@@ -207,3 +235,15 @@ def test_a_mistyped_cap_on_the_vector_instructions_is_refused():
     environment = os.environ | {"COHERENCY_SIMD": "AVX-2"}
     done = subprocess.run(script(""), env=environment, capture_output=True, text=True, check=False)
     assert 'COHERENCY_SIMD must be avx512, avx2, sse4.2 or sse2, not "AVX-2"' in done.stderr
+
+
+def test_the_core_takes_any_byte_but_zero_for_true():
+    """Pillow writes 255 for true, which is no Rust `bool`."""
+    picture = np.ascontiguousarray(NOISE[:60, :60])
+    mask = np.pad(np.ones((40, 40), bool), 10)
+    odd = (mask * np.uint8(254)).view(bool)
+    options = co.Config.thesis().to_json()
+    clean, given = (co._core.describe_windows(options, picture, each, 60) for each in (mask, odd))
+    assert len(clean[0][0]) > 0
+    np.testing.assert_equal(given, clean)
+    co._core.Silhouette(odd, (9, 9, 9))

@@ -1,6 +1,7 @@
 """The model file under crashes, full disks and damage."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -31,8 +32,7 @@ def test_it_is_a_safetensors_file(model_file):
     assert sum(tensor.nbytes for tensor in tensors.values()) > 0.9 * model_file.stat().st_size
 
 
-@posix_only
-def test_saving_over_a_mapped_file_harms_neither(path, scene, found):
+def test_saving_over_a_loaded_file_harms_neither(path, scene, found):
     live = co.Model.load(path)
     live.save(path)
     assert co.Model.load(path).detect(scene.image) == found
@@ -42,6 +42,14 @@ def test_saving_over_a_mapped_file_harms_neither(path, scene, found):
     assert live.detect(scene.image) == found
     assert co.Model.load(path).names == ["key"]
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_loaded_model_does_not_need_its_file(path, scene, found):
+    live = co.Model.load(path)
+    path.write_bytes(b"written over in place, as cp does")
+    assert live.detect(scene.image) == found
+    path.unlink()
+    assert live.detect(scene.image) == found
 
 
 #: Past this limit a write fails as on a full disk or, unless that is ignored, kills the process.
@@ -70,6 +78,8 @@ def test_a_full_disk_leaves_the_old_file_and_no_litter(path, model_file):
 def test_a_kill_in_the_middle_of_saving_leaves_the_old_file(path, model_file, model):
     assert subprocess.run(script(SAVE_UNDER_A_LIMIT, path, "SIG_DFL")).returncode == -signal.SIGXFSZ
     assert path.read_bytes() == model_file.read_bytes()
+    if sys.platform == "linux":
+        assert list(path.parent.iterdir()) == [path]
     model.save(path)
     assert co.Model.load(path).names == model.names
 
@@ -81,6 +91,35 @@ def test_saving_keeps_a_link_and_the_files_permissions(path, model):
     co.Model().save(link)
     assert link.is_symlink() and co.Model.load(path).names == []
     assert path.stat().st_mode & 0o777 == 0o640
+
+
+@posix_only
+def test_saving_writes_through_a_chain_of_links_to_nothing(tmp_path):
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store" / "latest").symlink_to("2.safetensors")
+    (link := tmp_path / "current").symlink_to("store/latest")
+    co.Model().save(link)
+    assert link.is_symlink() and co.Model.load(tmp_path / "store" / "2.safetensors").names == []
+    (loop := tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(co.FileError, match="symbolic links"):
+        co.Model().save(loop)
+
+
+@posix_only
+def test_saving_replaces_only_a_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(co.FileError, match="not a file"):
+        co.Model().save(pipe)
+    assert pipe.is_fifo()
+
+
+@posix_only
+def test_saving_keeps_the_files_owner_and_group(path):
+    if os.geteuid() != 0:
+        pytest.skip("only root may give a file away")
+    os.chown(path, 1234, 5678)
+    co.Model().save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
 
 
 def test_foreign_files_are_named(path, scene_file):

@@ -1,15 +1,15 @@
-"""Threads on the Python side: how many there are, a lock that survives `fork`, and read-ahead."""
+"""Threads on the Python side: how many there are, what survives `fork`, and read-ahead."""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from itertools import islice, repeat
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, Generic, Self, TypeVar, overload
 
 from coherency_rs import _core
 from coherency_rs.errors import InputError
@@ -32,13 +32,37 @@ class ProcessLock:
     """A lock that is free in a forked child, even if a thread of the parent held it."""
 
     def __init__(self) -> None:
-        self._locks: dict[int, threading.Lock] = {}
+        self._locks: dict[int, threading.Lock] = {}  # noqa: TID251
 
     def __enter__(self) -> None:
-        self._locks.setdefault(os.getpid(), threading.Lock()).acquire()
+        self._locks.setdefault(os.getpid(), threading.Lock()).acquire()  # noqa: TID251
 
     def __exit__(self, *_: object) -> None:
         self._locks[os.getpid()].release()
+
+
+class cached_property(Generic[_Result]):
+    """As in `functools`, whose lock on Python 3.11 can hang a forked child. This one has none.
+
+    Threads that ask together each compute the value, and all get the one that was ready first.
+    """
+
+    def __init__(self, compute: Callable[[Any], _Result]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    @overload
+    def __get__(self, instance: None, _: type | None = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, _: type | None = None) -> _Result: ...
+    def __get__(self, instance: object, _: type | None = None) -> Self | _Result:
+        if instance is None:
+            return self
+        value: _Result = vars(instance).setdefault(self._name, self._compute(instance))
+        return value
 
 
 def map_ahead(
@@ -51,12 +75,25 @@ def map_ahead(
 ) -> Generator[_Result, None, None]:
     """`map` in order, on `workers` threads that run at most `ahead` items before the consumer.
 
-    After an item that `hold` picks, no other is taken until its result has been consumed.
+    After an item that `hold` picks, no other is taken until its result has been consumed. If the
+    system has no thread to give, the consumer's own does the work.
     """
     pool = ThreadPoolExecutor(workers, thread_name_prefix="coherency")
+    threaded = True
 
     def start(item: _Item) -> Callable[[], _Result]:
-        return partial(function, item) if hold(item) else pool.submit(function, item).result
+        nonlocal threaded
+        if threaded and not hold(item):
+            # A job stays queued when its thread fails to start, so it must learn whether to run.
+            accepted: Future[bool] = Future()
+            try:
+                job = pool.submit(lambda: [function(item)] if accepted.result() else [])
+                return lambda: job.result()[0]
+            except RuntimeError:
+                threaded = False
+            finally:
+                accepted.set_result(threaded)
+        return partial(function, item)
 
     try:
         for finish in started_ahead(start, items, lambda item: 0 if hold(item) else ahead):

@@ -12,7 +12,7 @@ from coherency_rs._coco.names import PictureFinder
 from coherency_rs._coco.shapes import LazyMask, Shape, is_crowd
 from coherency_rs._io.limits import check_size
 from coherency_rs._io.pictures import StrPath, read_pixels
-from coherency_rs.errors import InputError, file_errors
+from coherency_rs.errors import InputError, file_errors, memory_errors
 from coherency_rs.views import View
 
 #: Labelled sets are full of distant specks. A box narrower than this, in pixels, is passed over.
@@ -68,6 +68,7 @@ def file_name(image: dict[str, Any]) -> str:
     return PurePosixPath(name.replace("\\", "/")).as_posix()
 
 
+@memory_errors()
 def read_coco(path: StrPath, images: StrPath | None = None) -> dict[str, list[View]]:
     """A view for each annotation, under its category's name: its segmentation, or else its box.
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from coherency_rs._io.decoding import decode
 from coherency_rs._io.limits import check_size
-from coherency_rs.errors import InputError
+from coherency_rs.errors import InputError, memory_errors
 
 
 class _HasArray(Protocol):
@@ -45,6 +45,7 @@ def read_pixels(picture: Picture, label: str = "image") -> Pixels:
     return read_with_alpha(picture, label)[0]
 
 
+@memory_errors()
 def read_with_alpha(picture: Picture, label: str = "image") -> tuple[Pixels, NDArray[Any] | None]:
     """The picture's pixels, and its (H, W) alpha channel if it has one."""
     label = path_of(picture) or label

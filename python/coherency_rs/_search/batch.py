@@ -18,7 +18,7 @@ from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.detections import Detections
-from coherency_rs.errors import CoherencyError, InputError
+from coherency_rs.errors import CoherencyError, InputError, memory_errors
 
 #: Pictures, folders and videos. An error among them passes through in its place.
 Inputs: TypeAlias = Picture | Iterable[Picture | CoherencyError]
@@ -57,7 +57,8 @@ class Item:
         if isinstance(self.picture, CoherencyError):
             return self
         try:
-            return replace(self, picture=read_pixels(self.picture, self.label))
+            with memory_errors(self.label):
+                return replace(self, picture=read_pixels(self.picture, self.label))
         except CoherencyError as error:
             return replace(self, picture=_bare(error))
 
@@ -65,8 +66,9 @@ class Item:
         if isinstance(self.picture, CoherencyError):
             return self.picture
         try:
-            scene = Scene.read(self.picture, query.region, self.label)
-            found = search(snapshot, scene, query).detections
+            with memory_errors(self.label):
+                scene = Scene.read(self.picture, query.region, self.label)
+                found = search(snapshot, scene, query).detections
         except CoherencyError as error:
             return _bare(error)
         return replace(found, source=self.source, frame=self.frame, time=self.time)
@@ -108,10 +110,12 @@ def each_picture(inputs: Any) -> Iterator[Picture | CoherencyError]:
             elif is_folder(path):
                 yield from each_picture(files_to_search(Path(path)))
             elif is_video_file(Path(path)):
-                yield from prefetched(read_video(path))
+                with memory_errors(path):
+                    yield from prefetched(read_video(path))
             elif has_pages(Path(path)):
-                for page in prefetched(read_pages(path)):
-                    yield _bare(page) if isinstance(page, CoherencyError) else page
+                with memory_errors(path):
+                    for page in prefetched(read_pages(path)):
+                        yield _bare(page) if isinstance(page, CoherencyError) else page
             else:
                 yield given
         except CoherencyError as error:

@@ -13,6 +13,7 @@ from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.detections import Detections
+from coherency_rs.errors import memory_errors
 
 #: A structured array of floats: `table["x"]` is a column, and `len(table)` what the stage kept.
 Table: TypeAlias = NDArray[Any]
@@ -46,6 +47,7 @@ class Explanation:
         counts = {stage: len(table) for stage, table in self.stages.items()}
         return counts | {"detections": len(self.detections)}
 
+    @memory_errors()
     def draw(self) -> Image.Image:
         """A panel for each stage, and one for the detections.
 
@@ -61,6 +63,7 @@ class Explanation:
         return f"Explanation({counts})"
 
 
+@memory_errors()
 def explain(snapshot: Snapshot, image: Picture, query: Query) -> Explanation:
     pixels = read_pixels(image)
     scene = Scene.read(pixels, query.region)

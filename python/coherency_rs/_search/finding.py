@@ -18,7 +18,7 @@ from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.detections import Detection
-from coherency_rs.errors import InputError
+from coherency_rs.errors import InputError, memory_errors
 
 #: A place is searched again with this share of its size round it, for rivals a little larger.
 _SURROUND = 0.3
@@ -54,6 +54,7 @@ class Answer:
         }
 
 
+@memory_errors()
 def find(snapshot: Snapshot, pixels: Pixels, query: Query) -> Answer:
     """Answer for the query's objects. One certain instance outweighs any doubtful ones."""
     if not query.objects:

@@ -11,7 +11,7 @@ from coherency_rs import _core
 from coherency_rs._base.threads import map_ahead, prefetched
 from coherency_rs._io.pictures import path_of, read_with_alpha
 from coherency_rs._search.snapshot import Snapshot, name_key
-from coherency_rs.errors import InputError
+from coherency_rs.errors import InputError, memory_errors
 from coherency_rs.views import View, Views, as_views
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ _BATCH_VIEWS, _BATCH_BYTES = 360, 192 * 2**20
 _SHARED_PHOTOS = 2
 
 
+@memory_errors()
 def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None) -> Snapshot:
     """`snapshot` with more views."""
     engine, done = snapshot.engine, 0

@@ -12,7 +12,7 @@ from coherency_rs._base.geometry import Floats
 from coherency_rs._core import Engine, Parameters
 from coherency_rs.config import Config
 from coherency_rs.cues.pathways import Pathways
-from coherency_rs.errors import InputError
+from coherency_rs.errors import InputError, memory_errors
 
 if TYPE_CHECKING:
     from coherency_rs._core import _ViewTable
@@ -44,10 +44,12 @@ class Snapshot:
         #: What the cues have learned so far, which follows from the engine.
         self.pathways = Pathways(engine, self.views["object"])
 
+    @memory_errors()
     def __reduce__(self) -> tuple[Callable[[bytes], "Snapshot"], tuple[bytes]]:
         return self.from_bytes, (self.engine.to_bytes(),)
 
     @classmethod
+    @memory_errors()
     def from_bytes(cls, data: bytes) -> "Snapshot":
         return cls(Engine.from_bytes(data))
 

@@ -22,7 +22,7 @@ from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.cues.cue import Portrait, as_points
-from coherency_rs.errors import InputError
+from coherency_rs.errors import InputError, memory_errors
 
 #: Portraits are searched with this much plain ground round them, in pixels.
 _MARGIN = 12
@@ -68,6 +68,7 @@ class ViewGraph:
         self._snapshot = snapshot
         self._known = _KNOWN.setdefault(snapshot, _Known())
 
+    @memory_errors()
     def nodes(self, name: str) -> list[Node]:
         """An object's views, in the order added."""
         rows = self._snapshot.rows(name)
@@ -85,6 +86,7 @@ class ViewGraph:
             raise InputError(f"{name!r} has views 0 to {len(rows) - 1}, not {view}")
         return self._sharers(rows[view])
 
+    @memory_errors()
     def look_alikes(
         self, progress: Callable[[int], object] | None = None
     ) -> dict[str, dict[str, list[int]]]:

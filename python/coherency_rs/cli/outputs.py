@@ -10,12 +10,12 @@ the same kind. Any other file needs `--force`, and a file that the command reads
 import os
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from coherency_rs._base.threads import cached_property
 from coherency_rs.errors import FileError, file_errors
 
 ForceOption = Annotated[

@@ -8,10 +8,10 @@ import json
 import os
 import zlib
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from coherency_rs._base.threads import cached_property
 from coherency_rs.cli.terminal import note
 from coherency_rs.errors import InputError, file_errors
 

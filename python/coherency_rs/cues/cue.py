@@ -7,13 +7,13 @@ Points are complex numbers ``x + iy`` with y down, so a similarity transform is
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from coherency_rs._base.threads import cached_property
 from coherency_rs._io.pictures import Pixels
 
 Floats: TypeAlias = NDArray[np.floating[Any]]

@@ -6,12 +6,12 @@ that it finds grey objects too. The work is done in `rust/src/cues/plain.rs`.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coherency_rs import _core
+from coherency_rs._base.threads import cached_property
 from coherency_rs.cues.cue import Portrait, Proposal, Scene
 
 

@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, get_args
 
 from coherency_rs._base import checks
+from coherency_rs._base.threads import cached_property
 from coherency_rs._io.pictures import Pixels, read_pixels
 from coherency_rs._search.snapshot import name_key
 from coherency_rs.detections import Detection

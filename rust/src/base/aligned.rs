@@ -5,12 +5,13 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
+use super::memory;
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Line([u8; 64]);
 
 /// Whole lines of a type whose size divides a line's.
-#[derive(Clone)]
 pub struct Aligned<T>(Vec<Line>, PhantomData<T>);
 
 impl<T: Pod> Aligned<T> {
@@ -24,7 +25,16 @@ impl<T: Pod> Aligned<T> {
     /// Adds zeros until there are at least `count` values.
     pub fn grow(&mut self, count: usize) {
         let lines = (count * size_of::<T>()).div_ceil(size_of::<Line>());
-        self.0.resize(lines.max(self.0.len()), Line::zeroed());
+        if let Some(more) = lines.checked_sub(self.0.len()) {
+            memory::reserve(&mut self.0, more);
+            self.0.resize(lines, Line::zeroed());
+        }
+    }
+}
+
+impl<T> Clone for Aligned<T> {
+    fn clone(&self) -> Self {
+        Self(memory::concat(&[&self.0]), PhantomData)
     }
 }
 

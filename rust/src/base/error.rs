@@ -10,6 +10,14 @@ pub enum Error {
     ModelFile(String),
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    #[error("out of memory")]
+    OutOfMemory,
+    /// The system's reason for not starting a thread, which is nearly always want of memory.
+    #[error("out of memory or threads: cannot start a thread ({0})")]
+    NoThreads(String),
+    /// A panic's message.
+    #[error("a fault in coherency-rs: {0}")]
+    Internal(String),
     /// The caller asked for the work to stop.
     #[error("interrupted")]
     Stopped,

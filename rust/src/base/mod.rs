@@ -7,5 +7,7 @@ mod records;
 
 pub mod aligned;
 pub mod error;
+pub mod lazy;
+pub mod memory;
 pub mod statistics;
 pub mod threads;

@@ -5,10 +5,10 @@
 //! `vectorised!`; its helpers are `#[inline(always)]`, and use loops in place of closures, which
 //! the compiler may leave outside the kernel's instruction set.
 
-use std::sync::LazyLock;
-
 pub use fearless_simd::{Level, f32x16, i16x32, i32x16, mask32x16, prelude::*};
 pub use fearless_simd_macros::simd;
+
+use super::lazy::Lazy;
 
 const CAP: &str = "COHERENCY_SIMD";
 
@@ -25,7 +25,7 @@ macro_rules! vectorised {
 
 /// The best instruction set that the processor has and `COHERENCY_SIMD` allows, and its name.
 pub fn level() -> (Level, &'static str) {
-    static LEVEL: LazyLock<(Level, &str)> = LazyLock::new(|| {
+    static LEVEL: Lazy<(Level, &str)> = Lazy::new(|| {
         let cap = std::env::var(CAP).unwrap_or_default();
         let levels = available();
         let capped = levels.iter().find(|(_, name)| *name == cap);

@@ -6,15 +6,18 @@
 use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, mpsc};
 use std::thread::LocalKey;
 
+use arc_swap::ArcSwapOption;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::base::error::{Error, Result};
+use crate::base::memory;
 
 static WANTED: AtomicUsize = AtomicUsize::new(0);
-static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+/// The pool, after the id of the process that built it.
+static POOL: ArcSwapOption<(u32, Arc<ThreadPool>)> = ArcSwapOption::const_empty();
 
 /// `None` means the cores that this process may use.
 pub fn set_count(count: Option<NonZero<usize>>) {
@@ -29,29 +32,38 @@ pub fn count() -> usize {
     WANTED.load(Relaxed)
 }
 
-/// Call this with the GIL held, so that no `fork` can find the lock taken.
+/// Call this with the GIL held, so that no `fork` can come while the workers start.
 pub fn pool() -> Result<Arc<ThreadPool>> {
-    let mut slot = lock(&POOL);
     let process = std::process::id();
-    // Dropping the parent's pool would signal threads that are not there.
-    std::mem::forget(slot.take_if(|(owner, _)| *owner != process));
-    if let Some((_, pool)) = &*slot
-        && pool.current_num_threads() == count()
-    {
-        return Ok(pool.clone());
+    if let Some(known) = POOL.load_full() {
+        if known.0 != process {
+            // Dropping the parent's pool would signal threads that are not there.
+            std::mem::forget(known);
+        } else if known.1.current_num_threads() == count() {
+            return Ok(known.1.clone());
+        }
     }
     let builder = ThreadPoolBuilder::new().num_threads(count());
     let pool = builder.thread_name(|i| format!("coherency-{i}")).build();
-    let pool = Arc::new(pool.map_err(std::io::Error::other)?);
-    *slot = Some((process, pool.clone()));
+    let pool = Arc::new(pool.map_err(|cause| Error::NoThreads(cause.to_string()))?);
+    // A worker's first search for work sets up rayon's globals, under locks of their own.
+    pool.broadcast(|_| rayon::yield_now());
+    POOL.store(Some(Arc::new((process, pool.clone()))));
     Ok(pool)
 }
 
 /// Lets a caller watch and stop work that runs on the pool.
-#[derive(Default)]
 pub struct Control {
     stopped: AtomicBool,
     done: AtomicUsize,
+    /// [`memory::shortages`] when the work began.
+    shortages: usize,
+}
+
+impl Default for Control {
+    fn default() -> Self {
+        Self { stopped: false.into(), done: 0.into(), shortages: memory::shortages() }
+    }
 }
 
 impl Control {
@@ -61,6 +73,9 @@ impl Control {
 
     /// Workers call this between small pieces of work.
     pub fn check(&self) -> Result<()> {
+        if memory::shortages() != self.shortages {
+            return Err(Error::OutOfMemory);
+        }
         if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
     }
 
@@ -91,22 +106,15 @@ pub fn map_as_they_come<T: Send, R: Send>(
     size: usize,
     work: impl Fn(Vec<T>) -> R + Sync,
 ) -> Vec<R> {
-    let (results, work) = (&Mutex::new(Vec::new()), &work);
+    let (sender, results) = mpsc::channel();
+    let (sender, work) = (&sender, &work);
     rayon::scope_fifo(|scope| {
         let batches = std::iter::repeat_with(|| Vec::from_iter(items.by_ref().take(size)));
         for (index, batch) in batches.take_while(|batch| !batch.is_empty()).enumerate() {
-            scope.spawn_fifo(move |_| {
-                let result = work(batch);
-                lock(results).push((index, result));
-            });
+            scope.spawn_fifo(move |_| drop(sender.send((index, work(batch)))));
         }
     });
-    let mut results = std::mem::take(&mut *lock(results));
+    let mut results = Vec::from_iter(results.try_iter());
     results.sort_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
-}
-
-/// No lock is held during any work, so neither a panic nor a `fork` leaves one in a bad state.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

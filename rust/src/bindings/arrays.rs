@@ -5,6 +5,7 @@ use numpy::{
 };
 use pyo3::prelude::*;
 
+use crate::base::memory;
 use crate::geometry::Transform;
 use crate::image::{Pixels, Values};
 
@@ -30,7 +31,8 @@ impl Picture<'_> {
 /// A mask's flags. NumPy takes any byte but 0 for true, and Pillow writes 255, which is no Rust `bool`.
 pub fn flags(mask: &Bound<'_, PyAny>) -> PyResult<Vec<bool>> {
     let bytes: PyReadonlyArray2<u8> = mask.call_method1("view", ("u1",))?.extract()?;
-    Ok(bytes.as_slice()?.iter().map(|&byte| byte != 0).collect())
+    let bytes = bytes.as_slice()?;
+    Ok(memory::caught(|| Ok(memory::collect(bytes.iter().map(|&byte| byte != 0))))?)
 }
 
 /// An array of as many rows of this shape as there are values for.
@@ -39,7 +41,7 @@ pub fn table<'py, T: Element>(
     row: &[usize],
     values: impl IntoIterator<Item = T>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let values: Vec<T> = values.into_iter().collect();
+    let values = memory::caught(|| Ok(memory::collect(values)))?;
     let rows = values.len() / row.iter().product::<usize>().max(1);
     Ok(PyArray1::from_vec(py, values).reshape([&[rows], row].concat())?.into_any())
 }

@@ -1,13 +1,14 @@
 //! The cues' kernels.
 
 use numpy::{
-    Complex32, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArrayMethods,
+    Complex32, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArray,
+    PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyComplex;
 
 use super::InputError;
-use super::arrays::{Picture, table};
+use super::arrays::{Picture, flags, table};
 use super::run::run;
 use crate::image::bytes::ByteImage;
 use crate::model::silhouette::{self, Silhouette};
@@ -23,9 +24,9 @@ struct PySilhouette(Silhouette);
 #[pymethods]
 impl PySilhouette {
     #[new]
-    fn new(mask: PyReadonlyArray2<bool>, colour: (u8, u8, u8)) -> PyResult<Self> {
+    fn new(mask: &Bound<'_, PyUntypedArray>, colour: (u8, u8, u8)) -> PyResult<Self> {
         let colour = [colour.0, colour.1, colour.2, 0];
-        let silhouette = Silhouette::new(mask.as_slice()?, mask.shape()[1], colour);
+        let silhouette = Silhouette::new(&flags(mask)?, mask.shape()[1], colour);
         silhouette.map(Self).ok_or_else(|| InputError::new_err("the mask is empty"))
     }
 }

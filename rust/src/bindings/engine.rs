@@ -183,7 +183,12 @@ impl PyEngine {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &run(py, None, |control| self.0.to_bytes(control))?))
+        let bytes = run(py, None, |control| self.0.to_bytes(control))?;
+        // `PyBytes::new` panics where this raises `MemoryError`.
+        PyBytes::new_with(py, bytes.len(), |into| {
+            into.copy_from_slice(&bytes);
+            Ok(())
+        })
     }
 
     #[staticmethod]

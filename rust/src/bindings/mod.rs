@@ -10,6 +10,8 @@ mod thesis;
 
 use std::num::NonZero;
 
+use pyo3::exceptions::PySystemError;
+use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 
 use crate::base::error::Error;
@@ -17,6 +19,8 @@ use crate::base::error::Error;
 pyo3::import_exception!(coherency_rs.errors, InputError);
 pyo3::import_exception!(coherency_rs.errors, FileError);
 pyo3::import_exception!(coherency_rs.errors, ModelFileError);
+pyo3::import_exception!(coherency_rs.errors, OutOfMemoryError);
+pyo3::import_exception!(coherency_rs.errors, InternalError);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -24,6 +28,10 @@ impl From<Error> for PyErr {
             Error::Input(message) => InputError::new_err(message),
             Error::ModelFile(message) => ModelFileError::new_err(message),
             Error::Io(cause) => FileError::new_err(cause.to_string()),
+            Error::OutOfMemory | Error::NoThreads(_) => {
+                OutOfMemoryError::new_err(error.to_string())
+            }
+            Error::Internal(_) => InternalError::new_err(error.to_string()),
             Error::Stopped => pyo3::exceptions::PyKeyboardInterrupt::new_err(()),
         }
     }
@@ -47,6 +55,15 @@ fn simd_level() -> &'static str {
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::base::simd::check_cap().map_err(pyo3::exceptions::PyImportError::new_err)?;
+    // The instruction set is detected under a lock, which no later `fork` must find taken.
+    crate::base::simd::level();
+    // `run` catches the panics of the work. PyO3 raises those of the bindings themselves as a
+    // `BaseException` of this extension's own, which `except Exception` would let through. Python
+    // only lets a built-in first base be swapped for another.
+    let py = module.py();
+    let bases = (py.get_type::<PySystemError>(), py.get_type::<InternalError>());
+    py.get_type::<PanicException>().setattr("__bases__", bases)?;
+    module.add("PanicException", py.get_type::<PanicException>())?;
     module.add_class::<engine::PyEngine>()?;
     module.add_class::<engine::PyParameters>()?;
     cues::register(module)?;

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 
-use crate::base::error::Result;
+use super::allocator::fill_reserve;
+use crate::base::error::{Error, Result};
+use crate::base::memory::caught;
 use crate::base::threads::{self, Control};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -17,7 +19,9 @@ pub fn run<T: Send>(
     progress: Option<&Py<PyAny>>,
     work: impl FnOnce(&Control) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let (pool, control) = (threads::pool()?, &Control::default());
+    let control = &Control::default();
+    fill_reserve()?;
+    let pool = threads::pool()?;
     let report = |py: Python<'_>| {
         py.check_signals()?;
         progress.map_or(Ok(()), |progress| progress.call1(py, (control.done(),)).map(drop))
@@ -25,16 +29,13 @@ pub fn run<T: Send>(
     let result: PyResult<_> = py.detach(|| {
         let (sender, receiver) = sync_channel(1);
         pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(work(control))));
+            scope.spawn(move |_| drop(sender.send(caught(|| work(control)))));
             loop {
                 match receiver.recv_timeout(POLL) {
                     Err(RecvTimeoutError::Timeout) => {
                         Python::attach(report).inspect_err(|_| control.stop())?
                     }
-                    // If the work panicked, the scope passes that on before this value is seen.
-                    received => {
-                        return Ok(received.unwrap_or(Err(crate::base::error::Error::Stopped)));
-                    }
+                    received => return Ok(received.unwrap_or(Err(Error::Stopped))),
                 }
             }
         })

@@ -1,9 +1,9 @@
 //! Single stages of the thesis preset, for its reference tests, its bases and its benchmarks.
 
-use numpy::{PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyReadonlyArray2, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use super::arrays::{Picture, table};
+use super::arrays::{Picture, flags, table};
 use super::run::run;
 use crate::base::error::{Error, Result};
 use crate::image::Pixels;
@@ -22,7 +22,7 @@ pub fn describe_windows<'py>(
     py: Python<'py>,
     options: &str,
     image: Picture<'py>,
-    mask: Option<PyReadonlyArray2<'py, bool>>,
+    mask: Option<Bound<'py, PyUntypedArray>>,
     size: Option<usize>,
 ) -> PyResult<Vec<(Array<'py>, Array<'py>, Array<'py>)>> {
     let (options, pixels) = (Options::parse(options)?, image.pixels()?);
@@ -34,10 +34,8 @@ pub fn describe_windows<'py>(
         )
         .into());
     }
-    let (mask, disc) = (
-        mask.as_ref().map(|mask| mask.as_slice()).transpose()?,
-        Disc::new(options.window_diameter),
-    );
+    let mask = mask.map(|mask| flags(&mask)).transpose()?;
+    let (mask, disc) = (mask.as_deref(), Disc::new(options.window_diameter));
     let (places, channels) = run(py, None, |control| {
         let (rgb, places) = match size
             .map(|size| Miniature::of(&pixels, mask, size, control))

@@ -2,6 +2,8 @@
 
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
 
+use crate::base::memory;
+
 /// So few points are compared sooner than a tree is built.
 const FEW: usize = 24;
 
@@ -24,7 +26,8 @@ pub fn neighbourhoods<const K: usize>(points: &[[f32; K]], radius: f32) -> Vec<V
     let around = |point| {
         tree.query(point).within::<SquaredEuclidean<f32>>(radius * radius).unsorted().execute()
     };
-    points.iter().map(|point| around(point).iter().map(|found| found.item).collect()).collect()
+    let items = |point| memory::collect(around(point).iter().map(|found| found.item));
+    memory::collect(points.iter().map(items))
 }
 
 /// Groups points by density. A point with at least `min_points` neighbours is a core; cores that

@@ -1,6 +1,7 @@
 //! Byte pictures for the region cue, and their halves.
 
 use super::{Pixels, Values};
+use crate::base::memory;
 use crate::geometry::complex::Point;
 use rayon::prelude::*;
 
@@ -41,7 +42,7 @@ impl ByteImage {
     /// The means of blocks of 2 x 2 pixels. Both sides must be 2 or more.
     pub fn halved(&self) -> Self {
         let (width, height) = (self.width / 2, self.height / 2);
-        let mut pixels = vec![[0; 4]; width * height];
+        let mut pixels = memory::zeros::<Colour>(width * height);
         let pairs = self.pixels.par_chunks_exact(2 * self.width);
         (pixels.par_chunks_mut(width).zip(pairs)).for_each(|(out, rows)| {
             let (upper, lower) = rows.split_at(self.width);
@@ -81,5 +82,7 @@ fn colours<T: Copy + Sync>(
 ) -> Vec<Colour> {
     let (green, blue) = (1 % channels, 2 % channels);
     let pixels = values.par_chunks_exact(channels).with_min_len(1 << 14);
-    pixels.map(|pixel| [byte(pixel[0]), byte(pixel[green]), byte(pixel[blue]), 0]).collect()
+    memory::par_collect(
+        pixels.map(|pixel| [byte(pixel[0]), byte(pixel[green]), byte(pixel[blue]), 0]),
+    )
 }

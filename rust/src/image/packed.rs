@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::{Plane, Planes};
 use crate::base::error::Result;
+use crate::base::memory;
 use crate::base::simd::*;
 use crate::geometry::Transform;
 
@@ -59,7 +60,7 @@ impl Image {
         let stride = width.next_multiple_of(LANES);
         let (count, spare) = (stride * height, stride + LANES);
         assert!(count > 0 && count + spare < i32::MAX as usize, "pictures are checked on entry");
-        let mut pixels = Vec::with_capacity(count + spare);
+        let mut pixels = memory::with_capacity(count + spare);
         let bands = pixels.spare_capacity_mut()[..count].par_chunks_mut(stride * rows).enumerate();
         bands.with_min_len(MIN_PIXELS / (stride * rows) + 1).try_for_each(|(band, pixels)| {
             fill(band * rows..((band + 1) * rows).min(height), Band(pixels)).map(drop)

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::nodes::{self, Kind, Node, Split};
 use crate::base::error::{Result, check_stored};
+use crate::base::memory;
 use crate::base::simd::LANES;
 use crate::base::threads::Control;
 use crate::store::{Buffer, Reader, Writer};
@@ -106,9 +107,8 @@ impl<T: Pod + Send + Sync> Tree<T> {
     ) {
         match self.nodes[at].kind() {
             Kind::Branch { axis, cut, upper } => {
-                added.sort_by_key(|(descriptor, _)| f32::from(descriptor[axis]) > cut);
                 let below =
-                    added.partition_point(|(descriptor, _)| f32::from(descriptor[axis]) <= cut);
+                    nodes::partition(added, |(descriptor, _)| f32::from(descriptor[axis]) <= cut);
                 let (here, (lower_added, upper_added)) =
                     (into.nodes.len(), added.split_at_mut(below));
                 into.nodes.push(Node::zeroed());
@@ -168,15 +168,17 @@ impl<T: Pod + Send + Sync> Parts<T> {
         let blocks = points.div_ceil(LANES);
         Self {
             nodes: Vec::new(),
-            blocks: Vec::with_capacity(blocks),
-            items: Vec::with_capacity(blocks * LANES),
+            blocks: memory::with_capacity(blocks),
+            items: memory::with_capacity(blocks * LANES),
         }
     }
 
     /// Adds a subtree over `points`.
     fn append(&mut self, points: &mut [(Descriptor, T)], control: &Control) {
         let rule = |points: &mut [_], ()| control.check().ok().and_then(|()| median_split(points));
-        self.nodes.extend(nodes::build(points, self.items.len(), (), &rule));
+        memory::extend(&mut self.nodes, nodes::build(points, self.items.len(), (), &rule));
+        memory::reserve(&mut self.blocks, points.len().div_ceil(LANES));
+        memory::reserve(&mut self.items, points.len().next_multiple_of(LANES));
         self.blocks.par_extend(points.par_chunks(LANES).with_min_len(1 << 10).map(|run| {
             let mut block = Block::zeroed();
             for (lane, (descriptor, _)) in run.iter().enumerate() {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::base::memory;
 use crate::base::simd::*;
 
 /// Nodes lie in depth-first order, so a branch's lower child is the next node.
@@ -85,6 +86,17 @@ pub struct Split {
     pub lower: usize,
 }
 
+/// Moves the points that are `lower` to the front, and counts them.
+pub fn partition<P>(points: &mut [P], lower: impl Fn(&P) -> bool) -> usize {
+    let mut count = 0;
+    for at in 0..points.len() {
+        let is_lower = lower(&points[at]);
+        points.swap(at, count);
+        count += usize::from(is_lower);
+    }
+    count
+}
+
 /// Builds the nodes over `points`, which `rule` reorders and divides until it returns `None`.
 /// Leaves count their points from `start`. A rule's `Cell` is whatever it hands down to its two
 /// children, such as their bounds.
@@ -102,7 +114,11 @@ pub fn build<P: Send, Cell: Send>(
     let lower = || build(lower, start, lower_cell, rule);
     let upper = || build(upper, start + split.lower, upper_cell, rule);
     let (lower, upper) = if count > 4096 { rayon::join(lower, upper) } else { (lower(), upper()) };
-    [&[Node::branch(split.axis, split.cut, 1 + lower.len())], &lower[..], &upper[..]].concat()
+    memory::concat(&[
+        &[Node::branch(split.axis, split.cut, 1 + lower.len())],
+        &lower[..],
+        &upper[..],
+    ])
 }
 
 /// Whether stored nodes form one tree of at most `max_depth` levels, whose leaves follow each other

@@ -1,13 +1,12 @@
 //! Everything that is kept of one view's picture and mask.
 
-use std::sync::OnceLock;
-
 use nalgebra::Matrix2;
 
 use super::shape::signature;
 use super::silhouette::{Silhouette, is_plain_template};
 use super::{ColourSamples, Cutout, EdgeBlock, Given, Shape, Template, outline};
 use crate::base::error::{Error, Result};
+use crate::base::lazy::Memo;
 use crate::base::threads::Control;
 use crate::geometry::{Point, Transform};
 use crate::store::Buffer;
@@ -26,7 +25,7 @@ pub struct Appearance {
     /// Whether it has an outline, and is nearly all of one colour within it.
     pub is_plain: bool,
     /// Made when a search first asks.
-    silhouette: OnceLock<Option<Box<Silhouette>>>,
+    silhouette: Memo<Option<Silhouette>>,
 }
 
 impl Appearance {
@@ -87,13 +86,13 @@ impl Appearance {
         templates: Vec<Template>,
     ) -> Self {
         let is_plain = shape.masked && is_plain_template(&templates[1.min(templates.len() - 1)]);
-        Self { shape, outline, templates, is_plain, silhouette: OnceLock::new() }
+        Self { shape, outline, templates, is_plain, silhouette: Memo::new() }
     }
 
     /// In the finest template's pixels, if the view is plain.
     pub fn silhouette(&self) -> Option<&Silhouette> {
-        let make = || Silhouette::of(self.finest()).map(Box::new);
-        self.is_plain.then(|| self.silhouette.get_or_init(make).as_deref())?
+        let make = || Box::new(Silhouette::of(self.finest()));
+        self.is_plain.then(|| self.silhouette.get_or_init(make).as_ref())?
     }
 
     /// The template at about one pixel per unit.

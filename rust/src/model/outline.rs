@@ -1,5 +1,6 @@
 //! The contour that detections draw: around the mask, or around all of its pieces if it has several.
 
+use crate::base::memory;
 use crate::geometry::contour::cracks;
 use crate::geometry::{Point, distance};
 
@@ -16,7 +17,7 @@ pub(super) fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: 
             && mask[y as usize * width + x as usize]
     };
     let flag = |x: isize, y: isize| ((y - top) * (right - left) + x - left) as usize;
-    let mut top_traced = vec![false; flag(left, bottom)];
+    let mut top_traced = memory::zeros::<bool>(flag(left, bottom));
     let mut pieces = Vec::new();
     // Each outer contour has a top edge at the start of some row's run of pixels.
     let row = |y: isize| &mask[y as usize * width..][bounds[0]..bounds[2]];

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::votes::{self, Votes};
 use crate::base::error::Result;
+use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::threads::with_scratch;
 use crate::geometry::{Place, Transform, distance};
@@ -90,11 +91,11 @@ pub fn gather_votes(
         }))
     });
     let harvests = harvests.collect::<Result<Vec<Harvest>>>()?;
-    let window_rows = harvests.iter().flat_map(|band| &band.window_rows).copied().collect();
+    let window_rows = memory::collect(harvests.iter().flat_map(|band| &band.window_rows).copied());
     trace.table("windows", named(&["x", "y", "angle", "size", "score"]), window_rows);
     let rows = harvests.iter().flat_map(|band| &band.votes.measured);
     trace.record("matches", rows.map(|(vote, features)| (vote, [&features[..]])), votes::features);
-    let votes: Vec<_> = harvests.iter().flat_map(|band| &band.votes.passed).copied().collect();
+    let votes = memory::collect(harvests.iter().flat_map(|band| &band.votes.passed).copied());
     trace.list("votes", &votes);
     Ok((votes, harvests.iter().map(|band| band.windows).sum()))
 }

@@ -1,9 +1,11 @@
 //! Recording what each stage of a search kept, for `explain` and for fitting the classifiers.
 
+#![expect(clippy::disallowed_types, reason = "no forked child sees the lock of one search")]
+
 use std::sync::{Mutex, PoisonError};
 
 use super::{Hypothesis, Stage};
-use crate::base::threads::lock;
+use crate::base::memory;
 use crate::model::Gallery;
 
 /// The view's row; the centre, angle and length of its box in the scene; the stage's log odds; the
@@ -27,7 +29,11 @@ impl<'a> Trace<'a> {
 
     pub fn table(&self, name: &'static str, columns: Vec<String>, values: Vec<f32>) {
         if let Some(stages) = &self.stages {
-            lock(stages).push(Stage { name, columns, values });
+            stages.lock().unwrap_or_else(PoisonError::into_inner).push(Stage {
+                name,
+                columns,
+                values,
+            });
         }
     }
 
@@ -67,7 +73,10 @@ impl<'a> Trace<'a> {
                 m.m22,
             ];
             if row.iter().all(|value| value.is_finite()) {
-                values.extend(row.iter().chain(features.into_iter().flatten()));
+                memory::extend(
+                    &mut values,
+                    row.iter().chain(features.into_iter().flatten()).copied(),
+                );
             }
         }
         self.table(name, [named(&COLUMNS), names()].concat(), values);

@@ -1,11 +1,10 @@
-//! A shared, immutable array that lives in memory or in a mapped file.
+//! A shared, immutable array, which may be a part of a larger one.
 
 use std::any::Any;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use memmap2::Mmap;
 
 #[derive(Clone)]
 pub struct Buffer<T> {
@@ -40,13 +39,6 @@ impl<T: Send + Sync + 'static> From<Vec<T>> for Buffer<T> {
 impl<T: Send + Sync + 'static> Default for Buffer<T> {
     fn default() -> Self {
         Vec::new().into()
-    }
-}
-
-impl From<Mmap> for Buffer<u8> {
-    fn from(map: Mmap) -> Self {
-        let owner = Arc::new(map);
-        Self { items: &owner[..], owner }
     }
 }
 

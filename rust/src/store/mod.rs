@@ -1,17 +1,21 @@
-//! The model file: one safetensors file, checksummed, and memory-mapped on load.
+//! The model file: one safetensors file, with a checksum.
 //!
 //! `docs/model-format.md` describes the tensors.
 
 mod buffer;
 mod reader;
+mod replace;
 mod writer;
 
 pub use buffer::Buffer;
 pub use reader::Reader;
-pub use writer::{Writer, replace_file};
+pub use replace::replace_file;
+pub use writer::Writer;
 
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::base::error::Result;
 
 const FORMAT: &str = "coherency-rs";
 /// Raise this when a release writes something that an earlier one cannot read.
@@ -19,11 +23,14 @@ const VERSION: u32 = 2;
 /// Safetensors puts byte tensors last, by name, so this one ends the file.
 const CHECKSUM: &str = "~checksum";
 const CHECKSUM_BYTES: usize = 8;
+const PART_BYTES: usize = 1 << 20;
 
-/// XXH3 of the XXH3s of each megabyte, so that threads can share the work.
-fn checksum(bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
-    let parts: Vec<_> = bytes.par_chunks(1 << 20).map(|part| xxh3_64(part).to_le_bytes()).collect();
-    xxh3_64(parts.as_flattened()).to_le_bytes()
+/// XXH3 of the XXH3s of each part of [`PART_BYTES`], so that threads can share the work.
+fn checksum<'a>(
+    parts: impl IndexedParallelIterator<Item = Result<&'a [u8]>>,
+) -> Result<[u8; CHECKSUM_BYTES]> {
+    let sums: Vec<_> = parts.map(|part| Ok(xxh3_64(part?).to_le_bytes())).collect::<Result<_>>()?;
+    Ok(xxh3_64(sums.as_flattened()).to_le_bytes())
 }
 
 fn spans_of(name: &str) -> String {

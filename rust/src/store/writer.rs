@@ -1,15 +1,17 @@
-//! Collecting tensors, and putting a file in place so that a crash leaves the old one whole.
+//! Collecting tensors into the bytes of a model file.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::io::Write;
-use std::path::Path;
+use std::io;
 
 use bytemuck::Pod;
-use safetensors::{Dtype, View};
+use rayon::prelude::*;
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{CHECKSUM, CHECKSUM_BYTES, FORMAT, VERSION, checksum, spans_of};
+use super::{CHECKSUM, CHECKSUM_BYTES, FORMAT, PART_BYTES, VERSION, checksum, spans_of};
 use crate::base::error::Result;
+use crate::base::memory;
 
 /// Records of one type, as rows of unsigned words as wide as the type's alignment.
 struct Tensor<'a> {
@@ -18,22 +20,7 @@ struct Tensor<'a> {
     parts: Vec<Cow<'a, [u8]>>,
 }
 
-impl View for Tensor<'_> {
-    fn dtype(&self) -> Dtype {
-        self.dtype
-    }
-
-    fn shape(&self) -> &[usize] {
-        &self.shape
-    }
-
-    fn data(&self) -> Cow<'_, [u8]> {
-        match &self.parts[..] {
-            [only] => Cow::Borrowed(only),
-            parts => parts.concat().into(),
-        }
-    }
-
+impl Tensor<'_> {
     fn data_len(&self) -> usize {
         self.parts.iter().map(|part| part.len()).sum()
     }
@@ -95,37 +82,32 @@ impl<'a> Writer<'a> {
         self.text("format", FORMAT.into());
         self.text("version", VERSION.to_string());
         self.tensor(CHECKSUM, &[0u8; CHECKSUM_BYTES]);
-        let mut bytes = safetensors::serialize(self.tensors, Some(self.texts))
-            .map_err(std::io::Error::other)?;
-        // The library lists the texts in a random order. Sorted, equal models give equal files.
-        let (length, rest) =
-            bytes.split_first_chunk_mut().expect("a header starts with its length");
-        let header = &mut rest[..u64::from_le_bytes(*length) as usize];
-        let sorted = serde_json::from_slice::<serde_json::Value>(header)
-            .map_err(std::io::Error::other)?
-            .to_string();
-        header[..sorted.len()].copy_from_slice(sorted.as_bytes());
+        // The library's own writer has no way to fail for want of memory. As there, wider types
+        // come first, which aligns every tensor.
+        self.tensors.sort_by(|a, b| b.1.dtype.cmp(&a.1.dtype).then(a.0.cmp(&b.0)));
+        let header = self.header().map_err(io::Error::other)?;
+        let length = (header.len() as u64).to_le_bytes();
+        let mut parts = vec![&length[..], &header];
+        parts.extend(self.tensors.iter().flat_map(|(_, tensor)| &tensor.parts).map(|part| &**part));
+        let mut bytes = memory::concat(&parts);
         let end = bytes.len() - CHECKSUM_BYTES;
-        let sum = checksum(&bytes[..end]);
-        bytes[end..].copy_from_slice(&sum);
+        let (body, sum) = bytes.split_at_mut(end);
+        sum.copy_from_slice(&checksum(body.par_chunks(PART_BYTES).map(Ok))?);
         Ok(bytes)
     }
-}
 
-/// Writes beside `path`, flushes to the disk, then renames. A model that has the old file mapped
-/// keeps reading the old contents. A link is followed, and the old file's permissions are kept.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let create = |name: &Path| std::fs::File::create_new(name);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-    if let Ok(old) = path.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
+    fn header(&self) -> std::result::Result<Vec<u8>, safetensors::SafeTensorError> {
+        let mut end = 0;
+        let infos = self.tensors.iter().map(|(name, tensor)| {
+            let data_offsets = (end, end + tensor.data_len());
+            end = data_offsets.1;
+            let (dtype, shape) = (tensor.dtype, tensor.shape.into());
+            (name.clone(), TensorInfo { dtype, shape, data_offsets })
+        });
+        let metadata = Metadata::new(Some(self.texts.clone()), infos.collect())?;
+        // A `Value` sorts its keys, so that equal models give equal files.
+        let mut header = serde_json::to_value(metadata)?.to_string().into_bytes();
+        header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
+        Ok(header)
     }
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map_err(|failure| failure.error)?;
-    // This makes the rename itself last. Not every system can do it, and the file is whole anyway.
-    let _ =
-        std::fs::File::open(path.parent().unwrap_or(&path)).and_then(|folder| folder.sync_all());
-    Ok(())
 }

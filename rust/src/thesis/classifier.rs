@@ -6,6 +6,7 @@ use super::describe::Describer;
 use super::miniature::{Label, Miniature};
 use super::options::{BasisSource, Options};
 use crate::base::error::{Result, damaged};
+use crate::base::memory;
 use crate::base::threads::Control;
 use crate::store::{Reader, Writer};
 use crate::thesis::descriptor::channel::Space;
@@ -92,7 +93,7 @@ impl Classifiers {
                     orientation: w.orientation,
                 });
                 Ok(Batch {
-                    items: labels.map(Label::pack).collect(),
+                    items: memory::collect(labels.map(Label::pack)),
                     descriptors: described.descriptors,
                 })
             };

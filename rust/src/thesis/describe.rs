@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::options::Options;
 use crate::base::error::{Error, Result};
+use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::threads::Control;
 use crate::image::{Pixels, Plane};
@@ -101,7 +102,10 @@ impl Describer {
         };
         let runs = places.par_chunks(RUN).enumerate().map(describe).collect::<Result<Vec<_>>>()?;
         let (windows, descriptors): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
-        Ok(Described { windows: windows.concat(), descriptors: descriptors.concat() })
+        Ok(Described {
+            windows: memory::concat(&windows),
+            descriptors: memory::concat(&descriptors),
+        })
     }
 }
 
@@ -129,7 +133,7 @@ fn encode<S: Simd>(
         let vector =
             encoder.encode(simd, &strip, places[window.place as usize], window.orientation);
         match &mut sink {
-            Sink::Vectors(vectors) => vectors.extend_from_slice(vector),
+            Sink::Vectors(vectors) => memory::extend(vectors, vector.iter().copied()),
             Sink::Descriptors(basis, descriptors) => basis.project(simd, vector, descriptors),
         }
     }

@@ -1,5 +1,6 @@
 //! The shape of Parks's circular windows, and the grid on which they lie (section 3.1).
 
+use crate::base::memory;
 use std::ops::Range;
 
 /// A pixel, or a step between pixels: x, then y.
@@ -35,7 +36,7 @@ impl Disc {
     ) -> Vec<Place> {
         let along = |end: usize| (self.radius..end as i32 - self.radius).step_by(spacing);
         let rows = along(height).filter(|&y| rows.contains(&(y as usize)));
-        rows.flat_map(|y| along(width).map(move |x| [x, y])).collect()
+        memory::collect(rows.flat_map(|y| along(width).map(move |x| [x, y])))
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use crate::base::memory;
 use crate::geometry::{Point, Transform, angle_between, distance};
 use crate::thesis::coherency::claim::{Claim, Set, scene_from_offset};
 use crate::thesis::descriptor::histogram::parabola_peak;
@@ -138,7 +139,10 @@ impl Widths {
             if smaller.is_empty() {
                 return largest;
             }
-            largest.sets.extend(smaller.into_iter().flat_map(|estimate| estimate.sets));
+            memory::extend(
+                &mut largest.sets,
+                smaller.into_iter().flat_map(|estimate| estimate.sets),
+            );
             Estimate::of(largest.sets, bins)
         };
         loop {

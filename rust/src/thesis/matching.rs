@@ -8,6 +8,7 @@ use super::Index;
 use super::classifier::{Classifier, Classifiers};
 use super::miniature::Label;
 use crate::base::error::{Error, Result};
+use crate::base::memory;
 use crate::base::threads::Control;
 use crate::image::Plane;
 use crate::model::Gallery;
@@ -81,14 +82,14 @@ impl<'a> Matcher<'a> {
                 top..top + rows,
                 self.index.options.search_spacing,
             );
-            let mut alive: Vec<Window> =
-                places.into_iter().map(|place| Window { place, answers: [0; 3] }).collect();
+            let mut alive =
+                memory::collect(places.into_iter().map(|place| Window { place, answers: [0; 3] }));
             let mut answers = Vec::new();
             for (channel, classifier) in classifiers.0.iter().enumerate() {
                 if channel == 2 {
-                    windows
-                        .iter_mut()
-                        .for_each(|all| all.extend(alive.iter().map(|window| window.place)));
+                    windows.iter_mut().for_each(|all| {
+                        memory::extend(all, alive.iter().map(|window| window.place))
+                    });
                     // Where two channels share no coherent pair, the third cannot make a set.
                     let has_pair = |window: &Window,
                                     [first, second, _]: [&[Claim]; 3],
@@ -103,7 +104,7 @@ impl<'a> Matcher<'a> {
             let sets = |window: &Window, candidates: [&[Claim]; 3], sets: &mut Vec<Set>| {
                 let before = sets.len();
                 coherent_sets(candidates, &within, self.index.options.channel_sets, |claim| {
-                    sets.push(Set { place: window.place, claim })
+                    memory::push(sets, Set { place: window.place, claim })
                 });
                 if total.fetch_add(sets.len() - before, Relaxed) > MAX_SETS {
                     let advice =
@@ -114,7 +115,7 @@ impl<'a> Matcher<'a> {
                 }
                 Ok(())
             };
-            map.extend(self.with_candidates(&alive, &answers, &sets)?);
+            memory::extend(&mut map, self.with_candidates(&alive, &answers, &sets)?);
         }
         Ok(map)
     }
@@ -127,9 +128,10 @@ impl<'a> Matcher<'a> {
         rgb: &[Plane; 3],
         alive: &mut Vec<Window>,
     ) -> Result<Answers> {
-        let places: Vec<Place> = alive.iter().map(|window| window.place).collect();
+        let places = memory::collect(alive.iter().map(|window| window.place));
         let described = classifier.describer.describe(rgb, &places, false, self.control)?;
-        *alive = described.windows.iter().map(|window| alive[window.place as usize]).collect();
+        *alive =
+            memory::collect(described.windows.iter().map(|window| alive[window.place as usize]));
         (0..).zip(alive).for_each(|(at, window)| window.answers[channel] = at);
         Ok(Answers {
             orientations: described.windows.iter().map(|window| window.orientation).collect(),
@@ -166,7 +168,7 @@ impl<'a> Matcher<'a> {
             }
             Ok(made)
         };
-        Ok(windows.par_chunks(RUN).map(run).collect::<Result<Vec<_>>>()?.concat())
+        Ok(memory::concat(&windows.par_chunks(RUN).map(run).collect::<Result<Vec<_>>>()?))
     }
 
     /// What a learned window says about a scene's window that has `orientation`.

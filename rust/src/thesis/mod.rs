@@ -18,11 +18,12 @@ pub mod options;
 mod search;
 mod trace;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use crate::base::error::{Error, Result, check_stored};
+use crate::base::lazy::Memo;
 use crate::base::threads::Control;
 use crate::model::{Gallery, Given};
 use crate::store::{Reader, Writer};
@@ -41,7 +42,7 @@ pub struct Index {
     /// The views in colour, and then the grey ones, whose channels are descriptors (section 7.2).
     classifiers: [Classifiers; 2],
     /// Every view as grey. It is made when the first grey scene comes, and is not saved.
-    all_grey: Arc<OnceLock<Classifiers>>,
+    all_grey: Arc<Memo<Classifiers>>,
 }
 
 const TENSORS: [&str; 2] = ["thesis.colour", "thesis.grey"];
@@ -155,15 +156,12 @@ impl Index {
                 .filter(|classifiers| !classifiers.is_empty())
                 .collect());
         }
-        // Two searches may both make it. Waiting for the other could deadlock the pool.
-        if self.all_grey.get().is_none() {
+        let all_grey = self.all_grey.get_or_try_init(|| {
             let all: Vec<Numbered> = self.miniatures.iter().enumerate().collect();
             let untaught = Classifiers::untaught(Space::Descriptors, &self.options, &all, control)?;
-            let _ = self
-                .all_grey
-                .set(untaught.edited(&self.options, &Some, &all, all.len(), control)?.0);
-        }
-        Ok(Vec::from_iter(self.all_grey.get()))
+            Result::Ok(Box::new(untaught.edited(&self.options, &Some, &all, all.len(), control)?.0))
+        })?;
+        Ok(vec![all_grey])
     }
 
     pub fn window_count(&self, row: u32) -> u32 {

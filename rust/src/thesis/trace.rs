@@ -1,9 +1,13 @@
 //! The tables of what each stage kept, for `explain`.
 
+use crate::base::memory;
 use crate::geometry::{Point, Transform};
 use crate::search::Stage;
 use crate::thesis::coherency::claim::{Claim, Set};
 use crate::thesis::majority::Estimate;
+
+/// Those of the clusters, the widest stage.
+const MAX_COLUMNS: usize = 11;
 
 /// Places and sizes are in pixels of the scene.
 pub struct Trace {
@@ -37,12 +41,13 @@ impl Trace {
 
     pub fn window(&mut self, shrink: f32, place: Point) {
         let [x, y] = Transform::resize(shrink).apply(place);
-        self.stages[0].values.extend([x, y, shrink]);
+        memory::extend(&mut self.stages[0].values, [x, y, shrink]);
     }
 
     fn row(&mut self, stage: usize, shrink: f32, place: Point, c: &Claim, rest: &[f32]) {
         let ([x, y], values) =
             (Transform::resize(shrink).apply(place), &mut self.stages[stage].values);
+        memory::reserve(values, MAX_COLUMNS);
         values.extend([
             x,
             y,

@@ -5,8 +5,7 @@
 //! fewer components. The last bytes hold all that depends on colour, so that zeroing them gives
 //! the descriptor of the same window in a grey picture. Sixteen windows are described at a time.
 
-use std::sync::LazyLock;
-
+use crate::base::lazy::Lazy;
 use crate::base::simd::*;
 use crate::image::{Image, Located, brightness, chromaticity};
 use crate::kdtree::bytes::{AXES, Descriptor};
@@ -36,7 +35,7 @@ struct Basis {
     chroma: [[f32; CHROMA_AXES]; SAMPLES],
 }
 
-static BASIS: LazyLock<Basis> = LazyLock::new(|| {
+static BASIS: Lazy<Basis> = Lazy::new(|| {
     #[derive(serde::Deserialize)]
     struct Stored {
         luma: Vec<[f32; LUMA_AXES]>,

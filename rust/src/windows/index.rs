@@ -3,8 +3,9 @@
 //! Adding and removing only note the change. The next search or save works all such notes into
 //! the trees at once, so a thousand additions in a row cost one build.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -12,7 +13,8 @@ use super::learn::{self, REVISION};
 use super::origin::{Origin, SLANTS};
 use super::plan::Plan;
 use crate::base::error::{Result, check_stored};
-use crate::base::threads::{Control, lock};
+use crate::base::memory;
+use crate::base::threads::Control;
 use crate::kdtree::bytes::{Descriptor, Tree};
 use crate::model::Gallery;
 use crate::store::{Reader, Writer};
@@ -29,7 +31,7 @@ pub type Trees = Vec<Tree<Origin>>;
 pub struct Index {
     /// The number of windows of each row.
     pub counts: Vec<u32>,
-    state: Mutex<State>,
+    state: ArcSwap<State>,
 }
 
 #[derive(Clone)]
@@ -48,10 +50,10 @@ pub struct Ready {
     wear: [u64; 2],
     pub probes: Vec<Probes>,
     /// Trees made for the latest few kinds of search: of a grey picture, or for a few objects.
-    special: Mutex<Vec<(Purpose, Arc<Trees>)>>,
+    special: ArcSwap<Vec<(Purpose, Arc<Trees>)>>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Purpose {
     in_colour: bool,
     objects: Option<Vec<u32>>,
@@ -72,7 +74,7 @@ impl Default for Index {
         let trees = [(); 2].map(|()| Tree::new(Vec::new()));
         Self {
             counts: Vec::new(),
-            state: State::settled(Ready::new(&Gallery::default(), trees, [0; 2])).into(),
+            state: State::settled(Ready::new(&Gallery::default(), trees, [0; 2])).shared(),
         }
     }
 }
@@ -85,6 +87,10 @@ impl State {
             fresh: Vec::new(),
             changed: false,
         }
+    }
+
+    fn shared(self) -> ArcSwap<Self> {
+        ArcSwap::from_pointee(self)
     }
 
     fn renumbered(&self, new_row: impl Fn(u32) -> Option<u32>) -> Self {
@@ -128,10 +134,10 @@ impl Index {
         let mut counts = self.counts.clone();
         counts.resize(after.views.len(), 0);
         learned.iter().for_each(|(row, windows)| counts[*row as usize] = windows.len() as u32);
-        let state = lock(&self.state).clone();
+        let state = self.state.load_full();
         let mut state = state.renumbered(|row| due.binary_search(&row).is_err().then_some(row));
         state.fresh.extend(learned);
-        Ok(Self { counts, state: state.into() })
+        Ok(Self { counts, state: state.shared() })
     }
 
     /// The index once each row has moved as stated, or gone.
@@ -143,19 +149,17 @@ impl Index {
             .filter(|(_, row)| row.is_some())
             .map(|(&count, _)| count)
             .collect();
-        let state = lock(&self.state).clone();
-        Self { counts, state: state.renumbered(|row| moved[row as usize]).into() }
+        let state = self.state.load_full();
+        Self { counts, state: state.renumbered(|row| moved[row as usize]).shared() }
     }
 
     /// Threads that get here together each do the work, with the same result, rather than wait.
     pub fn ready(&self, gallery: &Gallery, control: &Control) -> Result<Arc<Ready>> {
-        let mut state = {
-            let state = lock(&self.state);
-            if !state.changed {
-                return Ok(state.base.clone());
-            }
-            state.clone()
-        };
+        let before = self.state.load_full();
+        if !before.changed {
+            return Ok(before.base.clone());
+        }
+        let mut state = State::clone(&before);
         state.fresh.sort_by_key(|&(row, _)| row);
         let keep = |origin: Origin| Some(origin.of(state.moved[origin.view as usize]?));
         let mut wear = state.base.wear;
@@ -173,7 +177,7 @@ impl Index {
             wear[kind] =
                 wear[kind].saturating_add((added + old.len().abs_diff(total - added)) as u64);
             let rebuild = wear[kind] as f32 >= WORN * total as f32;
-            let mut points = Vec::with_capacity(if rebuild { total } else { added });
+            let mut points = memory::with_capacity(if rebuild { total } else { added });
             if rebuild {
                 points.extend(old.points(keep));
                 wear[kind] = 0;
@@ -187,11 +191,8 @@ impl Index {
         });
         control.check()?;
         let settled = State::settled(Ready::new(gallery, trees, wear));
-        let mut state = lock(&self.state);
-        if state.changed {
-            *state = settled;
-        }
-        Ok(state.base.clone())
+        self.state.compare_and_swap(&before, Arc::new(settled));
+        Ok(self.state.load().base.clone())
     }
 
     pub fn read(reader: &Reader, gallery: &Gallery, control: &Control) -> Result<Self> {
@@ -214,7 +215,7 @@ impl Index {
                 && wear.len() == 1,
             "windows",
         )?;
-        Ok(Self { counts, state: State::settled(Ready::new(gallery, trees, wear[0])).into() })
+        Ok(Self { counts, state: State::settled(Ready::new(gallery, trees, wear[0])).shared() })
     }
 
     /// `ready` is what [`Self::ready`] gave.
@@ -234,7 +235,7 @@ impl Ready {
             .with_min_len(256)
             .map(|view| vectorised!(simd => Probes::new(simd, view.object, &view.look)))
             .collect();
-        Self { trees, wear, probes, special: Mutex::default() }
+        Self { trees, wear, probes, special: ArcSwap::default() }
     }
 
     /// The trees for descriptors with their colour and without it, to find `objects` in a picture.
@@ -255,7 +256,7 @@ impl Ready {
             return Ok(Arc::new(self.trees.to_vec()));
         }
         let purpose = Purpose { in_colour, objects: objects.map(<[u32]>::to_vec) };
-        if let Some((_, trees)) = lock(&self.special).iter().find(|(known, _)| *known == purpose) {
+        if let Some((_, trees)) = self.special.load().iter().find(|(known, _)| *known == purpose) {
             return Ok(trees.clone());
         }
         let wanted: Vec<bool> = gallery
@@ -267,17 +268,17 @@ impl Ready {
             self.trees[kind].points(|origin| wanted[origin.view as usize].then_some(origin))
         };
         let points = if in_colour {
-            [points(0).collect(), points(1).collect()]
+            [memory::collect(points(0)), memory::collect(points(1))]
         } else {
             let stripped =
                 points(0).map(|(descriptor, origin)| (without_colour(descriptor), origin));
-            [Vec::new(), stripped.chain(points(1)).collect()]
+            [Vec::new(), memory::collect(stripped.chain(points(1)))]
         };
         let trees = Arc::new(points.map(|points| Tree::stoppable(points, control)).to_vec());
         control.check()?;
-        let mut special = lock(&self.special);
-        special.truncate(REMEMBERED - 1);
-        special.insert(0, (purpose, trees.clone()));
+        let latest = [(purpose, trees.clone())];
+        self.special
+            .rcu(|old| Vec::from_iter(latest.iter().chain(&**old).take(REMEMBERED).cloned()));
         Ok(trees)
     }
 }

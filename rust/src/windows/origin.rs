@@ -1,11 +1,11 @@
 //! What the tree keeps with a learned window, in twelve bytes, and the pose that a match implies.
 
 use std::f32::consts::{PI, SQRT_2, TAU};
-use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::{Matrix2, Rotation2};
 
+use crate::base::lazy::Lazy;
 use crate::geometry::{Point, Transform};
 use crate::model::STEPS_PER_UNIT;
 use crate::windows::selection::Window;
@@ -22,7 +22,7 @@ struct Tables {
     turns: [Point; 256],
 }
 
-static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables {
+static TABLES: Lazy<Tables> = Lazy::new(|| Tables {
     slants: std::array::from_fn(|slant| {
         let (ratio, direction) = match slant {
             0 => (1.0, 0.0),

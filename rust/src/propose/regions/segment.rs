@@ -4,6 +4,7 @@
 //! are compared with the mean and not with their neighbours, so a gentle slope cannot lead a region
 //! out of its object. Each pixel joins one region, which makes a pass linear in the picture.
 
+use crate::base::memory;
 use crate::geometry::Place;
 use crate::geometry::complex::Point;
 use crate::geometry::contour::Contour;
@@ -98,7 +99,7 @@ pub fn find(
             };
             region.sharp = region.probe_contour();
             if region.sharpness(0.5, 1.0) >= MIN_SHARP_SHARE {
-                regions.push(region);
+                memory::push(&mut regions, region);
             }
         }
         flood.finish();
@@ -116,11 +117,11 @@ fn seeds(picture: &ByteImage, tolerance: u8) -> Vec<usize> {
             let steps = around.map(|other| distance(pixels[other], pixels[index]));
             let step = steps.into_iter().fold(0, u8::max);
             if step <= tolerance {
-                ranks[usize::from(step > tolerance / 2)].push(index);
+                memory::push(&mut ranks[usize::from(step > tolerance / 2)], index);
             }
         }
     }
-    ranks.concat()
+    memory::concat(&ranks)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -142,7 +143,7 @@ struct Flood<'a> {
 impl<'a> Flood<'a> {
     fn new(picture: &'a ByteImage, tolerance: u8) -> Self {
         let width = picture.width;
-        let mut states = vec![State::Taken; picture.pixels.len()];
+        let mut states = memory::filled(State::Taken, picture.pixels.len());
         for y in 1..picture.height - 1 {
             states[y * width + 1..(y + 1) * width - 1].fill(State::Free);
         }
@@ -194,7 +195,7 @@ impl<'a> Flood<'a> {
             end += 1;
         }
         self.states[start..end].fill(State::Growing);
-        self.runs.push((start, end));
+        memory::push(&mut self.runs, (start, end));
         end
     }
 

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::claim::{Claim, SLACK, Set, Tolerance, scene_from_offset};
 use crate::base::error::Result;
+use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::threads::Control;
 
@@ -38,7 +39,7 @@ struct Lanes {
 
 impl Ring {
     pub fn filter(&self, map: &[Set], control: &Control) -> Result<Vec<Set>> {
-        let places: Vec<&[Set]> = map.chunk_by(|a, b| a.place == b.place).collect();
+        let places = memory::collect(map.chunk_by(|a, b| a.place == b.place));
         let filter = |part: &[&[Set]]| {
             let (mut around, mut kept) = (Vec::new(), Vec::new());
             for here in part {
@@ -47,13 +48,13 @@ impl Ring {
                 for set in here.iter().filter(|_| occupied >= self.min_places) {
                     control.check()?;
                     if vectorised!(simd => self.enough_agree(simd, &set.claim, &around, needed)) {
-                        kept.push(*set);
+                        memory::push(&mut kept, *set);
                     }
                 }
             }
             Ok(kept)
         };
-        Ok(places.par_chunks(256).map(filter).collect::<Result<Vec<_>>>()?.concat())
+        Ok(memory::concat(&places.par_chunks(256).map(filter).collect::<Result<Vec<_>>>()?))
     }
 
     /// Copies the sets on the ring into `around`. Returns their number, and that of their places.

@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::words::{MAX_AXES, Row};
+use crate::base::memory;
 use crate::base::simd::LANES;
 use crate::kdtree::nodes::{Kind, Node};
 use crate::store::Buffer;
@@ -66,12 +67,13 @@ impl Fans {
             Kind::Leaf(slots) => Some(Loose::leaf(slots, rows, pairs)),
             Kind::Branch { .. } => None,
         };
-        let leaves: Vec<Option<Loose>> = nodes.par_iter().map(leaf).collect();
+        let leaves = memory::par_collect(nodes.par_iter().map(leaf));
         let (mut boxes, mut links) = (Vec::new(), Vec::new());
         let mut close = |subtrees: &[Loose]| {
             let mut all =
                 Loose { link: Link { start: links.len() as u32, count: 0 }, ..Loose::NONE };
             let first = boxes.len();
+            memory::reserve(&mut boxes, pairs);
             boxes.resize(first + pairs, <[Row; 2]>::zeroed());
             for lane in 0..LANES {
                 let Loose { low, high, .. } = subtrees.get(lane).unwrap_or(&Loose::NONE);
@@ -82,7 +84,10 @@ impl Fans {
                         (all.low[axis].min(low[axis]), all.high[axis].max(high[axis]));
                 }
             }
-            links.push(std::array::from_fn(|lane| subtrees.get(lane).unwrap_or(&Loose::NONE).link));
+            memory::push(
+                &mut links,
+                std::array::from_fn(|lane| subtrees.get(lane).unwrap_or(&Loose::NONE).link),
+            );
             all
         };
         // In reverse depth-first order, a branch finds its two sides on top of the stack.

@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use super::fans::Link;
 use super::words::{Row, Tree};
 use crate::base::error::Result;
+use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::threads::Control;
 use crate::kdtree::nodes::Kind;
@@ -57,17 +58,18 @@ impl Tree {
     pub fn search(&self, queries: &[i16], wanted: Wanted, control: &Control) -> Result<Neighbours> {
         let count = wanted.neighbours.clamp(1, MAX_NEIGHBOURS);
         let homes = queries.par_chunks_exact(self.width).enumerate();
-        let mut order: Vec<u64> =
-            homes.map(|(at, query)| (self.home(query) as u64) << 32 | at as u64).collect();
+        let mut order = memory::par_collect(
+            homes.map(|(at, query)| (self.home(query) as u64) << 32 | at as u64),
+        );
         order.par_sort_unstable();
-        let mut items = vec![0; order.len() * count];
+        let mut items = memory::zeros(order.len() * count);
         order.par_chunks(RUN).zip(items.par_chunks_mut(RUN * count)).try_for_each(|(order, items)| {
             vectorised!(simd => self.search_run(simd, queries, order, Wanted { neighbours: count, ..wanted }, items, control))?;
             // Fetched apart from the search, the items' cache misses overlap.
             items.iter_mut().for_each(|slot| *slot = self.items.get(*slot as usize).copied().unwrap_or(NO_ITEM));
             Result::Ok(())
         })?;
-        let mut ranks = vec![0; order.len()];
+        let mut ranks = memory::zeros(order.len());
         (0..).zip(order).for_each(|(rank, entry)| ranks[entry as u32 as usize] = rank);
         Ok(Neighbours { items, ranks, count })
     }

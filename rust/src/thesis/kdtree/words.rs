@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::fans::Fans;
 use crate::base::error::{Result, check_stored};
+use crate::base::memory;
 use crate::base::simd::LANES;
 use crate::base::threads::Control;
 use crate::kdtree::nodes::{self, Kind, Node, Split};
@@ -138,7 +139,7 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
     const PAIRS: usize = WIDTH / 2;
 
     fn run(old: &'a Tree, keep: Keep<'a>, added: Vec<Batch>, control: &'a Control) -> Result<Tree> {
-        let mut points = Vec::with_capacity(added.iter().map(|batch| batch.items.len()).sum());
+        let mut points = memory::with_capacity(added.iter().map(|batch| batch.items.len()).sum());
         for batch in added {
             points
                 .extend(batch.descriptors.as_chunks::<WIDTH>().0.iter().copied().zip(batch.items));
@@ -152,7 +153,7 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
         control.check()?;
         if !nodes::are_sound(&edit.nodes, WIDTH, edit.items.len(), MAX_DEPTH) {
             (edit.nodes, edit.rows, edit.items) = Default::default();
-            points.extend(edit.survivors(old.leaves().flatten()));
+            memory::extend(&mut points, edit.survivors(old.leaves().flatten()));
             edit.append(&mut points);
         }
         control.check()?;
@@ -160,8 +161,8 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
     }
 
     fn reserve(&mut self, slots: usize) {
-        self.items.reserve(slots);
-        self.rows.reserve(slots / LANES * Self::PAIRS);
+        memory::reserve(&mut self.items, slots);
+        memory::reserve(&mut self.rows, slots / LANES * Self::PAIRS);
     }
 
     fn survivors(&self, slots: impl Iterator<Item = usize>) -> impl Iterator<Item = Point<WIDTH>> {
@@ -185,6 +186,7 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
             }
             Kind::Leaf(slots) => {
                 let start = self.items.len();
+                self.reserve(slots.len() + LEAF_POINTS + LANES);
                 self.items.extend(
                     self.old.items[slots.clone()].iter().map_while(|&item| (self.keep)(item)),
                 );
@@ -198,8 +200,8 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
                     self.close_leaf(start, added);
                 } else {
                     self.items.truncate(start);
-                    let mut points: Vec<_> =
-                        self.survivors(slots).chain(added.iter().copied()).collect();
+                    let mut points =
+                        memory::collect(self.survivors(slots).chain(added.iter().copied()));
                     self.append(&mut points);
                 }
             }
@@ -213,6 +215,7 @@ impl<'a, const WIDTH: usize> Edit<'a, WIDTH> {
         };
         let built = nodes::build(points, 0, bounds(points), &rule);
         self.reserve(points.len() + built.len().div_ceil(2) * LANES);
+        memory::reserve(&mut self.nodes, built.len());
         for node in built {
             match node.kind() {
                 Kind::Leaf(range) if self.control.check().is_ok() => {
@@ -252,13 +255,7 @@ fn bounds<const WIDTH: usize>(points: &[Point<WIDTH>]) -> Bounds<WIDTH> {
 
 /// Moves the points at or below `cut` to the front, and counts them.
 fn partition<const WIDTH: usize>(points: &mut [Point<WIDTH>], axis: usize, cut: i16) -> usize {
-    let mut below = 0;
-    for at in 0..points.len() {
-        let is_below = points[at].0[axis] <= cut;
-        points.swap(at, below);
-        below += usize::from(is_below);
-    }
-    below
+    nodes::partition(points, |(descriptor, _)| descriptor[axis] <= cut)
 }
 
 /// The axis of greatest variance among every `step`th point; `None` if those are all equal.
