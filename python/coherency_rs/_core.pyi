@@ -11,8 +11,11 @@ from coherency_rs.errors import InternalError
 
 #: C-contiguous and aligned, (H, W, 1|3|4), finite and not negative. A fourth channel is ignored.
 _Pixels: TypeAlias = NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.float32]
-#: Object name, a label for error messages, pixels, C-contiguous (H, W) mask, azimuth, elevation.
-_View: TypeAlias = tuple[str, str, _Pixels, NDArray[np.bool_] | None, float | None, float | None]
+#: A C-contiguous (H, W) mask, or else a box in whole pixels; and whether the core is to work out
+#: what in that box is the object.
+_Marking: TypeAlias = tuple[NDArray[np.bool_] | None, tuple[int, int, int, int] | None, bool]
+#: Object name, a label for error messages, pixels, marking, azimuth, elevation.
+_View: TypeAlias = tuple[str, str, _Pixels, _Marking, float | None, float | None]
 
 @type_check_only
 class _ViewTable(TypedDict):
@@ -20,7 +23,7 @@ class _ViewTable(TypedDict):
 
     object: NDArray[np.uint32]  # index into `Engine.names`
     size: NDArray[np.uint32]  # (n, 2): width and height of the picture as it was given
-    box: NDArray[np.float64]  # (n, 4): outer edges x0, y0, x1, y1 of the mask's box
+    box: NDArray[np.float64]  # (n, 4): outer edges x0, y0, x1, y1 of the box given, or the mask's
     viewpoint: NDArray[np.float64]  # (n, 2): azimuth and elevation, NaN where absent
     scales: NDArray[np.float64]  # (n, 3): least and greatest with windows, and the finest kept
     windows: NDArray[np.uint32]  # how many were learned

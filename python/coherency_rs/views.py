@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from coherency_rs._base import checks
-from coherency_rs._base.geometry import Box
+from coherency_rs._base.geometry import Box, box_slices
 from coherency_rs._io.folders import is_folder, is_picture_file, list_files, masked_stem
 from coherency_rs._io.pictures import (
     Mask,
@@ -24,8 +24,11 @@ from coherency_rs._io.pictures import (
     threshold,
 )
 from coherency_rs._masks.cutout import cut_out
-from coherency_rs._masks.shapes import box_mask, polygon_mask
+from coherency_rs._masks.shapes import StatedSize, box_mask, polygon_mask
 from coherency_rs.errors import FileError, InputError, memory_errors
+
+if TYPE_CHECKING:
+    from coherency_rs._core import _Marking
 
 #: `az035`, `el-7.5`: not within a word, and not the start of a longer number such as a part's.
 _VIEWPOINT = re.compile(r"(?<![^\W\d_])(az|el)(-?\d{1,3}(?:\.\d+)?)(?!\d)", re.IGNORECASE)
@@ -76,10 +79,13 @@ class View:
         Errors name the picture's path, or else `label`.
         """
         pixels, alpha = read_with_alpha(self.image, label)
-        return pixels, self.object_mask(pixels, alpha, label)
+        mask, box, _ = self.marking(pixels, alpha, label)
+        if box is not None:
+            mask = box_mask(box, pixels.shape[:2])
+        return pixels, None if mask is None or mask.all() else mask
 
-    def object_mask(self, pixels: Pixels, alpha: NDArray[Any] | None, label: str) -> Mask | None:
-        """The second half of `read`, for a picture that has been read already."""
+    def marking(self, pixels: Pixels, alpha: NDArray[Any] | None, label: str) -> "_Marking":
+        """What the marks say about a picture that has been read already."""
         label, shape = self.label(label), pixels.shape[:2]
         outside = f"covers none of the picture's {shape[1]} x {shape[0]} pixels"
         marks = {}
@@ -89,7 +95,13 @@ class View:
             given = _read_fitting_mask(self.mask, shape, label)
             marks["the mask is empty; it must be white on the object"] = given
         # A picture whose own alpha or mask leaves something out is cut out already.
-        needs_cutting = self.cut_out and all(mark.all() for mark in marks.values())
+        is_uncut = all(mark.all() for mark in marks.values())
+        if is_uncut and self.polygon is None and not self.cut_out:
+            rows, columns = box_slices(self.box or (0, 0, shape[1], shape[0]), shape)
+            if rows.start == rows.stop or columns.start == columns.stop:
+                raise InputError(f"{label}: the box {outside}")
+            box = columns.start, rows.start, columns.stop, rows.stop
+            return None, box, self.mask is None or isinstance(self.mask, StatedSize)
         if self.box is not None:
             marks[f"the box {outside}"] = box_mask(self.box, shape)
         if self.polygon is not None:
@@ -101,9 +113,9 @@ class View:
             mask = mark if mask is None else mask & mark
         if len(marks) > 1 and mask is not None and not mask.any():
             raise InputError(f"{label}: its alpha, mask, box and polygon have no pixel in common")
-        if needs_cutting:
+        if is_uncut and self.cut_out:
             mask = cut_out(pixels, mask, label)
-        return None if mask is None or mask.all() else mask
+        return mask, None, False
 
 
 Views: TypeAlias = View | Picture | Iterable[View | Picture]

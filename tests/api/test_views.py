@@ -249,3 +249,25 @@ def test_coco_masks_against_pycocotools(tmp_path):
 def test_unusable_coco_files(tmp_path, annotation, image, message):
     with pytest.raises(co.CoherencyError, match=message):
         co.read_coco(coco_file(tmp_path, annotation, **image))["thé"][0].read()
+
+
+def test_a_box_is_learned_as_the_same_pixels_in_a_crop_are():
+    y, x = np.indices((200, 260)) % 50 - 25
+    dots = np.where(np.hypot(x, y) < 15, 30, 140) + np.random.default_rng(0).normal(0, 1, x.shape)
+    dots = dots.astype(np.uint8)
+    boxed, cropped = co.Model(), co.Model()
+    boxed.add("dot", co.View(dots, box=(52, 53, 98, 97)))
+    cropped.add("dot", dots[53:97, 52:98])
+    found, expected = boxed.detect(dots), cropped.detect(dots)
+    assert len(found) == len(expected) == 20
+    np.testing.assert_allclose(found.corners, expected.corners, atol=0.01)
+    np.testing.assert_allclose(found.score, expected.score, atol=0.001)
+
+
+def test_a_box_along_a_blank_thing_is_its_outline():
+    picture = np.full((120, 160), 40, np.uint8)
+    picture[30:70, 50:120] = 200
+    model = co.Model()
+    model.add("tile", co.View(picture, box=(50, 30, 120, 70)))
+    (found,) = model.detect(np.roll(picture, 20, axis=0))
+    assert (found.x, found.y) == pytest.approx((84.5, 69.5), abs=0.5)

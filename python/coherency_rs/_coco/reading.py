@@ -12,6 +12,7 @@ from coherency_rs._coco.names import PictureFinder
 from coherency_rs._coco.shapes import LazyMask, Shape, is_crowd
 from coherency_rs._io.limits import check_size
 from coherency_rs._io.pictures import StrPath, read_pixels
+from coherency_rs._masks.shapes import StatedSize
 from coherency_rs.errors import InputError, file_errors, memory_errors
 from coherency_rs.views import View
 
@@ -92,7 +93,8 @@ def read_coco(path: StrPath, images: StrPath | None = None) -> dict[str, list[Vi
             file = coco.locate(image)
             width, height = shape.size or measured(file)
             check_size(width, height, "its image")
-            mask = LazyMask(shape, width, height)
+            is_box = not (shape.polygons or shape.runs)
+            mask = StatedSize(width, height) if is_box else LazyMask(shape, width, height)
             view = View(file, mask, entry.get("azimuth"), entry.get("elevation"), box=shape.box)
         objects.setdefault(name, []).append(view)
     if specks:

@@ -36,7 +36,8 @@ class Shape:
             size, runs = _runs(segmentation, size)
             return cls(box or _box_of_runs(runs, size[1]), size, runs=runs)
         if polygons := _polygons(segmentation):
-            return cls(box or _bounds(np.concatenate(polygons)), size, polygons)
+            box = box or _bounds(np.concatenate(polygons))
+            return cls(box, size, [] if _only_repeats(box, polygons) else polygons)
         if box is None:
             raise InputError("it has neither a bbox nor a segmentation")
         if (corners := _turned_corners(box, annotation)) is not None:
@@ -49,7 +50,7 @@ class LazyMask:
     """A shape's mask, which takes no memory until it is learned.
 
     It has the size that the file states, so a photograph that was since resized or turned is
-    caught, even where the annotation is only a box.
+    caught.
     """
 
     marked: Shape
@@ -60,7 +61,7 @@ class LazyMask:
         shape, runs = (self.height, self.width), self.marked.runs
         if runs:
             return np.reshape(np.repeat(np.arange(len(runs)) % 2 == 1, runs), shape, order="F")
-        mask = np.full(shape, not self.marked.polygons)
+        mask = np.zeros(shape, np.bool_)
         for polygon in self.marked.polygons:
             mask |= polygon_mask(polygon, shape)
         return mask
@@ -126,6 +127,12 @@ def _turned_corners(box: Box, annotation: dict[str, Any]) -> Floats | None:
 def _bounds(points: Floats) -> Box:
     (x0, y0), (x1, y1) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
     return x0, y0, x1, y1
+
+
+def _only_repeats(box: Box, polygons: list[Floats]) -> bool:
+    """Some exporters give each box its own four corners as a segmentation."""
+    gaps = np.abs(polygons[0][:, None] - box_corners(np.array(box))).max(axis=2)
+    return len(polygons) == 1 and max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 0.5
 
 
 def _polygons(segmentation: Any) -> list[Floats]:

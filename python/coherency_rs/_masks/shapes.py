@@ -1,10 +1,23 @@
 """Masks from boxes and polygons, and the connected regions of a mask."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
 from coherency_rs._base.geometry import Box, Floats, box_slices
 from coherency_rs._io.pictures import Mask
+
+
+@dataclass(frozen=True)
+class StatedSize:
+    """Stands in the place of a mask to have the picture's size checked, and marks nothing."""
+
+    width: int
+    height: int
+
+    def __array__(self, *_: object, **__: object) -> Mask:
+        return np.ones((self.height, self.width), np.bool_)
 
 
 def box_mask(box: Box, shape: tuple[int, ...]) -> Mask:

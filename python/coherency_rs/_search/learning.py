@@ -93,8 +93,8 @@ def _reader() -> Callable[[_NamedView], "_View"]:
             pixels, alpha = read_shared(path)
         else:
             pixels, alpha = read_with_alpha(view.image, label)
-        mask = view.object_mask(pixels, alpha, label)
-        return name, _as_unicode(view.label(label)), pixels, mask, view.azimuth, view.elevation
+        marking = view.marking(pixels, alpha, label)
+        return name, _as_unicode(view.label(label)), pixels, marking, view.azimuth, view.elevation
 
     return read
 

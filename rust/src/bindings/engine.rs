@@ -17,8 +17,9 @@ use crate::model::{Appearance, Given};
 use crate::search::{Outcome, Query};
 use crate::store::{Reader, replace_file};
 
-type ViewArgument<'py> =
-    (String, String, Picture<'py>, Option<Mask<'py>>, Option<f32>, Option<f32>);
+type ViewArgument<'py> = (String, String, Picture<'py>, Marking<'py>, Option<f32>, Option<f32>);
+/// A mask, a box, and whether the object is yet to be told from its background.
+type Marking<'py> = (Option<Mask<'py>>, Option<[usize; 4]>, bool);
 type Mask<'py> = Bound<'py, PyAny>;
 type Array<'py> = Bound<'py, PyAny>;
 
@@ -63,16 +64,18 @@ impl PyEngine {
     ) -> PyResult<Self> {
         let masks = views
             .iter()
-            .map(|view| view.3.as_ref().map(flags).transpose())
+            .map(|view| view.3.0.as_ref().map(flags).transpose())
             .collect::<PyResult<Vec<_>>>()?;
         let given = views.iter().zip(&masks).map(
-            |((name, label, picture, _, azimuth, elevation), mask)| {
+            |((name, label, picture, (_, frame, is_unmarked), azimuth, elevation), mask)| {
                 let (pixels, mask) = (picture.pixels()?, mask.as_deref());
                 Ok(Given {
                     name,
                     label,
                     pixels,
                     mask,
+                    frame: *frame,
+                    is_unmarked: *is_unmarked,
                     viewpoint: [azimuth, elevation].map(|angle| angle.unwrap_or(f32::NAN)),
                 })
             },
@@ -103,7 +106,7 @@ impl PyEngine {
                 &[4],
                 views
                     .iter()
-                    .flat_map(|view| view.look.shape.bounds)
+                    .flat_map(|view| view.look.shape.frame)
                     .map(|edge| f64::from(edge) - 0.5),
             )?,
         )?;

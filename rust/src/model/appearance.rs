@@ -30,9 +30,9 @@ pub struct Appearance {
 
 impl Appearance {
     pub fn new(view: &Given, control: &Control) -> Result<Self> {
-        if view.mask.is_some_and(|mask| mask.len() != view.pixels.width * view.pixels.height) {
+        if !view.is_sound() {
             return Err(Error::Input(format!(
-                "{}: the mask and the picture differ in size",
+                "{}: the mask or the box does not fit the picture",
                 view.label
             )));
         }
@@ -50,6 +50,10 @@ impl Appearance {
         }
         let base = &templates[1.min(templates.len() - 1)];
         if !shape.masked && base.edges.iter().map(EdgeBlock::inner_count).sum::<usize>() < 4 {
+            if view.mask.is_none() && shape.bounds != [0, 0, shape.size[0], shape.size[1]] {
+                // A box with nothing in it can only have been drawn along a plain thing's outline.
+                return Self::new(&Given { mask: view.flags().as_deref(), ..*view }, control);
+            }
             return Err(Error::Input(format!(
                 "{}: the view is blank and has no outline; give a mask, or a picture that shows the object's edges",
                 view.label
@@ -73,8 +77,8 @@ impl Appearance {
                 (shape.unit / 8.0).max(0.55),
             ),
             None => {
-                let [right, bottom] = shape.size.map(|side| side as f32 - 0.5);
-                vec![[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]]
+                let [left, top, right, bottom] = shape.bounds.map(|edge| edge as f32 - 0.5);
+                vec![[left, top], [right, top], [right, bottom], [left, bottom]]
             }
         };
         Ok(Self::from_parts(shape, outline.into(), templates))

@@ -25,6 +25,8 @@ pub struct Shape {
     pub size: [u32; 2],
     /// The mask's first column and row, and those just past its last.
     pub bounds: [u32; 4],
+    /// The same for the box that detections report: the one given, or else the mask's.
+    pub frame: [u32; 4],
     /// Pixels of that picture per unit.
     pub unit: f32,
     /// Of the picture as it was given, at the samples.
@@ -39,10 +41,11 @@ pub struct Shape {
 impl Shape {
     pub(super) fn measure(view: &Given) -> Result<Self> {
         let (width, height) = (view.pixels.width, view.pixels.height);
-        let (mut bounds, mut area) = ([0, 0, width, height], width * height);
+        let mut bounds @ [left, top, right, bottom] = view.region();
+        let mut area = (right - left) * (bottom - top);
         if let Some(mask) = view.mask {
             (bounds, area) = ([width, height, 0, 0], 0);
-            for (y, row) in mask.chunks_exact(width).enumerate() {
+            for (y, row) in mask.chunks_exact(width).enumerate().take(bottom).skip(top) {
                 let row: &[u8] = bytemuck::cast_slice(row);
                 if let (Some(first), Some(last)) = (memchr::memchr(1, row), memchr::memrchr(1, row))
                 {
@@ -66,8 +69,9 @@ impl Shape {
         Ok(Self {
             size: [width as u32, height as u32],
             bounds: bounds.map(|edge| edge as u32),
+            frame: view.frame.unwrap_or(bounds).map(|edge| edge as u32),
             unit: ((area as f32).sqrt() / UNITS_ACROSS).max(wide.max(high) as f32 / LONGEST),
-            masked: area < width * height,
+            masked: view.mask.is_some() && area < width * height,
             ..Self::zeroed()
         })
     }
@@ -99,8 +103,10 @@ impl Shape {
     }
 
     pub(super) fn is_sound(&self) -> bool {
-        let [left, top, right, bottom] = self.bounds;
-        (left < right && right <= self.size[0] && top < bottom && bottom <= self.size[1])
+        let fits = |[left, top, right, bottom]: [u32; 4]| {
+            left < right && right <= self.size[0] && top < bottom && bottom <= self.size[1]
+        };
+        (fits(self.bounds) && fits(self.frame))
             && (4.0..=LONGEST + 1.0).contains(&self.length())
             && self.unit >= 0.1
     }

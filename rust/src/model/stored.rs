@@ -27,6 +27,7 @@ impl Gallery {
         self.write_field(writer, "views.viewpoint", |view| view.viewpoint);
         self.write_field(writer, "views.size", |view| view.look.shape.size);
         self.write_field(writer, "views.bounds", |view| view.look.shape.bounds);
+        self.write_field(writer, "views.frame", |view| view.look.shape.frame);
         self.write_field(writer, "views.unit", |view| view.look.shape.unit);
         self.write_field(writer, "views.lightness", |view| view.look.shape.lightness);
         self.write_field(writer, "views.masked", |view| u8::from(view.look.shape.masked));
@@ -91,6 +92,7 @@ fn read_records(reader: &Reader) -> Result<Vec<Record>> {
     read_field(reader, "views.viewpoint", all, |view, value| view.viewpoint = value)?;
     read_field(reader, "views.size", all, |view, value| view.shape.size = value)?;
     read_field(reader, "views.bounds", all, |view, value| view.shape.bounds = value)?;
+    read_field(reader, "views.frame", all, |view, value| view.shape.frame = value)?;
     read_field(reader, "views.unit", all, |view, value| view.shape.unit = value)?;
     read_field(reader, "views.lightness", all, |view, value| view.shape.lightness = value)?;
     read_field(reader, "views.masked", all, |view, value: u8| view.shape.masked = value != 0)?;

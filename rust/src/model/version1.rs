@@ -60,7 +60,17 @@ pub(super) fn read(reader: &Reader) -> Result<(Vec<Object>, Vec<Record>)> {
             Record {
                 object,
                 viewpoint,
-                shape: Shape { size, bounds, unit, lightness, masked, grey, samples, signature },
+                shape: Shape {
+                    size,
+                    bounds,
+                    frame: bounds,
+                    unit,
+                    lightness,
+                    masked,
+                    grey,
+                    samples,
+                    signature,
+                },
             }
         });
     Ok((objects.collect(), records.collect()))

@@ -69,9 +69,9 @@ impl Index {
         control: &Control,
     ) -> Result<Self> {
         let shrink = |view: &Given| {
-            let sizes = self.options.sizes.iter();
+            let (sizes, mask) = (self.options.sizes.iter(), view.flags());
             sizes
-                .map(|&size| Miniature::of(&view.pixels, view.mask, size, control))
+                .map(|&size| Miniature::of(&view.pixels, mask.as_deref(), size, control))
                 .collect::<Result<Vec<_>>>()
         };
         let mut next = Self { all_grey: Arc::default(), ..self.clone() };
