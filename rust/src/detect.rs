@@ -14,7 +14,7 @@ use crate::search::classifier::Classifiers;
 use crate::search::trace::{Trace, named};
 use crate::search::{Outcome, Query, Search};
 use crate::select::identify::{self, identify_all};
-use crate::select::narrowed::{doubtful_places, explain_away};
+use crate::select::narrowed::{doubtful_places, explain_away, split_by_range};
 use crate::select::suppress::{self, suppress};
 use crate::windows::index::Index;
 use crate::windows::probes::Probed;
@@ -62,6 +62,7 @@ pub fn detect(
 
     let seeds = propose(&search, &parameters.propose, &[])?;
     let verified = refine(&search, &parameters.refine, seeds)?;
+    let [verified, mut others] = split_by_range(&search, verified)?;
     let mut instances = suppress(&search, &parameters.suppress, verified)?;
 
     let places = doubtful_places(&search, &parameters.suppress, &instances);
@@ -69,7 +70,7 @@ pub fn detect(
         let query = &Query { levels: query.levels.clone(), ..Query::default() };
         let unlimited = Search { query, trace: &Trace::new(gallery, false), ..search };
         let seeds = propose(&unlimited, &parameters.propose, &places)?;
-        let others = refine(&unlimited, &parameters.refine, seeds)?;
+        others.extend(refine(&unlimited, &parameters.refine, seeds)?);
         explain_away(&search, &parameters.suppress, &mut instances, others);
     }
 

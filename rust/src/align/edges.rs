@@ -8,8 +8,8 @@
 use nalgebra::{SMatrix, SVector};
 
 use crate::base::simd::*;
-use crate::geometry::Transform;
 use crate::geometry::step::{motion, step};
+use crate::geometry::{Freedom, Transform};
 use crate::image::Scene;
 use crate::image::{Image, Located};
 use crate::model::{EdgeLanes, Template};
@@ -68,6 +68,7 @@ pub struct Aligner<'a> {
     level: &'a Image,
     level_from_scene: Transform,
     noise: f32,
+    pub freedom: Freedom,
 }
 
 impl<'a> Aligner<'a> {
@@ -79,6 +80,7 @@ impl<'a> Aligner<'a> {
             level: &scene.pyramid.levels[index],
             level_from_scene: scene.pyramid.level_from_picture(index),
             noise: scene.noise(index),
+            freedom: Freedom::default(),
         }
     }
 
@@ -117,7 +119,13 @@ impl<'a> Aligner<'a> {
                     matrix[(i, j)] = total;
                 }
             }
-            pose = step(&pose, matrix, vector, (tolerance / self.template.grid.scale).powi(2));
+            pose = step(
+                &pose,
+                matrix,
+                vector,
+                (tolerance / self.template.grid.scale).powi(2),
+                &self.freedom,
+            );
         }
         pose
     }

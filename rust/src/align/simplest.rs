@@ -6,8 +6,8 @@
 
 use super::edges::Aligner;
 use crate::base::simd::*;
-use crate::geometry::Transform;
 use crate::geometry::step::{AFFINE, HOMOGRAPHY, SIMILARITY};
+use crate::geometry::{Fit, Transform};
 
 /// Template pixels within which an edge is met.
 const TOLERANCE: f32 = 0.4;
@@ -17,26 +17,38 @@ const CLEAR_GAIN: f32 = 0.25;
 /// What two parameters gain by chance, in multiples of one edge's misfit, and a little to spare.
 const CHANCE_GAIN: f32 = 8.0;
 
+/// The pose of the kind that the aligner's freedom names, or else of the simplest kind that fits.
 #[simd]
 pub fn simplest<S: Simd>(simd: S, aligner: &Aligner, pose: Transform) -> Transform {
-    let free = aligner.align::<S, HOMOGRAPHY>(simd, pose, &[TOLERANCE]);
+    let free = fitted(simd, aligner, Fit::Homography, pose, &[TOLERANCE]);
+    let steps = [1.5 * TOLERANCE, TOLERANCE];
+    if let Some(fit) = aligner.freedom.fit {
+        return fitted(simd, aligner, fit, free, &steps);
+    }
     let (met, found) = meet(simd, aligner, &free);
     let price = (found - met + 0.01 * found) * (CLEAR_GAIN + CHANCE_GAIN / (found + 1.0));
-    let similar =
-        aligner.align::<S, SIMILARITY>(simd, free.similarity(), &[1.5 * TOLERANCE, TOLERANCE]);
-    let similar_met = meet(simd, aligner, &similar).0;
-    if similar_met + price >= met {
-        return similar;
+    for fit in [Fit::Similarity, Fit::Affine] {
+        let simpler = fitted(simd, aligner, fit, free, &steps);
+        if meet(simd, aligner, &simpler).0 + price >= met {
+            return simpler;
+        }
     }
-    let affine = aligner.align::<S, AFFINE>(
-        simd,
-        Transform::affine(free.linear(), free.centre()),
-        &[1.5 * TOLERANCE, TOLERANCE],
-    );
-    if meet(simd, aligner, &affine).0 + price >= met {
-        affine
-    } else {
-        aligner.align::<S, HOMOGRAPHY>(simd, free, &[TOLERANCE])
+    fitted(simd, aligner, Fit::Homography, free, &[TOLERANCE])
+}
+
+#[simd]
+pub fn fitted<S: Simd>(
+    simd: S,
+    aligner: &Aligner,
+    fit: Fit,
+    pose: Transform,
+    tolerances: &[f32],
+) -> Transform {
+    let pose = aligner.freedom.impose(fit.reduce(pose));
+    match fit {
+        Fit::Similarity => aligner.align::<S, SIMILARITY>(simd, pose, tolerances),
+        Fit::Affine => aligner.align::<S, AFFINE>(simd, pose, tolerances),
+        Fit::Homography => aligner.align::<S, HOMOGRAPHY>(simd, pose, tolerances),
     }
 }
 

@@ -4,9 +4,11 @@ pub mod complex;
 pub mod contour;
 pub mod dbscan;
 pub mod fragments;
+mod freedom;
 mod place;
 pub mod step;
 mod transform;
 
+pub use freedom::{Fit, Freedom};
 pub use place::{Nearness, Place, Places, is_same_pose};
 pub use transform::{Point, Transform, angle_between, distance, floor, length};

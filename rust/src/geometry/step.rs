@@ -8,12 +8,16 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use nalgebra::{Matrix3, SMatrix, SVector};
 
-use super::Transform;
+use super::{Freedom, Transform};
 
 /// How many parameters a step may change.
 pub const SIMILARITY: usize = 4;
 pub const AFFINE: usize = 6;
 pub const HOMOGRAPHY: usize = 8;
+
+/// The places of two of them.
+const GROWTH: usize = 2;
+const ROTATION: usize = 3;
 
 /// The distance from the origin at which each parameter is scaled to move a point by one.
 pub const LEVER: f32 = 20.0;
@@ -48,6 +52,7 @@ pub fn step<const N: usize>(
     mut matrix: SMatrix<f32, N, N>,
     mut vector: SVector<f32, N>,
     variance: f32,
+    freedom: &Freedom,
 ) -> Transform {
     let ([stretch, shear], [tilt_x, tilt_y]) = (pose.anisotropy(), pose.perspective());
     let bent = [stretch * LEVER, shear * LEVER, tilt_x * LEVER * LEVER, tilt_y * LEVER * LEVER];
@@ -56,6 +61,13 @@ pub fn step<const N: usize>(
         if let Some(k) = i.checked_sub(SIMILARITY) {
             matrix[(i, i)] += STIFFNESS[k] * variance;
             vector[i] -= STIFFNESS[k] * variance * bent[k];
+        }
+    }
+    for (i, held) in [(GROWTH, freedom.scale), (ROTATION, freedom.angle)] {
+        if held.is_some() {
+            matrix.row_mut(i).fill(0.0);
+            matrix.column_mut(i).fill(0.0);
+            (matrix[(i, i)], vector[i]) = (1.0, 0.0);
         }
     }
     let Some(solver) = matrix.cholesky() else { return *pose };
@@ -69,5 +81,5 @@ pub fn step<const N: usize>(
         tilt_x / LEVER, tilt_y / LEVER, LEVER,
     );
     let moved = (*pose * Transform(change)).0;
-    Transform(moved / moved.m33)
+    freedom.impose(Transform(moved / moved.m33))
 }

@@ -1,6 +1,6 @@
 //! What a search is asked, and what it answers, for every preset.
 
-use crate::geometry::Transform;
+use crate::geometry::{Fit, Freedom, Transform, angle_between};
 use crate::model::Gallery;
 
 /// Python checks the options, and sends them as JSON.
@@ -14,8 +14,11 @@ pub struct Query {
     pub objects: Option<Vec<u32>>,
     /// Scene pixels per pixel of the view as it was given.
     pub scale: Option<(f32, f32)>,
-    /// Counter-clockwise from the first to the second, in degrees.
+    /// Counter-clockwise from the first to the second, which is no less, in degrees.
     pub angle: Option<(f32, f32)>,
+    /// The kind of transform to report; `None` for the simplest that fits.
+    pub fit: Option<Fit>,
+    pub min_similarity: f32,
     /// Rows, and transforms from the view as it was given to the scene, proposed by other cues.
     #[serde(skip)]
     pub proposals: Vec<(u32, Transform)>,
@@ -31,6 +34,24 @@ impl Query {
         self.objects.as_ref().is_none_or(|objects| objects.binary_search(&object).is_ok())
     }
 
+    /// What a last fit may change of a row's pose. A scale or an angle is held if its range is one
+    /// value, or if the pose lies outside that range: then at the nearer end.
+    pub fn freedom(&self, gallery: &Gallery, row: u32, pose: &Transform) -> Freedom {
+        let unit = gallery.view(row).look.shape.unit;
+        let held = |value: f32, (least, most): (f32, f32)| {
+            (value <= least || value >= most).then(|| value.max(least).min(most))
+        };
+        let angle = |(from, to): (f32, f32)| {
+            let middle = (from + to) / 2.0;
+            held(middle + angle_between(middle, pose.angle()), (from, to))
+        };
+        Freedom {
+            fit: self.fit,
+            scale: self.scale.and_then(|range| Some(held(pose.scale() / unit, range)? * unit)),
+            angle: self.angle.and_then(angle),
+        }
+    }
+
     /// Whether a pose from a row's units lies in the ranges, once they are widened by the relative
     /// `slack`, which for angles is in radians.
     #[inline]
@@ -40,10 +61,7 @@ impl Query {
                 .contains(&(pose.scale() / gallery.view(row).look.shape.unit))
         };
         let angle_fits = |(from, to): (f32, f32)| {
-            let (span, slack) = (
-                if to >= from { to - from } else { (to - from).rem_euclid(360.0) },
-                slack.to_degrees(),
-            );
+            let (span, slack) = (to - from, slack.to_degrees());
             (pose.angle() - from + slack).rem_euclid(360.0) <= span + 2.0 * slack
         };
         self.scale.is_none_or(scale_fits) && self.angle.is_none_or(angle_fits)

@@ -16,14 +16,40 @@ const MAX_SHIFT: f32 = 18.0;
 /// Template pixels by which the edges of a neighbouring view may lie apart.
 const ROUGH: f32 = 2.0;
 
-/// A solid between two views fits each with an error in proportion to the turn, and of opposite
-/// sign. So the pose is interpolated as the viewpoint is.
+/// The pose keeps to the query's ranges, and to its kind of fit.
 #[simd]
 pub fn final_pose<S: Simd>(simd: S, search: &Search, verified: &Verified) -> Transform {
     let best = &verified.hypothesis;
-    if verified.toward.is_empty() {
-        return exact(simd, search, best);
+    let freedom = |pose: &Transform| search.query.freedom(search.gallery, best.view, pose);
+    let pose = if verified.toward.is_empty() {
+        exact(simd, search, best)
+    } else {
+        between_views(simd, search, verified)
+    };
+    freedom(&pose).impose(search.query.fit.map_or(pose, |fit| fit.reduce(pose)))
+}
+
+#[inline(always)]
+fn exact<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transform {
+    let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
+    let mut finest = look.base();
+    for (index, template) in look.resolved(pose.scale()).enumerate() {
+        finest = template;
+        if index > 0 {
+            pose = align::<S, HOMOGRAPHY>(simd, search.scene, template, pose, &[1.0, 0.6]);
+        }
     }
+    let mut aligner = Aligner::new(search.scene, finest, &pose);
+    aligner.freedom = search.query.freedom(search.gallery, hypothesis.view, &pose);
+    pose = simplest(simd, &aligner, pose);
+    if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose }
+}
+
+/// A solid between two views fits each with an error in proportion to the rotation, and of opposite
+/// sign. So the pose is interpolated as the viewpoint is.
+#[inline(always)]
+fn between_views<S: Simd>(simd: S, search: &Search, verified: &Verified) -> Transform {
+    let best = &verified.hypothesis;
     let pose = rough(simd, search, best);
     let mut between = Transform::scale_then_shift(1.0, [0.0; 2]);
     for Toward { neighbour, share } in &verified.toward {
@@ -38,20 +64,6 @@ pub fn final_pose<S: Simd>(simd: S, search: &Search, verified: &Verified) -> Tra
         }
     }
     pose * between
-}
-
-#[inline(always)]
-fn exact<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transform {
-    let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
-    let mut finest = look.base();
-    for (index, template) in look.resolved(pose.scale()).enumerate() {
-        finest = template;
-        if index > 0 {
-            pose = align::<S, HOMOGRAPHY>(simd, search.scene, template, pose, &[1.0, 0.6]);
-        }
-    }
-    pose = simplest(simd, &Aligner::new(search.scene, finest, &pose), pose);
-    if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose }
 }
 
 /// For a view that is not quite the instance's, whose edges cannot all be met.

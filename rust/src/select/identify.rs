@@ -1,7 +1,7 @@
 //! From instances to detections: each under the right name, with its look-alikes.
 
 use super::final_pose::final_pose;
-use super::narrowed::within_ranges;
+use super::narrowed::is_in_range;
 use super::suppress::Instance;
 use crate::base::error::Result;
 use crate::refine::compare::{GUESSED, score};
@@ -105,8 +105,12 @@ fn identify(
             continue;
         }
         tried.push(theirs.object);
+        let is_admitted = vectorised!(simd => is_in_range(simd, search, overlay, theirs));
         let pair = [(search.look(ours), &ours.pose), (search.look(theirs), &theirs.pose)];
         match vectorised!(simd => disambiguate(simd, search.scene, pair, &mut drawn)) {
+            // The ranges tell apart what the pixels do not, such as twins of two sizes.
+            Verdict::Second if !is_admitted => return None,
+            _ if !is_admitted => {}
             Verdict::First if lead > -reach => {}
             Verdict::Alike if lead.abs() < parameters.within_reach => alike.push(rival),
             Verdict::Unclear | Verdict::Alike if lead >= 0.0 => {}
@@ -120,7 +124,6 @@ fn identify(
         std::mem::swap(&mut best, &mut alike[wanted]);
     }
     let pose = vectorised!(simd => final_pose(simd, search, best));
-    let pose = within_ranges(search, overlay, best.hypothesis.view, pose)?;
     let hypothesis = Hypothesis {
         pose,
         score: instance.score + (best.hypothesis.score - first.score).max(0.0),

@@ -4,20 +4,22 @@
 //! away: the end of a bar at the wrong angle could pass for a half-hidden bar at the right one. So
 //! the places of partial matches are searched once more, without limits.
 
-use nalgebra::Rotation2;
-
 use super::claims::{claim, confirmed_area};
 use super::suppress::{Instance, Parameters};
-use crate::geometry::{Place, Transform, angle_between};
-use crate::refine::Verified;
+use crate::align::edges::Aligner;
+use crate::align::simplest::fitted;
+use crate::base::error::Result;
+use crate::base::simd::*;
+use crate::geometry::{Fit, Place};
+use crate::refine::{Verified, each};
 use crate::search::{Hypothesis, Query, Search};
 use crate::verify::blocks::Overlay;
 use crate::verify::compare::compare;
 
-/// How far a detection's scale and angle may lie outside the ranges, for their own error: this
-/// share, or a pixel of the view if that is more.
-const SLACK: f32 = 0.01;
-/// A rotation that costs less of the fit than this makes no difference to the object.
+/// The error of a fitted scale or angle: this share, and this many pixels over the instance's length.
+const SLACK: f32 = 0.015;
+const SLACK_PIXELS: f32 = 1.0;
+/// A change of pose that costs less of the fit than this makes no difference to the object.
 const SAME_FIT: f32 = 0.03;
 
 /// Whether something else could explain clearly more than the instance shows.
@@ -48,42 +50,67 @@ pub fn explain_away(
     instances: &mut Vec<Instance>,
     mut others: Vec<Verified>,
 ) {
-    let is_excluded =
-        |h: &Hypothesis| !search.query.wants(h.object) || !admits(search, h.view, &h.pose);
+    let is_excluded = |h: &Hypothesis| {
+        !search.query.wants(h.object)
+            || !search.query.admits(search.gallery, h.view, &h.pose, SLACK)
+    };
     others.retain(|other| other.hypothesis.score > 0.0 && is_excluded(&other.hypothesis));
     instances.retain(|instance| {
-        let explains = |other| {
-            confirmed_area(other) > parameters.fuller * confirmed_area(&instance.best)
+        let own = &instance.best.hypothesis;
+        let explains = |other: &Verified| {
+            let Hypothesis { object, view, pose, score, .. } = other.hypothesis;
+            let is_fuller = is_partial(parameters, instance)
+                && confirmed_area(other) > parameters.fuller * confirmed_area(&instance.best);
+            let is_truer_size = object == own.object
+                && score > own.score + parameters.within_reach
+                && search
+                    .query
+                    .freedom(search.gallery, view, &pose)
+                    .scale
+                    .is_some_and(|held| (held / pose.scale()).ln().abs() > SLACK);
+            (is_fuller || is_truer_size)
                 && claim(search.gallery, &parameters.claims, other, &instance.best) > 0.5
         };
-        !is_partial(parameters, instance) || !others.iter().any(explains)
+        !others.iter().any(explains)
     });
 }
 
-fn admits(search: &Search, row: u32, pose: &Transform) -> bool {
-    let shape = &search.gallery.view(row).look.shape;
-    search.query.admits(search.gallery, row, pose, SLACK.max(1.0 / (shape.length() * shape.unit)))
-}
-
-/// The pose, if it lies in the ranges. A round part drifts in angle as it is aligned, and is
-/// turned back into range where that fits as well.
-pub fn within_ranges(
+/// Whether a hypothesis lies in the ranges, as far as its pose can be told. A fitted pose has an error
+/// of its own, and a round part drifts in angle as it is aligned. So one that lies outside is admitted
+/// if it is near, or if it fits as well when it is moved into the ranges.
+#[simd]
+pub fn is_in_range<S: Simd>(
+    simd: S,
     search: &Search,
     overlay: &mut Overlay,
-    row: u32,
-    pose: Transform,
-) -> Option<Transform> {
-    if admits(search, row, &pose) {
-        return Some(pose);
+    hypothesis: &Hypothesis,
+) -> bool {
+    let (&Hypothesis { view, pose, .. }, look) = (hypothesis, search.look(hypothesis));
+    let slack = SLACK + SLACK_PIXELS / (look.shape.length() * pose.scale());
+    if search.query.admits(search.gallery, view, &pose, slack) {
+        return true;
     }
-    let ends = <[f32; 2]>::from(search.query.angle?).map(|end| angle_between(pose.angle(), end));
-    let turn = if ends[0].abs() < ends[1].abs() { ends[0] } else { ends[1] };
-    let turned =
-        pose * Transform::affine(Rotation2::new(-turn.to_radians()).into_inner(), [0.0; 2]);
-    let look = &search.gallery.view(row).look;
     let template = look.resolved(pose.scale()).next().unwrap_or(look.base());
-    let mut fit = |pose| {
-        vectorised!(simd => compare(simd, overlay, search.scene, look, template, pose, None)).fit()
-    };
-    (admits(search, row, &turned) && fit(&turned) > fit(&pose) - SAME_FIT).then_some(turned)
+    let mut aligner = Aligner::new(search.scene, template, &pose);
+    aligner.freedom = search.query.freedom(search.gallery, view, &pose);
+    let moved = fitted(simd, &aligner, Fit::Homography, pose, &[1.0, 0.6]);
+    let [free, held] = [pose, moved]
+        .map(|pose| compare(simd, overlay, search.scene, look, template, &pose, None).fit());
+    held > free - SAME_FIT
+}
+
+/// The hypotheses that lie in the ranges, and the others.
+pub fn split_by_range(search: &Search, verified: Vec<Verified>) -> Result<[Vec<Verified>; 2]> {
+    if search.query.scale.is_none() && search.query.angle.is_none() {
+        return Ok([verified, Vec::new()]);
+    }
+    let inside = each(search.control, verified.iter(), 1, |overlay, verified| {
+        Some(vectorised!(simd => is_in_range(simd, search, overlay, &verified.hypothesis)))
+    })?;
+    let mut parts = [Vec::new(), Vec::new()];
+    verified
+        .into_iter()
+        .zip(inside)
+        .for_each(|(verified, inside)| parts[usize::from(!inside)].push(verified));
+    Ok(parts)
 }

@@ -3,9 +3,9 @@
 use nalgebra::{Matrix4, Vector4};
 
 use super::segment::{MIXED_RIM, Region};
-use crate::geometry::Transform;
 use crate::geometry::complex::{Point, Similarity, length};
 use crate::geometry::step::{LEVER, motion, step};
+use crate::geometry::{Freedom, Transform};
 use crate::model::silhouette::{Rim, Silhouette};
 
 /// How far each round of fitting looks for the edge, as a share of the object's size.
@@ -39,7 +39,8 @@ pub fn converge(view: &Silhouette, mut pose: Similarity, region: &Region) -> (Si
             vector += row * (gap / (scale * unit) * weight);
             found += 1;
         }
-        let moved = step(&(pose.transform() * view_from_frame), matrix, vector, 0.0);
+        let moved =
+            step(&(pose.transform() * view_from_frame), matrix, vector, 0.0, &Freedom::default());
         pose = Similarity::of(&(moved * view_from_frame.inverse()));
     }
     (pose, found as f32 / view.rim.len() as f32)
