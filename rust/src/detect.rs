@@ -71,8 +71,8 @@ pub fn detect(
         let unlimited = Search { query, trace: &Trace::new(gallery, false), ..search };
         let seeds = propose(&unlimited, &parameters.propose, &places)?;
         others.extend(refine(&unlimited, &parameters.refine, seeds)?);
-        explain_away(&search, &parameters.suppress, &mut instances, others);
     }
+    explain_away(&search, &parameters.suppress, &mut instances, others);
 
     let detections = identify_all(&search, &parameters.identify, instances)?;
     Ok(Outcome { detections, stages: trace.finish() })
