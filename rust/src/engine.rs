@@ -55,7 +55,10 @@ impl Engine {
     /// Advances `control` once for each view.
     pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
         let looks: Vec<_> = given.par_iter().map(|view| Appearance::new(view, control)).collect();
-        let gallery = self.gallery.with(given, looks.into_iter().collect::<Result<_>>()?);
+        let mut gallery = self.gallery.with(given, looks.into_iter().collect::<Result<_>>()?);
+        if let Preset::Default { .. } = self.preset {
+            gallery.keep_details(given, control)?;
+        }
         let preset = match &self.preset {
             Preset::Default { effort, index } => Preset::Default {
                 effort: *effort,

@@ -10,6 +10,7 @@ mod packed;
 mod pixels;
 mod plane;
 mod pyramid;
+mod region;
 mod resize;
 mod scene;
 
@@ -17,6 +18,7 @@ pub use packed::{Image, Located, Sample};
 pub use pixels::{Pixels, Values, white};
 pub use plane::{Plane, Planes};
 pub use pyramid::Pyramid;
+pub use region::Region;
 pub use resize::Spacing;
 pub use scene::Scene;
 

@@ -15,7 +15,7 @@ pub enum Values<'a> {
     F32(&'a [f32]),
 }
 
-/// Rows of grey, RGB, or RGB and a fourth channel that is ignored.
+/// Rows of grey, RGB, or RGB and alpha, which only the detail of a masked view heeds.
 #[derive(Clone, Copy)]
 pub struct Pixels<'a> {
     pub values: Values<'a>,
@@ -60,6 +60,16 @@ impl<'a> Pixels<'a> {
     /// The red, green and blue of one pixel, in the picture's own range.
     pub fn rgb(&self, x: usize, y: usize) -> [f32; 3] {
         for_layout!(self, items => colour(&items[y * self.width + x]))
+    }
+
+    /// The last channel of one pixel, which is its alpha if there are four.
+    pub fn alpha(&self, x: usize, y: usize) -> f32 {
+        let at = (y * self.width + x + 1) * self.channels - 1;
+        match self.values {
+            Values::U8(values) => values[at].into(),
+            Values::U16(values) => values[at].into(),
+            Values::F32(values) => values[at],
+        }
     }
 
     /// The median brightness at those of `places` that lie in the picture, as a share of the

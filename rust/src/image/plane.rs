@@ -41,6 +41,15 @@ impl Plane {
         plane
     }
 
+    /// What `change` makes of each value and its index, padding included.
+    pub fn mapped(&self, change: impl Fn(usize, f32) -> f32) -> Self {
+        let mut plane = Self::new(self.width, self.height);
+        for (at, (into, &value)) in plane.values.iter_mut().zip(&*self.values).enumerate() {
+            *into = change(at, value);
+        }
+        plane
+    }
+
     /// Reuses the memory, and leaves old values in it.
     pub fn reshape(&mut self, width: usize, height: usize) {
         (self.width, self.height, self.stride) = (width, height, width.next_multiple_of(LANES));

@@ -23,19 +23,32 @@ pub struct Pyramid {
     pub levels: Vec<Image>,
     /// Pixels of the picture per pixel of each level.
     pub shrinks: Vec<f32>,
+    /// The picture's value that is level 255.
+    pub white: f32,
 }
 
 impl Pyramid {
     /// The first shrink must be a whole number.
     pub fn new(pixels: &Pixels, shrinks: &[f32], control: &Control) -> Result<Self> {
-        let block = (shrinks[0] as usize).clamp(1, pixels.width.min(pixels.height));
-        let extent = [pixels.width, pixels.height].map(|side| (side / block * block) as f32);
+        Self::of_part(pixels, [0..pixels.width, 0..pixels.height], pixels.white(), shrinks, control)
+    }
+
+    /// Of some columns and rows, as if they were the whole picture.
+    pub(super) fn of_part(
+        pixels: &Pixels,
+        part: [Range<usize>; 2],
+        white: f32,
+        shrinks: &[f32],
+        control: &Control,
+    ) -> Result<Self> {
+        let block = (shrinks[0] as usize).clamp(1, part[0].len().min(part[1].len()));
+        let extent = part.each_ref().map(|span| (span.len() / block * block) as f32);
         let shrinks: Vec<f32> =
             [block as f32].into_iter().chain(shrinks[1..].iter().copied()).collect();
         let size = |shrink: f32| extent.map(|side| ((side / shrink).round() as usize).max(1));
-        let gain = 255.0 / pixels.white();
+        let gain = 255.0 / white;
         let mut levels = vec![build(size(shrinks[0]), SMOOTHING, control, |rows, planes| {
-            vectorised!(simd => read_blocks(simd, pixels, block, gain, rows, planes));
+            vectorised!(simd => read_blocks(simd, pixels, &part, block, gain, rows, planes));
         })?];
         for (below, pair) in shrinks.windows(2).enumerate() {
             let (below_from_level, size) = (Transform::resize(pair[1] / pair[0]), size(pair[1]));
@@ -45,18 +58,20 @@ impl Pyramid {
             })?;
             levels.push(level);
         }
-        Ok(Self { levels, shrinks })
+        Ok(Self { levels, shrinks, white })
+    }
+
+    /// Whether a level is fine enough to be sampled every `step` pixels of the picture.
+    #[inline]
+    pub(super) fn suits(shrink: f32, step: f32) -> bool {
+        shrink <= COARSER_ALLOWED * step
     }
 
     /// The level to sample every `step` pixels of the picture: the coarsest that is fine enough.
     #[inline]
     pub fn level_for(&self, step: f32) -> usize {
         // Counting has no chain of loads, as a binary search would.
-        self.shrinks
-            .iter()
-            .filter(|&&shrink| shrink <= COARSER_ALLOWED * step)
-            .count()
-            .saturating_sub(1)
+        self.shrinks.iter().filter(|&&shrink| Self::suits(shrink, step)).count().saturating_sub(1)
     }
 
     #[inline]
@@ -102,26 +117,27 @@ fn build(
     })
 }
 
-/// Reads `rows` of the picture as it is after averaging squares of `block` pixels.
+/// Reads `rows` of a part of the picture as it is after averaging squares of `block` pixels.
 #[simd]
 fn read_blocks<S: Simd>(
     simd: S,
     pixels: &Pixels,
+    [columns, part_rows]: &[Range<usize>; 2],
     block: usize,
     gain: f32,
     rows: Range<usize>,
     into: &mut Planes,
 ) {
-    into.iter_mut().for_each(|plane| plane.reshape(pixels.width / block, rows.len()));
-    let (gain, all) = (gain / (block * block) as f32, 0..pixels.width);
+    into.iter_mut().for_each(|plane| plane.reshape(columns.len() / block, rows.len()));
+    let (gain, top) = (gain / (block * block) as f32, part_rows.start);
     let most = 255.0 / (block * block) as f32;
     let levels = |rgb| exposed(rgb, gain, most);
     if block == 1 {
         for (row, y) in rows.enumerate() {
             pixels.read_row(
                 simd,
-                y,
-                all.clone(),
+                top + y,
+                columns.clone(),
                 levels,
                 into.each_mut().map(|plane| plane.row_mut(row)),
             );
@@ -129,19 +145,19 @@ fn read_blocks<S: Simd>(
         return;
     }
     // Row 0 sums the block's rows, which are read into row 1.
-    let mut lines = [(); 3].map(|()| Plane::new(pixels.width, 2));
+    let mut lines = [(); 3].map(|()| Plane::new(columns.len(), 2));
     for (row, y) in rows.enumerate() {
         for k in 0..block {
             let targets = lines.each_mut().map(|line| line.row_mut(k.min(1)));
-            pixels.read_row(simd, y * block + k, all.clone(), levels, targets);
+            pixels.read_row(simd, top + y * block + k, columns.clone(), levels, targets);
             for line in lines.iter_mut().filter(|_| k > 0) {
-                for x in (0..pixels.width).step_by(LANES) {
+                for x in (0..columns.len()).step_by(LANES) {
                     line.store(x, 0, line.load(simd, x, 0) + line.load(simd, x, 1));
                 }
             }
         }
         for (line, plane) in lines.iter().zip(into.iter_mut()) {
-            line.sum_runs(pixels.width / block * block, block, plane.row_mut(row));
+            line.sum_runs(columns.len() / block * block, block, plane.row_mut(row));
         }
     }
 }

@@ -4,7 +4,7 @@ use nalgebra::Matrix2;
 
 use super::shape::signature;
 use super::silhouette::{Silhouette, is_plain_template};
-use super::{ColourSamples, Cutout, EdgeBlock, Given, Shape, Template, outline};
+use super::{ColourSamples, Cutout, Detail, EdgeBlock, Given, Shape, Template, outline};
 use crate::base::error::{Error, Result};
 use crate::base::lazy::Memo;
 use crate::base::threads::Control;
@@ -26,6 +26,9 @@ pub struct Appearance {
     pub is_plain: bool,
     /// Made when a search first asks.
     silhouette: Memo<Option<Silhouette>>,
+    /// What was kept of the view at its own resolution, and what stands in for that otherwise.
+    pub(super) kept_detail: Option<Detail>,
+    template_detail: Memo<Detail>,
 }
 
 impl Appearance {
@@ -90,7 +93,31 @@ impl Appearance {
         templates: Vec<Template>,
     ) -> Self {
         let is_plain = shape.masked && is_plain_template(&templates[1.min(templates.len() - 1)]);
-        Self { shape, outline, templates, is_plain, silhouette: Memo::new() }
+        Self {
+            shape,
+            outline,
+            templates,
+            is_plain,
+            silhouette: Memo::new(),
+            kept_detail: None,
+            template_detail: Memo::new(),
+        }
+    }
+
+    pub(super) fn with_detail(&self, detail: Option<Detail>) -> Self {
+        let copy = Self::from_parts(self.shape, self.outline.clone(), self.templates.clone());
+        Self { kept_detail: detail, ..copy }
+    }
+
+    /// The view at its own resolution, or else as its finest template has it.
+    pub fn detail(&self) -> &Detail {
+        let stand_in = || Box::new(Detail::from_template(self.finest(), &self.shape));
+        self.kept_detail.as_ref().unwrap_or_else(|| self.template_detail.get_or_init(stand_in))
+    }
+
+    /// Whether [`Self::detail`] holds more than the templates do.
+    pub fn has_detail(&self) -> bool {
+        self.kept_detail.is_some()
     }
 
     /// In the finest template's pixels, if the view is plain.

@@ -4,13 +4,13 @@
 //! background, or of what lies under transparent pixels, reaches the model. A drawing is as blurred
 //! in its own pixels as a scene's pyramid is where the stages sample it.
 
-use super::{Given, Shape, Template};
+use super::{Detail, Given, Shape, Template};
 use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::base::threads::Control;
 use crate::geometry::Transform;
 use crate::image::morphology::{continue_outward, depth};
-use crate::image::{Image, Plane, Planes, Spacing, exposed, white};
+use crate::image::{Image, Plane, Planes, Spacing, exposed, opponent, white};
 
 /// Pixels around the mask's box in a rendition: room for a window on the outline.
 pub const MARGIN: usize = 6;
@@ -21,8 +21,10 @@ pub const MARGIN: usize = 6;
 const LEVEL: f32 = 0.66;
 const CAMERA_LACKS: f32 = 0.4;
 const CHROMA_LACKS: f32 = 0.5;
-const BILINEAR: f32 = 1.0 / 6.0;
-const SAMPLED: f32 = 0.745;
+pub(super) const BILINEAR: f32 = 1.0 / 6.0;
+pub(super) const SAMPLED: f32 = 0.745;
+/// The blur of a camera's picture.
+pub(super) const CAMERA: f32 = LEVEL - CAMERA_LACKS;
 /// A layer serves steps from just under one of its pixels.
 const MIN_STEP: f32 = 0.94;
 /// A slanted or turned drawing with shorter steps than this samples its layer as it is.
@@ -90,6 +92,24 @@ impl Cutout {
             Transform::scale_then_shift(1.0, [MARGIN as f32; 2]) * template.grid_from_units();
         let lacks = [0.0, CHROMA_LACKS, CHROMA_LACKS, CAMERA_LACKS];
         Self::new(Layer::new(colours, coverage, lacks, from_units), shape, coarsest)
+    }
+
+    /// As [`Self::from_template`], at the view's own resolution and with its soft edge.
+    pub fn from_detail(detail: &Detail, shape: &Shape, coarsest: f32) -> Self {
+        /// A pixel that is covered less says too little of the object's colour.
+        const MIN_COVERAGE: f32 = 0.25;
+        let mut planes = detail.unpacked(MARGIN);
+        let coverage = planes.pop().expect("there is always a coverage");
+        let colour = |at: usize| opponent([0, 1, 2].map(|c| planes[c % planes.len()].values[at]));
+        let mut colours =
+            [0, 1, 2].map(|c| coverage.mapped(|at, share| colour(at)[c] / share.max(MIN_COVERAGE)));
+        vectorised!(simd => continue_outward(simd, &mut colours, &coverage, MIN_COVERAGE));
+        let lacks = [(LEVEL - detail.layout.blur).max(0.0); 4];
+        Self::new(
+            Layer::new(colours, coverage, lacks, detail.grid_from_units(MARGIN)),
+            shape,
+            coarsest,
+        )
     }
 
     fn new(first: Layer, shape: &Shape, coarsest: f32) -> Self {

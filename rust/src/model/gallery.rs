@@ -3,7 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Appearance, Given, Kind, Object, Signature, View};
+use rayon::prelude::*;
+
+use super::detail::MAX_VIEWS;
+use super::{Appearance, Detail, Given, Kind, Object, Signature, View};
+use crate::base::error::Result;
+use crate::base::threads::Control;
 
 #[derive(Clone, Default)]
 pub struct Gallery {
@@ -61,6 +66,23 @@ impl Gallery {
             views.push(View { object: index, viewpoint: view.viewpoint, look: Arc::new(look) });
         }
         Self::new(objects, views)
+    }
+
+    /// Keeps the detail of the last rows, which show `given`, but of no object with many views.
+    pub fn keep_details(&mut self, given: &[Given], control: &Control) -> Result<()> {
+        let (objects, first) = (&self.objects, self.views.len() - given.len());
+        let has_few = |view: &View| objects[view.object as usize].rows.len() <= MAX_VIEWS;
+        let (old, new) = self.views.split_at_mut(first);
+        for view in old.iter_mut().filter(|view| view.look.has_detail() && !has_few(view)) {
+            view.look = Arc::new(view.look.with_detail(None));
+        }
+        new.par_iter_mut().zip(given).filter(|(view, _)| has_few(view)).try_for_each(
+            |(view, given)| {
+                let detail = Detail::new(given, &view.look.shape, control)?;
+                view.look = Arc::new(view.look.with_detail(Some(detail)));
+                Ok(())
+            },
+        )
     }
 
     /// A copy without an object, and the new row of each old one.

@@ -5,9 +5,11 @@
 
 mod appearance;
 mod cutout;
+pub mod detail;
 mod edges;
 mod gallery;
 mod given;
+mod matting;
 mod neighbours;
 mod object;
 mod outline;
@@ -20,6 +22,7 @@ mod version1;
 
 pub use appearance::Appearance;
 pub use cutout::{Cutout, Rendition};
+pub use detail::{Detail, Drawing};
 pub use edges::{EdgeBlock, EdgeLanes};
 pub use gallery::Gallery;
 pub use given::Given;

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::detail::Layout;
 use super::template::Grid;
-use super::{Appearance, Gallery, Object, Shape, Template, View, version1};
+use super::{Appearance, Detail, Gallery, Object, Shape, Template, View, version1};
 use crate::base::error::{Result, check_stored, damaged};
 use crate::geometry::Point;
 use crate::store::{Buffer, Reader, Writer};
@@ -40,6 +41,16 @@ impl Gallery {
             .copied("templates.grids", &Vec::from_iter(templates().map(|template| template.grid)));
         writer.ragged("templates.pixels", templates().map(|template| &*template.pixels));
         writer.ragged("templates.edgels", templates().map(|template| &*template.edges));
+        let details = || self.views.iter().map(|view| view.look.kept_detail.as_ref());
+        if details().any(|detail| detail.is_some()) {
+            let layouts =
+                details().map(|detail| detail.map(|detail| detail.layout).unwrap_or_default());
+            writer.copied("details.layouts", &Vec::from_iter(layouts));
+            writer.ragged(
+                "details.pixels",
+                details().map(|detail| detail.map_or(&[][..], |detail| &detail.bytes)),
+            );
+        }
     }
 
     fn write_field<T: Pod>(&self, writer: &mut Writer, name: &str, field: impl Fn(&View) -> T) {
@@ -59,17 +70,21 @@ impl Gallery {
             .zip(reader.ragged("templates.pixels")?)
             .zip(reader.ragged("templates.edgels")?);
         let mut templates = parts.map(|((&grid, pixels), edges)| Template { grid, pixels, edges });
-        let views = records.into_iter().zip(outlines).map(|(record, outline)| {
-            let Record { object, viewpoint, shape } = record;
-            let is_sound = (object as usize) < objects.len()
-                && !viewpoint.iter().any(|angle| angle.is_infinite());
-            check_stored(is_sound, "views")?;
-            Ok(View {
-                object,
-                viewpoint,
-                look: Arc::new(appearance(shape, outline, &mut templates)?),
-            })
-        });
+        let details = read_details(reader, records.len())?;
+        let views =
+            records.into_iter().zip(outlines).zip(details).map(|((record, outline), detail)| {
+                let Record { object, viewpoint, shape } = record;
+                let is_sound = (object as usize) < objects.len()
+                    && !viewpoint.iter().any(|angle| angle.is_infinite());
+                check_stored(is_sound, "views")?;
+                let mut look = appearance(shape, outline, &mut templates)?;
+                check_stored(
+                    detail.as_ref().is_none_or(|detail| detail.is_sound(&shape)),
+                    "details",
+                )?;
+                look.kept_detail = detail;
+                Ok(View { object, viewpoint, look: Arc::new(look) })
+            });
         let views = views.collect::<Result<_>>()?;
         let gallery = Self::new(objects, views);
         check_stored(gallery.objects.iter().all(|object| !object.rows.is_empty()), "objects")?;
@@ -100,6 +115,20 @@ fn read_records(reader: &Reader) -> Result<Vec<Record>> {
     read_field(reader, "views.samples", all, |view, value| view.shape.samples = value)?;
     read_field(reader, "views.signature", all, |view, value| view.shape.signature = value)?;
     Ok(records)
+}
+
+/// One for each of `count` views. A view without pixels there has none.
+fn read_details(reader: &Reader, count: usize) -> Result<Vec<Option<Detail>>> {
+    if !reader.has("details.layouts") {
+        return Ok(vec![None; count]);
+    }
+    let (layouts, pixels) =
+        (reader.tensor::<Layout>("details.layouts")?, reader.ragged::<u8>("details.pixels")?);
+    check_stored(layouts.len() == count && pixels.len() == count, "details")?;
+    let detail = |(&layout, bytes): (&Layout, Buffer<u8>)| {
+        (!bytes.is_empty()).then_some(Detail { layout, bytes })
+    };
+    Ok(layouts.iter().zip(pixels).map(detail).collect())
 }
 
 fn read_field<T: Pod>(
