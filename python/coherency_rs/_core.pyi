@@ -35,6 +35,8 @@ class _Found(TypedDict):
     view: NDArray[np.uint32]  # row of the view table
     score: NDArray[np.float64]
     visible: NDArray[np.float64]
+    similarity: NDArray[np.float64]
+    symmetry: NDArray[np.uint32]
     transform: NDArray[np.float64]  # (n, 3, 3), from the view as given to the scene
     viewpoint: NDArray[np.float64]  # (n, 2): interpolated azimuth and elevation, or NaN
     look_alikes: list[list[int]]  # rows of other objects' views that fit as well

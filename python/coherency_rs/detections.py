@@ -51,6 +51,10 @@ class Detection:
     visible: float = 1.0
     #: Other objects that this view could equally be.
     look_alikes: tuple[str, ...] = ()
+    #: From 0 to 1: how nearly the instance is a copy of its view. A true copy has 0.9 or more.
+    similarity: float = 1.0
+    #: The number of rotations that leave the view as it is: 6 for a hexagon, and 0 for a disc.
+    symmetry: int = 1
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, as the plain values that JSON holds."""
@@ -149,6 +153,8 @@ class Detections(Sequence[Detection]):
     azimuth = _Column(np.float64)
     elevation = _Column(np.float64)
     visible = _Column(np.float64)
+    similarity = _Column(np.float64)
+    symmetry = _Column(np.int64)
     bbox = _Column(np.float64, 4)
     corners = _Column(np.float64, 4, 2)
     transform = _Column(np.float64, 3, 3)

@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::threads::Control;
 use crate::image::{Pixels, Scene};
 use crate::model::Gallery;
-use crate::propose::{self, propose};
+use crate::propose::{self, propose, repeats};
 use crate::refine::{self, refine};
 use crate::search::classifier::Classifiers;
 use crate::search::trace::{Trace, named};
@@ -62,8 +62,17 @@ pub fn detect(
 
     let seeds = propose(&search, &parameters.propose, &[])?;
     let verified = refine(&search, &parameters.refine, seeds)?;
-    let [verified, mut others] = split_by_range(&search, verified)?;
-    let mut instances = suppress(&search, &parameters.suppress, verified)?;
+    let [mut verified, mut others] = split_by_range(&search, verified)?;
+    let mut instances =
+        suppress(gallery, &parameters.suppress, query.min_score, &verified, control)?;
+
+    let found = instances.iter().map(|instance| &instance.best.hypothesis);
+    let seeds = repeats(&search, &parameters.propose, found)?;
+    let [more, _] = split_by_range(&search, refine(&search, &parameters.refine, seeds)?)?;
+    if !more.is_empty() {
+        verified.extend(more);
+        instances = suppress(gallery, &parameters.suppress, query.min_score, &verified, control)?;
+    }
 
     let places = doubtful_places(&search, &parameters.suppress, &instances);
     if !places.is_empty() {

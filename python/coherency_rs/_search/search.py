@@ -154,6 +154,8 @@ def _records(
                 outline=outlines[index],
                 bbox=bounds[index],
                 visible=visible,
+                similarity=float(found["similarity"][index]),
+                symmetry=int(found["symmetry"][index]),
                 look_alikes=tuple(
                     dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))
                 ),

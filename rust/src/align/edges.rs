@@ -130,6 +130,21 @@ impl<'a> Aligner<'a> {
         pose
     }
 
+    /// The weight of the edges that are met within a tolerance, and of those that are found at all.
+    #[simd]
+    pub fn meet<S: Simd>(&self, simd: S, pose: &Transform, tolerance: f32) -> (f32, f32) {
+        let (mut met, mut found) = (splat(simd, 0.0), splat(simd, 0.0));
+        for block in 0..self.blocks() {
+            let edges = self.find(simd, pose, block);
+            let weight = edges.weight();
+            (met, found) = (
+                agreement(edges.offset * edges.offset, tolerance).mul_add(weight, met),
+                found + weight,
+            );
+        }
+        (met.reduce_sum(), found.reduce_sum())
+    }
+
     /// Template pixels per unit.
     #[inline(always)]
     pub fn scale(&self) -> f32 {

@@ -25,11 +25,11 @@ pub fn simplest<S: Simd>(simd: S, aligner: &Aligner, pose: Transform) -> Transfo
     if let Some(fit) = aligner.freedom.fit {
         return fitted(simd, aligner, fit, free, &steps);
     }
-    let (met, found) = meet(simd, aligner, &free);
+    let (met, found) = aligner.meet(simd, &free, TOLERANCE);
     let price = (found - met + 0.01 * found) * (CLEAR_GAIN + CHANCE_GAIN / (found + 1.0));
     for fit in [Fit::Similarity, Fit::Affine] {
         let simpler = fitted(simd, aligner, fit, free, &steps);
-        if meet(simd, aligner, &simpler).0 + price >= met {
+        if aligner.meet(simd, &simpler, TOLERANCE).0 + price >= met {
             return simpler;
         }
     }
@@ -50,19 +50,4 @@ pub fn fitted<S: Simd>(
         Fit::Affine => aligner.align::<S, AFFINE>(simd, pose, tolerances),
         Fit::Homography => aligner.align::<S, HOMOGRAPHY>(simd, pose, tolerances),
     }
-}
-
-/// The weight of the edges that are met, and of those that are found at all.
-#[inline(always)]
-fn meet<S: Simd>(simd: S, aligner: &Aligner, pose: &Transform) -> (f32, f32) {
-    let (mut met, mut found) = (splat(simd, 0.0), splat(simd, 0.0));
-    for block in 0..aligner.blocks() {
-        let edges = aligner.find(simd, pose, block);
-        let weight = edges.weight();
-        (met, found) = (
-            agreement(edges.offset * edges.offset, TOLERANCE).mul_add(weight, met),
-            found + weight,
-        );
-    }
-    (met.reduce_sum(), found.reduce_sum())
 }

@@ -223,6 +223,9 @@ impl PyEngine {
         columns.set_item("view", table(py, &[], found().map(|d| d.view))?)?;
         columns.set_item("score", table(py, &[], found().map(|d| f64::from(d.score)))?)?;
         columns.set_item("visible", table(py, &[], found().map(|d| f64::from(d.visible)))?)?;
+        columns
+            .set_item("similarity", table(py, &[], found().map(|d| f64::from(d.similarity)))?)?;
+        columns.set_item("symmetry", table(py, &[], found().map(|d| d.symmetry))?)?;
         columns.set_item("transform", table(py, &[3, 3], transforms)?)?;
         columns.set_item(
             "viewpoint",

@@ -3,7 +3,7 @@
 use nalgebra::Rotation2;
 use serde::Deserialize;
 
-use super::Transform;
+use super::{Transform, angle_between};
 
 /// The kinds of transform, the simplest first.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -24,6 +24,12 @@ pub struct Freedom {
 }
 
 impl Freedom {
+    /// The angle itself if it lies on the arc from the first to the second, and else the nearer end.
+    pub fn nearest_angle(angle: f32, (from, to): (f32, f32)) -> f32 {
+        let middle = (from + to) / 2.0;
+        (middle + angle_between(middle, angle)).max(from).min(to)
+    }
+
     /// The pose, scaled and rotated about its centre to the values that are held.
     pub fn impose(&self, pose: Transform) -> Transform {
         if self.scale.is_none() && self.angle.is_none() {

@@ -1,5 +1,6 @@
 //! Points, transforms, contours and clusters in the plane.
 
+pub mod circles;
 pub mod complex;
 pub mod contour;
 pub mod dbscan;

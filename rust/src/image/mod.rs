@@ -31,8 +31,11 @@ pub const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
 
 /// Luma, red less green, and yellow less blue.
 #[inline(always)]
-pub fn opponent([r, g, b]: [f32; 3]) -> [f32; 3] {
-    [g + LUMA[0] * (r - g) + LUMA[2] * (b - g), 0.5 * (r - g), 0.25 * (r + g) - 0.5 * b]
+pub fn opponent<T>([r, g, b]: [T; 3]) -> [T; 3]
+where
+    T: Copy + Add<Output = T> + Sub<Output = T> + Mul<f32, Output = T>,
+{
+    [g + (r - g) * LUMA[0] + (b - g) * LUMA[2], (r - g) * 0.5, (r + g) * 0.25 - b * 0.5]
 }
 
 /// [`opponent`] after a gain. What is then brighter than `white` is cut off, or a blur would spread it far.

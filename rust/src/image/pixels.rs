@@ -72,21 +72,25 @@ impl<'a> Pixels<'a> {
         }
     }
 
-    /// The median brightness at those of `places` that lie in the picture, as a share of the
-    /// type's white. Unlike all else that we measure, it depends on the exposure.
-    pub fn lightness(&self, places: impl Iterator<Item = [f32; 2]>) -> f32 {
-        let full = match self.values {
+    /// The greatest value that the pixels' type stands for.
+    pub fn full_scale(&self) -> f32 {
+        match self.values {
             Values::U8(_) => 255.0,
             Values::U16(_) => 65535.0,
             Values::F32(_) => 1.0,
-        };
+        }
+    }
+
+    /// The median brightness at those of `places` that lie in the picture, as a share of the
+    /// type's white. Unlike all else that we measure, it depends on the exposure.
+    pub fn lightness(&self, places: impl Iterator<Item = [f32; 2]>) -> f32 {
         let inside = places.map(|at| at.map(|at| at + 0.5)).filter(|&[x, y]| {
             (0.0..self.width as f32).contains(&x) && (0.0..self.height as f32).contains(&y)
         });
         let mut levels = inside
             .map(|[x, y]| self.rgb(x as usize, y as usize).into_iter().fold(0.0, f32::max))
             .peekable();
-        if levels.peek().is_none() { f32::NAN } else { median(levels) / full }
+        if levels.peek().is_none() { f32::NAN } else { median(levels) / self.full_scale() }
     }
 
     /// The greatest value of any colour channel.

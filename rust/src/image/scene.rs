@@ -1,6 +1,6 @@
 //! A picture made ready for searching.
 
-use super::{Image, Pixels, Pyramid};
+use super::{Image, Pixels, Planes, Pyramid};
 use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::base::threads::Control;
@@ -28,6 +28,16 @@ impl Scene {
         Ok(Self { pyramid, in_colour, noise })
     }
 
+    /// A drawing that is as blurred as a level already, as a scene of that one level.
+    pub fn of_drawing(planes: &Planes) -> Self {
+        let pyramid = Pyramid {
+            levels: vec![Image::from_planes(planes.each_ref())],
+            shrinks: vec![1.0],
+            white: 255.0,
+        };
+        Self { pyramid, in_colour: true, noise: 0.0 }
+    }
+
     /// The noise in a level's gradients, in levels per pixel.
     #[inline]
     pub fn noise(&self, level: usize) -> f32 {
@@ -51,22 +61,36 @@ fn has_colour<S: Simd>(simd: S, image: &Image) -> bool {
     false
 }
 
-/// From the mixed second difference, which edges along the axes do not reach, in the calmest
-/// fifth of some short runs of pixels.
+/// From the mixed second difference, which edges along the axes do not reach, in the calmest fifth of
+/// some short runs of pixels. Runs that are perfectly flat say nothing of the camera: they are padding,
+/// or burnt out. But a picture that has many may be a drawing, whose other runs are all detail.
 #[simd]
 fn noise<S: Simd>(simd: S, image: &Image) -> f32 {
-    const RUNS: usize = 400;
+    const PIXELS_PER_RUN: usize = 768;
+    const MIN_RUNS: usize = 400;
+    /// Below this, a second difference is only the rounding of a level.
+    const FLAT: f32 = 0.07;
+    const MAX_BESIDE_FLAT: f32 = 1.0;
     let (Some(columns), Some(rows)) =
         (image.width().checked_sub(LANES + 1), image.height().checked_sub(2))
     else {
         return 0.0;
     };
-    let mut levels = [0.0; RUNS];
-    for (run, level) in levels.iter_mut().enumerate() {
-        let (x, y) = (run * 151 % RUNS * columns / RUNS, run * rows / RUNS);
+    let runs = (columns * rows / PIXELS_PER_RUN).max(MIN_RUNS);
+    let mut levels = Vec::with_capacity(runs);
+    for run in 0..runs {
+        let (x, y) = (run * 151 % MIN_RUNS * columns / MIN_RUNS, run * rows / runs);
         let fall = image.load(simd, x, y + 1)[0] - image.load(simd, x, y)[0];
-        let twist = image.load(simd, x + 1, y + 1)[0] - image.load(simd, x + 1, y)[0] - fall;
-        *level = twist.abs().reduce_sum() / LANES as f32;
+        let twist =
+            (image.load(simd, x + 1, y + 1)[0] - image.load(simd, x + 1, y)[0] - fall).abs();
+        if ones(twist.simd_gt(FLAT)).reduce_sum() >= 0.5 * LANES as f32 {
+            levels.push(twist.reduce_sum() / LANES as f32);
+        }
     }
-    *levels.select_nth_unstable_by(RUNS / 5, f32::total_cmp).1
+    let calmest = levels.len() / 5;
+    if calmest == 0 {
+        return 0.0;
+    }
+    let noise = *levels.select_nth_unstable_by(calmest, f32::total_cmp).1;
+    if 5 * levels.len() < 4 * runs { noise.min(MAX_BESIDE_FLAT) } else { noise }
 }

@@ -3,6 +3,7 @@
 use nalgebra::Matrix2;
 
 use super::shape::signature;
+use super::symmetry::Symmetry;
 use super::silhouette::{Silhouette, is_plain_template};
 use super::{ColourSamples, Cutout, Detail, EdgeBlock, Given, Shape, Template, outline};
 use crate::base::error::{Error, Result};
@@ -13,7 +14,7 @@ use crate::store::Buffer;
 
 /// A view whose chroma stays below this many levels is a grey picture.
 const GREY: f32 = 1.5;
-/// ColourSamples and edges ask about no greater depths in the mask.
+/// Colour samples and edges ask about no greater depths in the mask.
 const DEEPEST: usize = 3;
 
 pub struct Appearance {
@@ -26,6 +27,8 @@ pub struct Appearance {
     pub is_plain: bool,
     /// Made when a search first asks.
     silhouette: Memo<Option<Silhouette>>,
+    /// Found when a search first asks, by `verify::symmetry`.
+    pub symmetry: Memo<Symmetry>,
     /// What was kept of the view at its own resolution, and what stands in for that otherwise.
     pub(super) kept_detail: Option<Detail>,
     template_detail: Memo<Detail>,
@@ -98,7 +101,7 @@ impl Appearance {
             outline,
             templates,
             is_plain,
-            silhouette: Memo::new(),
+            silhouette: Memo::new(), symmetry: Memo::new(),
             kept_detail: None,
             template_detail: Memo::new(),
         }
@@ -138,6 +141,11 @@ impl Appearance {
     /// From the view as it was given to the finest template.
     pub fn portrait_from_view(&self) -> Transform {
         self.finest().grid_from_units() * self.shape.view_from_units().inverse()
+    }
+
+    /// The coarsest template that has about so many pixels per unit, or else the finest.
+    pub fn at_least(&self, scale: f32) -> &Template {
+        self.templates.iter().find(|template| template.grid.scale >= 0.95 * scale).unwrap_or(self.finest())
     }
 
     /// The templates finer than the base that a scene with `resolution` pixels per unit can resolve.

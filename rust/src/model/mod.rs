@@ -17,6 +17,7 @@ mod samples;
 mod shape;
 pub mod silhouette;
 mod stored;
+mod symmetry;
 mod template;
 mod version1;
 
@@ -29,6 +30,7 @@ pub use given::Given;
 pub use object::{Kind, Object, View};
 pub use samples::ColourSamples;
 pub use shape::{Shape, Signature, UNITS_ACROSS};
+pub use symmetry::Symmetry;
 pub use template::Template;
 
 /// Places in a view are stored as 16-bit whole numbers of these steps.

@@ -8,6 +8,16 @@ use crate::geometry::{Transform, angle_between, distance};
 
 /// Views further apart than this many degrees have too little in common to stand in for each other.
 const WIDEST_GAP: f32 = 61.0;
+/// Views whose signatures are further apart are never mistaken for each other.
+const UNLIKE: i32 = 4000;
+/// Those twice as far apart are not even twins.
+const NO_TWIN: i32 = 4 * UNLIKE;
+/// The bytes of a signature that a grey picture can show.
+static LUMA_ONLY: Signature = {
+    let mut bits = [0; _];
+    bits.split_at_mut(36).0.copy_from_slice(&[-1; 36]);
+    bits
+};
 
 impl Gallery {
     /// For azimuth and for elevation, the nearest view of the same object on either side, and the
@@ -35,7 +45,7 @@ impl Gallery {
         let (object, signature) = (self.view(row).object, &self.signatures[row as usize]);
         let others = self.object(object).rows.iter().copied().filter(|&other| other != row);
         let mut others: Vec<_> = others
-            .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize])), other))
+            .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize], true)), other))
             .collect();
         others.sort_unstable();
         others.iter().take(count).map(|&(_, other)| other).collect()
@@ -50,11 +60,7 @@ impl Gallery {
     }
 
     /// For the `count` other objects that can look most like this view, the view that does.
-    pub fn rivals(&self, row: u32, count: usize) -> Vec<u32> {
-        /// Views whose signatures are further apart are never mistaken for each other.
-        const UNLIKE: i32 = 4000;
-        /// Those twice as far apart are not even twins.
-        const NO_TWIN: i32 = 4 * UNLIKE;
+    pub fn rivals(&self, row: u32, count: usize, in_colour: bool) -> Vec<u32> {
         let (own, signature) = (self.view(row).object as usize, &self.signatures[row as usize]);
         let mut nearest: Vec<(i32, u32)> = Vec::new();
         vectorised!(simd => {
@@ -62,7 +68,7 @@ impl Gallery {
             let (mut objects, wanted) = (Vec::new(), i8x64::load_array_ref(simd, signature));
             for (object, [least, most]) in self.ranges.iter().enumerate() {
                 let within = wanted.max(i8x64::load_array_ref(simd, least)).min(i8x64::load_array_ref(simd, most));
-                let bound = unlikeness(simd, signature, within.as_array());
+                let bound = unlikeness(simd, signature, within.as_array(), in_colour);
                 if bound < NO_TWIN && object != own {
                     objects.push((bound, object));
                 }
@@ -74,7 +80,7 @@ impl Gallery {
                 }
                 let mut best = (NO_TWIN, 0);
                 for &other in &self.objects[object].rows {
-                    best = best.min((unlikeness(simd, signature, &self.signatures[other as usize]), other));
+                    best = best.min((unlikeness(simd, signature, &self.signatures[other as usize], in_colour), other));
                 }
                 nearest.insert(nearest.partition_point(|&known| known < best), best);
                 nearest.truncate(count);
@@ -90,6 +96,18 @@ impl Gallery {
                 twin.or((unlike < UNLIKE).then_some(other))
             })
             .collect()
+    }
+
+    /// All the views of other objects that have this one's box, and look nearly like it.
+    pub fn twins(&self, row: u32, in_colour: bool) -> Vec<u32> {
+        let (object, signature) = (self.view(row).object, &self.signatures[row as usize]);
+        let mut twins = Vec::new();
+        vectorised!(simd => for (other, theirs) in (0..).zip(&self.signatures) {
+            if unlikeness(simd, signature, theirs, in_colour) < NO_TWIN && self.view(other).object != object && self.are_twins(row, other) {
+                twins.push(other);
+            }
+        });
+        twins
     }
 
     /// Whether two views have one viewpoint and one box, as objects do that differ only in print.
@@ -122,8 +140,13 @@ impl Gallery {
 }
 
 #[inline(always)]
-fn unlikeness<S: Simd>(simd: S, a: &Signature, b: &Signature) -> i32 {
-    let (a, b) = (i8x64::load_array_ref(simd, a).widen(), i8x64::load_array_ref(simd, b).widen());
+fn unlikeness<S: Simd>(simd: S, a: &Signature, b: &Signature, in_colour: bool) -> i32 {
+    let read = if in_colour { &[-1; _] } else { &LUMA_ONLY };
+    let read = i8x64::load_array_ref(simd, read);
+    let (a, b) = (
+        (i8x64::load_array_ref(simd, a) & read).widen(),
+        (i8x64::load_array_ref(simd, b) & read).widen(),
+    );
     let (low, high) = (a.0 - b.0, a.1 - b.1);
     (low.pairwise_dot_product(low) + high.pairwise_dot_product(high)).reduce_sum()
 }

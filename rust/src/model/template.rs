@@ -119,13 +119,14 @@ impl Template {
         halves.zip_low(halves) - 128.0
     }
 
-    /// Whether a point, in units, lies in the mask.
-    pub fn covers(&self, at: Point) -> bool {
-        let ([x, y], [width, height]) =
-            (self.grid_from_units().apply(at).map(|at| at + 0.5), self.size());
-        (0.0..width as f32).contains(&x)
-            && (0.0..height as f32).contains(&y)
-            && self.luma(y as usize)[x as usize] > 0
+    /// Of the pixel nearest to a point in units, if that lies in the mask.
+    #[inline]
+    pub fn colour_at(&self, at: Point) -> Option<[f32; 3]> {
+        let [width, height] = self.size().map(|side| side as f32);
+        let (x, y) =
+            (at[0] * self.grid.scale + width / 2.0, at[1] * self.grid.scale + height / 2.0);
+        let inside = (0.0..width).contains(&x) && (0.0..height).contains(&y);
+        inside.then(|| self.colour(x as usize, y as usize)).filter(|colour| colour[0] > 0.0)
     }
 
     /// All zero outside the mask.

@@ -34,11 +34,15 @@ parameters! {
         leaves: f32 = 2.0,
         neighbours: f32 = 2.0,
         probed_per_window: f32 = 0.78,
-        /// Levels with from so many to so many pixels have a density of 1.
-        usual_levels: [f32; 2] = [130_000.0, 400_000.0],
-        /// Beyond them the density changes with this power of the size, within these bounds.
-        density_power: f32 = 0.38,
-        densities: [f32; 2] = [0.7, 3.0],
+        /// Coarse levels have few pixels, and can afford more. From this shrink, the density rises with
+        /// this power of it, up to a bound. It does not depend on the picture's size, or an instance would
+        /// be lost by what lies around it.
+        dense_from: f32 = 1.54,
+        density_power: f32 = 0.76,
+        max_density: f32 = 3.0,
+        /// Where fewer than this share of the cells have a window, each gets more, up to this many times.
+        usual_occupancy: f32 = 0.6,
+        max_spare: f32 = 3.0,
     }
 }
 
@@ -46,7 +50,7 @@ parameters! {
 struct Band {
     level: usize,
     rows: Range<usize>,
-    /// How much is spent on each pixel. Small levels, which hold the large objects, can afford more.
+    /// How much is spent on each pixel.
     density: f32,
     /// The side of the squares that each give one window.
     cell: usize,
@@ -105,11 +109,9 @@ fn bands(search: &Search, parameters: &Parameters, focus: &[Place]) -> Vec<Band>
     for (level, image) in
         pyramid.levels.iter().enumerate().filter(|&(level, _)| search.query.levels[level].1)
     {
-        let ([fewest, most], [sparsest, densest]) = (parameters.usual_levels, parameters.densities);
-        let pixels = (image.width() * image.height()) as f32;
-        let smallness = pixels.clamp(fewest, most) / pixels;
+        let coarseness = (pyramid.shrinks[level] / parameters.dense_from).max(1.0);
         let density =
-            search.effort * smallness.powf(parameters.density_power).clamp(sparsest, densest);
+            search.effort * coarseness.powf(parameters.density_power).min(parameters.max_density);
         let cell = ((parameters.cell / density.sqrt()).round() as usize).clamp(3, 16);
         for top in (0..image.height()).step_by(cell * CELLS_PER_BAND) {
             let rows = top..(top + cell * CELLS_PER_BAND).min(image.height());
@@ -174,9 +176,15 @@ fn match_band<S: Simd>(
     scratch: &mut Scratch,
 ) -> Votes {
     let (Scratch { windows, descriptors, matches, .. }, mut votes) = (scratch, Votes::default());
+    // What the empty cells of a drawing do not need goes to its windows, which are much alike.
+    let cells =
+        band.rows.len() * search.scene.pyramid.levels[band.level].width() / band.cell.pow(2);
+    let spare = (parameters.usual_occupancy * cells as f32 / windows.len() as f32)
+        .clamp(1.0, parameters.max_spare);
+    let density = band.density * spare;
     let budget = Budget {
-        leaves: ((parameters.leaves * band.density).round() as usize).max(1),
-        neighbours: (parameters.neighbours * band.density.sqrt()).round() as usize,
+        leaves: ((parameters.leaves * density).round() as usize).max(1),
+        neighbours: (parameters.neighbours * density.sqrt()).round() as usize,
     };
     for (kind, tree) in trees.iter().enumerate().filter(|(_, tree)| !tree.is_empty()) {
         if kind == 1 {
@@ -186,7 +194,7 @@ fn match_band<S: Simd>(
         tree.search(simd, descriptors, budget, matches);
         keep_nearest(
             matches,
-            (parameters.probed_per_window * band.density * windows.len() as f32) as usize,
+            (parameters.probed_per_window * density * windows.len() as f32) as usize,
         );
         let matched = votes::Matched { level: band.level, windows, origins: &tree.items, matches };
         votes::vote(simd, search, voting, matched, &mut votes);

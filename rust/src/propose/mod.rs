@@ -2,20 +2,22 @@
 //!
 //! Windows of the scene are matched to learned ones ([`matches`]), each match votes for the pose that
 //! it implies ([`votes`]), and the votes' [`modes`] are the seeds. Views that are too plain for
-//! windows are also sought by their colour's [`regions`], and the caller may add poses of its own.
+//! windows are also sought by their colour's [`regions`], flat ones by a [`scan`] of the whole
+//! picture, and the caller may add poses of its own.
 
 pub mod matches;
 mod modes;
 pub mod regions;
+pub mod scan;
 pub mod votes;
 
 use crate::base::error::Result;
-use crate::geometry::{Place, Transform, length};
+use crate::geometry::{Nearness, Place, Places, Transform, is_same_pose, length};
 use crate::image::bytes::ByteImage;
-use crate::model::UNITS_ACROSS;
 use crate::model::silhouette::Silhouette;
-use crate::search::{Hypothesis, Search, prior};
-use crate::verify::colour;
+use crate::model::{Kind, UNITS_ACROSS};
+use crate::search::{Hypothesis, Search};
+use scan::scan;
 
 parameters! {
     Parameters {
@@ -23,10 +25,19 @@ parameters! {
         votes: votes::Parameters = Default::default(),
         /// Log odds that each doubling of its votes adds to a mode.
         odds_per_doubling: f32 = 1.0,
+        /// Those that each doubling of its size adds, twice at most: large instances have few places to be.
+        odds_per_octave: f32 = 0.85,
+        scan: scan::Parameters = Default::default(),
+        /// Whether flat views are scanned for upright at their own size.
+        upright: bool = true,
+        /// Instances with these log odds are scanned for all over the picture, at so many poses at most.
+        min_repeated: f32 = 1.0,
+        max_repeats: usize = 48,
         /// Whether regions are sought for plain views.
         regions: bool = true,
-        /// The log odds of a pose from a region or from the caller.
-        cue_odds: f32 = -1.0,
+        /// The log odds of a pose from the caller or from a region that fits fully, and those that a poorer fit loses.
+        cue_odds: f32 = 1.0,
+ odds_per_fit: f32 = 4.0,
     }
 }
 
@@ -43,24 +54,77 @@ pub struct Seeds {
 pub fn propose(search: &Search, parameters: &Parameters, focus: &[Place]) -> Result<Seeds> {
     let (votes, windows) =
         matches::gather_votes(search, &parameters.matches, &parameters.votes, focus)?;
-    let mut poses = search.query.proposals.clone();
+    let mut poses =
+        Vec::from_iter(search.query.proposals.iter().map(|&(row, pose)| (row, pose, 1.0)));
     if search.query.regions && parameters.regions && focus.is_empty() {
         poses.extend(from_regions(search)?);
     }
-    let cued = poses.into_iter().filter_map(|(row, pose)| cued(search, parameters, row, pose));
+    let cued =
+        poses.into_iter().filter_map(|(row, pose, fit)| cued(search, parameters, row, pose, fit));
     let seeds = |votes: &[Hypothesis]| {
         let mut modes = modes::modes(votes);
         for mode in &mut modes {
             mode.score += parameters.odds_per_doubling * (mode.votes as f32).log2()
-                + prior(search, mode.pose.scale());
+                + parameters.odds_per_octave * mode.pose.scale().log2().min(2.0);
         }
         modes
     };
     let mut of_cues = seeds(&cued.collect::<Vec<_>>());
-    for seed in &mut of_cues {
-        seed.score += colour::log_odds(search.pixels, search.look(seed), &seed.pose);
+    if parameters.upright && focus.is_empty() && search.query.uses_windows() {
+        of_cues.extend(scan(search, &parameters.scan, &upright(search))?);
     }
     Ok(Seeds { of_windows: seeds(&votes), of_cues, windows })
+}
+
+/// Every wanted flat view at its own size and upright, or as near to that as the query allows.
+fn upright(search: &Search) -> Vec<Hypothesis> {
+    let Search { gallery, query, .. } = search;
+    let flat = (0..)
+        .zip(&gallery.objects)
+        .filter(|&(index, object)| object.kind == Kind::Flat && query.wants(index));
+    let poses = flat.flat_map(|(_, object)| &object.rows).map(|&row| {
+        let view = gallery.view(row);
+        let pose = Transform::scale_then_shift(view.look.shape.unit, [0.0; 2]);
+        Hypothesis {
+            view: row,
+            object: view.object,
+            pose: query.freedom(gallery, row, &pose).impose(pose),
+            score: 0.0,
+            votes: 1,
+        }
+    });
+    poses.collect()
+}
+
+/// Seeds for more instances that lie as the `found` ones do, which come best first.
+pub fn repeats<'a>(
+    search: &Search,
+    parameters: &Parameters,
+    found: impl Iterator<Item = &'a Hypothesis>,
+) -> Result<Seeds> {
+    let (mut patterns, mut known) = (Vec::<Hypothesis>::new(), Places::new(Nearness::RIVALS));
+    let scanned = if parameters.upright { upright(search) } else { Vec::new() };
+    for instance in found.filter(|instance| instance.score >= parameters.min_repeated) {
+        known.insert(instance.place(), ());
+        let pattern =
+            Hypothesis { pose: Transform::affine(instance.pose.linear(), [0.0; 2]), ..*instance };
+        let is_same = |other: &Hypothesis| {
+            other.view == pattern.view && is_same_pose(&other.pose, &pattern.pose, UNITS_ACROSS)
+        };
+        if patterns.len() < parameters.max_repeats
+            && search.query.wants(pattern.object)
+            && !patterns.iter().chain(&scanned).any(is_same)
+        {
+            patterns.push(pattern);
+        }
+    }
+    let mut of_cues = if search.query.uses_windows() {
+        scan(search, &parameters.scan, &patterns)?
+    } else {
+        Vec::new()
+    };
+    of_cues.retain(|seed| known.near(seed.place()).next().is_none());
+    Ok(Seeds { of_cues, ..Seeds::default() })
 }
 
 fn cued(
@@ -68,6 +132,7 @@ fn cued(
     parameters: &Parameters,
     row: u32,
     scene_from_view: Transform,
+    fit: f32,
 ) -> Option<Hypothesis> {
     let view = search.gallery.view(row);
     let pose = scene_from_view * view.look.shape.view_from_units();
@@ -79,13 +144,14 @@ fn cued(
         view: row,
         object: view.object,
         pose,
-        score: parameters.cue_odds,
+        score: parameters.cue_odds + parameters.odds_per_fit * (fit - 1.0),
         votes: 1,
     })
 }
 
-/// The wanted plain rows that regions suggest, each with the transform from its view to the scene.
-fn from_regions(search: &Search) -> Result<Vec<(u32, Transform)>> {
+/// The wanted plain rows that regions suggest, each with the transform from its view to the scene,
+/// and the fit.
+fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     let Search { gallery, query, .. } = search;
     let wanted = gallery.plain.iter().filter(|&&row| query.wants(gallery.view(row).object));
     let mut plain: Vec<(&Silhouette, u32)> =
@@ -106,7 +172,11 @@ fn from_regions(search: &Search) -> Result<Vec<(u32, Transform)>> {
         regions::propose(ByteImage::new(search.pixels), &silhouettes, limits, search.control)?;
     let poses = found.iter().flat_map(|proposal| {
         users[proposal.silhouette].iter().map(|&(_, row)| {
-            (row, proposal.pose.transform() * gallery.view(row).look.portrait_from_view())
+            (
+                row,
+                proposal.pose.transform() * gallery.view(row).look.portrait_from_view(),
+                proposal.fit,
+            )
         })
     });
     Ok(poses.collect())

@@ -8,7 +8,7 @@ use crate::geometry::Transform;
 use crate::image::Image;
 use crate::kdtree::budgeted::Match;
 use crate::search::trace::named;
-use crate::search::{Hypothesis, Search, prior};
+use crate::search::{Hypothesis, Search};
 use crate::windows::origin::Origin;
 use crate::windows::probes::{Probed, Probes};
 use crate::windows::selection::Window;
@@ -18,8 +18,10 @@ const BATCH: usize = 16;
 parameters! {
     Parameters {
         /// The log odds that a match needs after the probes of colours, and after those of edges.
-        min_glanced: f32 = -7.0,
-        min_probed: f32 = -5.7,
+        min_glanced: f32 = -6.2,
+        min_probed: f32 = -4.9,
+/// Coarse levels have few windows, so the thresholds fall by this much over each of two octaves.
+odds_per_octave: f32 = 0.85,
         /// How far a vote's scale and angle may lie outside the ranges asked for: alignment will move it.
         slack: f32 = 0.2,
     }
@@ -72,7 +74,7 @@ pub fn vote<S: Simd>(
     let Matched { level, windows, origins, matches } = matched;
     let shrink = search.scene.pyramid.shrinks[level];
     // Log odds by which the thresholds are lowered.
-    let leniency = search.effort.ln() + prior(search, shrink).max(-1.5);
+    let leniency = search.effort.ln() + parameters.odds_per_octave * shrink.log2().min(2.0);
     let (mut trials, mut glances, mut colours) = (Vec::new(), Vec::new(), Vec::new());
     let (mut aims, mut promising, mut rank) = (Vec::new(), Vec::new(), 0);
     for first in (0..matches.len()).step_by(BATCH) {

@@ -10,8 +10,8 @@ use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::geometry::step::{AFFINE, SIMILARITY};
 use crate::search::trace::named;
-use crate::search::{Hypothesis, Search, prior};
-use crate::verify::colour;
+use crate::search::{Hypothesis, Search};
+use crate::verify::colour::{Coloured, coloured};
 use crate::verify::edges::{self, Outlined};
 use crate::windows::probes::Probed;
 
@@ -20,7 +20,7 @@ const BATCH: usize = 8;
 
 /// What the classifier `aligned` reads.
 pub fn features() -> Vec<String> {
-    named(&[&["vote_odds"], &Probed::NAMES[1..], Outlined::NAMES].concat())
+    named(&[&["vote_odds"], &Probed::NAMES[1..], Outlined::NAMES, Coloured::NAMES].concat())
 }
 
 pub fn align_all(
@@ -63,9 +63,13 @@ pub fn align_coarsely<S: Simd>(
     let glance = probes.aim(simd, level, &level_from_units).glance(level);
     let glanced = probes.test_colours(simd, &glance, [0.0; 2], scene.in_colour);
     let probed = probes.test_edges(simd, level, &level_from_units, [0.0; 2], &glance, glanced);
-    let row = [&[seed.score.clamp(-8.0, 4.0)], &probed.row()[1..], outlined.row()].concat();
-    let score = prior(search, pose.scale())
-        + colour::log_odds(search.pixels, look, &pose)
-        + search.classifiers.aligned.log_odds(simd, &row);
+    let row = [
+        &[seed.score.clamp(-8.0, 4.0)],
+        &probed.row()[1..],
+        outlined.row(),
+        coloured(search.pixels, search.scene.pyramid.white, look, &pose).row(),
+    ]
+    .concat();
+    let score = search.classifiers.aligned.log_odds(simd, &row);
     Some((Hypothesis { pose, score, ..*seed }, row))
 }

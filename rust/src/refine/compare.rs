@@ -9,9 +9,10 @@ use crate::align::is_plausible;
 use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::geometry::step::AFFINE;
-use crate::search::{Hypothesis, Search, prior};
+use crate::search::trace::named;
+use crate::search::{Hypothesis, Search};
 use crate::verify::blocks::Overlay;
-use crate::verify::colour;
+use crate::verify::colour::{Coloured, coloured};
 use crate::verify::compare::compare;
 use crate::verify::features::Comparison;
 
@@ -22,7 +23,7 @@ pub const GUESSED: &[f32] = &[1.0];
 
 /// What the classifier `compared` reads.
 pub fn features() -> Vec<String> {
-    Comparison::names(&["coarse", "base"])
+    [Comparison::names(&["coarse", "base"]), named(Coloured::NAMES)].concat()
 }
 
 pub fn compare_all(
@@ -55,10 +56,13 @@ pub fn score<S: Simd>(
     let (hypothesis, base) = fit_base(simd, search, overlay, hypothesis, tolerances)?;
     let (look, pose) = (search.look(&hypothesis), &hypothesis.pose);
     let coarse = compare(simd, overlay, search.scene, look, &look.templates[0], pose, None);
-    let row = [coarse.row(), base.row()].concat();
-    let score = prior(search, pose.scale())
-        + colour::log_odds(search.pixels, look, pose)
-        + search.classifiers.compared.log_odds(simd, &row);
+    let row = [
+        coarse.row(),
+        base.row(),
+        coloured(search.pixels, search.scene.pyramid.white, look, pose).row(),
+    ]
+    .concat();
+    let score = search.classifiers.compared.log_odds(simd, &row);
     Some((Hypothesis { score, ..hypothesis }, row))
 }
 

@@ -9,6 +9,7 @@ pub mod compare;
 mod multi_start;
 mod parallel;
 pub mod prune;
+mod rivals;
 pub mod verification;
 mod view_search;
 
@@ -37,7 +38,7 @@ pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<
     let Parameters { to_align, to_compare, to_verify, .. } = parameters;
     let pruned = |hypotheses, limits: &Limits| {
         let limits = limits.scaled(&parameters.prune, search.effort, seeds.windows);
-        prune(hypotheses, limits, &parameters.prune, search.large())
+        prune(hypotheses, limits, &parameters.prune)
     };
     let mut listed = Vec::new();
     let clusters = pruned(seeds.of_windows, to_align).chain(pruned(seeds.of_cues, to_align));

@@ -20,8 +20,8 @@ parameters! {
         /// Log odds from which a hypothesis needs no help, and those that a round must gain.
         convincing: f32 = 9.0,
         min_gain: f32 = 0.3,
-        /// As a share of the size from which instances are large.
-        min_size: f32 = 0.6,
+        /// In scene pixels per unit.
+        min_size: f32 = 1.4,
         /// The relative change of the pose in each distorted start.
         distortion: f32 = 0.22,
         other_views: usize = 24,
@@ -37,7 +37,7 @@ pub fn multi_start(
     mut best: Hypothesis,
 ) -> Hypothesis {
     let is_near = |side: Option<(u32, f32)>| side.is_some_and(|(_, gap)| gap.abs() <= DENSE_VIEWS);
-    if best.pose.scale() < parameters.min_size * search.large()
+    if best.pose.scale() < parameters.min_size
         || search.gallery.around(best.view)[0].into_iter().all(is_near)
     {
         return best;

@@ -19,7 +19,8 @@ parameters! {
         /// hypothesis with these log odds, its others move up the list by the bonus. Their scores stay.
         confident: f32 = 2.0,
         bonus: f32 = 2.0,
-        /// Large instances are so few that their places get this many times the limits.
+        /// Instances of this many scene pixels per unit are so few that their places get a multiple of the limits.
+        large: f32 = 2.3,
         room_when_large: usize = 2,
         /// The picture that the totals are stated for has this many windows.
         usual_windows: f32 = 15_000.0,
@@ -60,13 +61,12 @@ impl Limits {
     }
 }
 
-/// The best hypotheses within the limits, best first. Instances are large from `large` scene pixels
-/// per unit. The hypotheses come one by one, so that the next stage can start on the first.
+/// The best hypotheses within the limits, best first. They come one by one,
+/// so that the next stage can start on the first.
 pub fn prune(
     mut hypotheses: Vec<Hypothesis>,
     limits: Limits,
     parameters: &Parameters,
-    large: f32,
 ) -> impl Iterator<Item = Hypothesis> {
     hypotheses.retain(|h| h.score >= limits.min_score && h.pose.scale() > 0.0);
     let present: FxHashSet<u32> =
@@ -81,7 +81,11 @@ pub fn prune(
         {
             return false;
         }
-        let room = if hypothesis.pose.scale() >= large { parameters.room_when_large } else { 1 };
+        let room = if hypothesis.pose.scale() >= parameters.large {
+            parameters.room_when_large
+        } else {
+            1
+        };
         let (place, mut others, mut same_object, mut outdone) = (hypothesis.place(), 0, 0, false);
         for rival in kept.near(place) {
             others += 1;

@@ -1,10 +1,12 @@
 //! The last stage: the best pose and view of a hypothesis, compared in detail, and its score.
 //!
 //! The classifier `verified` reads three comparisons: of the coarsest template, of the base, and of
-//! the next finer one where the scene resolves it. The score is its log odds plus the prior.
+//! the next finer one where the scene resolves it. It also reads the colour of a plain view, and what
+//! the aligned pair contradicts. The score is its log odds plus the prior.
 
 use super::each;
 use super::multi_start::{self, multi_start};
+use super::rivals::{self, best_rival};
 use super::view_search::{self, Toward, best_view};
 use crate::align::edges::align;
 use crate::align::is_plausible;
@@ -15,12 +17,18 @@ use crate::model::Kind;
 use crate::search::trace::named;
 use crate::search::{Hypothesis, Search, prior};
 use crate::verify::blocks::Overlay;
-use crate::verify::colour;
+use crate::verify::colour::{Coloured, coloured};
 use crate::verify::compare::compare;
-use crate::verify::features::{Comparison, Support};
+use crate::verify::contradiction::Contradiction;
+use crate::verify::features::Comparison;
+use crate::verify::pair::{Pair, lay, resolution};
+use crate::verify::residual::Residual;
+use crate::verify::support::Support;
 
 /// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
 const MIN_IN_FRAME: f32 = 0.38;
+/// Pixels per unit at which a word on a button can be read.
+const PAIRED: f32 = 2.5;
 
 parameters! {
     Parameters {
@@ -31,6 +39,7 @@ parameters! {
         max_steps: usize = 10,
         converged: f32 = 0.012,
         view_search: view_search::Parameters = Default::default(),
+        rivals: rivals::Parameters = Default::default(),
     }
 }
 
@@ -47,7 +56,8 @@ pub struct Verified {
 
 /// What the classifier `verified` reads.
 pub fn features() -> Vec<String> {
-    Comparison::names(&["coarse", "base", "fine"])
+    let others = [Coloured::NAMES, Contradiction::NAMES, &["log_size"]].concat();
+    [Comparison::names(&["coarse", "base", "fine"]), named(&others)].concat()
 }
 
 pub fn verify_all(
@@ -63,8 +73,13 @@ pub fn verify_all(
         let converged = vectorised!(simd => converge(simd, search, parameters, &started));
         let (best, viewpoint, toward) =
             best_view(search, &parameters.view_search, overlay, &converged)?;
-        let verified = vectorised!(simd => verify(simd, search, overlay, &best))?;
-        Some(Verified { viewpoint, toward, ..verified })
+        let rival = vectorised!(simd => best_rival(simd, search, &parameters.rivals, best));
+        let verified = vectorised!(simd => verify(simd, search, overlay, &rival))?;
+        Some(if rival.view == best.view {
+            Verified { viewpoint, toward, ..verified }
+        } else {
+            verified
+        })
     })?;
     let rows = results.iter().map(|verified| (&verified.hypothesis, [&verified.row[..]]));
     search.trace.record("verified", rows, || [features(), named(&["prior"])].concat());
@@ -127,10 +142,19 @@ pub fn verify<S: Simd>(
         Some(fine) => compare(simd, overlay, scene, look, fine, &pose, None),
         None => base,
     };
-    let prior = prior(search, pose.scale());
-    let row = [coarse.row(), base.row(), fine.row(), &[prior]].concat();
-    let judged = search.classifiers.verified.log_odds(simd, &row);
-    let score = prior + colour::with_judge(colour::log_odds(search.pixels, look, &pose), judged);
+    // A view from a turntable is never met exactly, so its pixels cannot contradict it.
+    let mut contradiction = Contradiction::default();
+    if search.gallery.view(hypothesis.view).viewpoint[0].is_nan() {
+        let (drawn, patch) = lay(scene, look, &pose, resolution(look, &pose, PAIRED));
+        let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
+        contradiction = Contradiction::new(simd, &pair, &Residual::new(simd, &pair));
+    }
+    let (prior, coloured) =
+        (prior(search.gallery), coloured(search.pixels, search.scene.pyramid.white, look, &pose));
+    let last = [pose.scale().ln().min(2.0), prior];
+    let row =
+        [coarse.row(), base.row(), fine.row(), coloured.row(), contradiction.row(), &last].concat();
+    let score = prior + search.classifiers.verified.log_odds(simd, &row);
     Some(Verified {
         hypothesis: Hypothesis { pose, score, ..*hypothesis },
         support,

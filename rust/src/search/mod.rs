@@ -37,12 +37,6 @@ impl<'a> Search<'a> {
     pub fn look(&self, hypothesis: &Hypothesis) -> &'a Appearance {
         &self.gallery.view(hypothesis.view).look
     }
-
-    /// The scene pixels per unit from which the picture has room for only a few instances.
-    pub fn large(&self) -> f32 {
-        const FEW_PLACES: f32 = 35.0;
-        ((self.pixels.width * self.pixels.height) as f32 / FEW_PLACES).sqrt() / UNITS_ACROSS
-    }
 }
 
 /// A guess that a view lies in the scene.

@@ -1,6 +1,6 @@
 //! What a search is asked, and what it answers, for every preset.
 
-use crate::geometry::{Fit, Freedom, Transform, angle_between};
+use crate::geometry::{Fit, Freedom, Transform};
 use crate::model::Gallery;
 
 /// Python checks the options, and sends them as JSON.
@@ -34,6 +34,11 @@ impl Query {
         self.objects.as_ref().is_none_or(|objects| objects.binary_search(&object).is_ok())
     }
 
+    /// Whether poses come from the picture itself, and not from other cues alone.
+    pub fn uses_windows(&self) -> bool {
+        self.levels.iter().any(|&(_, searched)| searched)
+    }
+
     /// What a last fit may change of a row's pose. A scale or an angle is held if its range is one
     /// value, or if the pose lies outside that range: then at the nearer end.
     pub fn freedom(&self, gallery: &Gallery, row: u32, pose: &Transform) -> Freedom {
@@ -41,10 +46,7 @@ impl Query {
         let held = |value: f32, (least, most): (f32, f32)| {
             (value <= least || value >= most).then(|| value.max(least).min(most))
         };
-        let angle = |(from, to): (f32, f32)| {
-            let middle = (from + to) / 2.0;
-            held(middle + angle_between(middle, pose.angle()), (from, to))
-        };
+        let angle = |arc: (f32, f32)| held(Freedom::nearest_angle(pose.angle(), arc), arc);
         Freedom {
             fit: self.fit,
             scale: self.scale.and_then(|range| Some(held(pose.scale() / unit, range)? * unit)),
@@ -73,6 +75,9 @@ pub struct Detection {
     /// From 0 to 1.
     pub score: f32,
     pub visible: f32,
+    pub similarity: f32,
+    /// The number of rotations that leave the view as it is; 0 for a disc.
+    pub symmetry: u32,
     /// From the view's units to the scene.
     pub pose: Transform,
     pub viewpoint: [f32; 2],

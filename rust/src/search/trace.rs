@@ -29,11 +29,12 @@ impl<'a> Trace<'a> {
 
     pub fn table(&self, name: &'static str, columns: Vec<String>, values: Vec<f32>) {
         if let Some(stages) = &self.stages {
-            stages.lock().unwrap_or_else(PoisonError::into_inner).push(Stage {
-                name,
-                columns,
-                values,
-            });
+            let mut stages = stages.lock().unwrap_or_else(PoisonError::into_inner);
+            // A stage that runs again adds to its table.
+            match stages.iter_mut().find(|stage| stage.name == name) {
+                Some(stage) => memory::extend(&mut stage.values, values),
+                None => stages.push(Stage { name, columns, values }),
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use crate::geometry::{Point, Transform, distance, length};
 use crate::model::{Gallery, Template};
 use crate::refine::Verified;
 use crate::search::Hypothesis;
-use crate::verify::features::Support;
+use crate::verify::support::Support;
 
 parameters! {
     Parameters {
@@ -37,7 +37,9 @@ pub fn claim(
 ) -> f32 {
     let (a, b) = (&owner.hypothesis, &claimant.hypothesis);
     let look = |hypothesis: &Hypothesis| &gallery.view(hypothesis.view).look;
-    if !may_touch((&a.pose, look(a).shape.length()), (&b.pose, look(b).shape.length())) {
+    let [(here, reach), (there, other_reach)] =
+        [a, b].map(|hypothesis| circle(gallery, hypothesis));
+    if distance(here, there) >= reach + other_reach {
         return 0.0;
     }
     let share = |owner: &Verified, claimant: &Verified| {
@@ -75,10 +77,6 @@ pub fn confirmed_area(verified: &Verified) -> f32 {
     verified.support.visible * verified.hypothesis.pose.scale().powi(2)
 }
 
-/// Units within which a confirmed block, and a met edge, claim a place.
-const BLOCK_REACH: f32 = 3.0;
-const EDGE_REACH: f32 = 2.5;
-
 /// The share of the evidence of `claimant` that lies on the evidence of `owner`, or within `body`.
 ///
 /// The body is the owner's template if both are the same object. A solid seen between its views is
@@ -89,22 +87,18 @@ pub fn claimed(
     claimant: (&Transform, &Support),
 ) -> f32 {
     let owner_from_claimant = owner.0.inverse() * *claimant.0;
-    let within = |places: &[Point], at: Point, reach: f32| {
-        places.iter().fold(false, |any, place| {
-            any | ((place[0] - at[0]).powi(2) + (place[1] - at[1]).powi(2) < reach * reach)
-        })
-    };
     let is_claimed = |point: &&Point| {
         let at = owner_from_claimant.apply(**point);
-        body.is_some_and(|body| body.covers(at))
-            || within(&owner.1.blocks, at, BLOCK_REACH)
-            || within(&owner.1.edges, at, EDGE_REACH)
+        owner.1.reaches(at) || body.is_some_and(|body| body.colour_at(at).is_some())
     };
     let points = claimant.1.edges.iter().chain(claimant.1.blocks.iter().step_by(2));
     (points.clone().filter(is_claimed).count() as f32 + 0.5) / (points.count() as f32 + 0.5)
 }
 
-/// Whether circles around two objects, of these lengths in units, meet.
-pub fn may_touch(a: (&Transform, f32), b: (&Transform, f32)) -> bool {
-    distance(a.0.centre(), b.0.centre()) < 0.65 * (a.1 * a.0.scale() + b.1 * b.0.scale())
+/// The centre and radius of a circle that holds all of an instance.
+pub fn circle(gallery: &Gallery, hypothesis: &Hypothesis) -> (Point, f32) {
+    (
+        hypothesis.pose.centre(),
+        0.65 * gallery.view(hypothesis.view).look.shape.length() * hypothesis.pose.scale(),
+    )
 }

@@ -1,15 +1,15 @@
 //! From instances to detections: each under the right name, with its look-alikes.
 
-use super::final_pose::final_pose;
 use super::narrowed::is_in_range;
+use super::report::report;
 use super::suppress::Instance;
 use crate::base::error::Result;
 use crate::refine::compare::{GUESSED, score};
 use crate::refine::verification::verify;
 use crate::refine::{Verified, each};
-use crate::search::classifier::probability;
 use crate::search::{Detection, Hypothesis, Search};
 use crate::verify::blocks::Overlay;
+use crate::verify::colour::{USUAL_STOPS, stops_apart};
 use crate::verify::disambiguation::{Verdict, disambiguate};
 
 parameters! {
@@ -20,8 +20,8 @@ parameters! {
         within_reach: f32 = 5.0,
         /// The same, between views that differ only in a detail.
         twins_reach: f32 = 20.0,
-        /// By how many stops the exposures of a view and a scene commonly differ.
-        exposure_stops: f32 = 0.8,
+        /// Whether lightness decides between equals.
+        by_lightness: bool = true,
     }
 }
 
@@ -38,9 +38,6 @@ pub fn identify_all(
     Ok(detections.into_iter().map(|(_, detection)| detection).collect())
 }
 
-/// Lightness below this is all as black.
-const BLACK: f32 = 0.04;
-
 /// A black part and a white one of the same shape differ only by a gain, which every comparison
 /// ignores. Between such equals, the exposure decides, if it clearly suits some and not others.
 fn tell_by_lightness<'v>(
@@ -49,19 +46,17 @@ fn tell_by_lightness<'v>(
     best: &mut &'v Verified,
     alike: &mut Vec<&'v Verified>,
 ) {
-    if alike.is_empty() {
+    if alike.is_empty() || !parameters.by_lightness {
         return;
     }
     let stops_off = |verified: &Verified| {
         let (shape, pose) = (&search.look(&verified.hypothesis).shape, verified.hypothesis.pose);
-        ((search.pixels.lightness(shape.samples.places(pose)) + BLACK) / (shape.lightness + BLACK))
-            .log2()
-            .abs()
+        stops_apart(search.pixels.lightness(shape.samples.places(pose)), shape.lightness)
     };
     let least = alike.iter().map(|rival| stops_off(rival)).fold(stops_off(best), f32::min);
-    if least < parameters.exposure_stops {
+    if least < USUAL_STOPS {
         alike.insert(0, best);
-        alike.retain(|equal| stops_off(equal) < least + parameters.exposure_stops);
+        alike.retain(|equal| stops_off(equal) < least + USUAL_STOPS);
         *best = alike.remove(0);
     }
 }
@@ -75,7 +70,7 @@ fn identify(
 ) -> Option<(Hypothesis, Detection)> {
     let first = &instance.best.hypothesis;
     let floor = (first.score - parameters.within_reach).clamp(-2.0, 0.0);
-    let rivals = search.gallery.rivals(first.view, parameters.rivals).into_iter().filter_map(|row| {
+    let rivals = search.gallery.rivals(first.view, parameters.rivals, search.scene.in_colour).into_iter().filter_map(|row| {
             if search.query.uncontested && !search.query.wants(search.gallery.view(row).object) {
                 return None;
             }
@@ -92,7 +87,6 @@ fn identify(
         });
     let rivals: Vec<Verified> = rivals.collect();
     let (mut best, mut alike, mut tried) = (&instance.best, Vec::new(), vec![first.object]);
-    let mut drawn = None;
     for rival in
         rivals.iter().chain(&instance.beaten).filter(|rival| rival.hypothesis.score > floor)
     {
@@ -107,14 +101,14 @@ fn identify(
         tried.push(theirs.object);
         let is_admitted = vectorised!(simd => is_in_range(simd, search, overlay, theirs));
         let pair = [(search.look(ours), &ours.pose), (search.look(theirs), &theirs.pose)];
-        match vectorised!(simd => disambiguate(simd, search.scene, pair, &mut drawn)) {
+        match vectorised!(simd => disambiguate(simd, search.scene, pair)) {
             // The ranges tell apart what the pixels do not, such as twins of two sizes.
             Verdict::Second if !is_admitted => return None,
             _ if !is_admitted => {}
             Verdict::First if lead > -reach => {}
             Verdict::Alike if lead.abs() < parameters.within_reach => alike.push(rival),
             Verdict::Unclear | Verdict::Alike if lead >= 0.0 => {}
-            _ => (best, alike, drawn) = (rival, Vec::new(), None),
+            _ => (best, alike) = (rival, Vec::new()),
         }
     }
     tell_by_lightness(search, parameters, &mut best, &mut alike);
@@ -123,19 +117,7 @@ fn identify(
         let wanted = alike.iter().position(|rival| search.query.wants(rival.hypothesis.object))?;
         std::mem::swap(&mut best, &mut alike[wanted]);
     }
-    let pose = vectorised!(simd => final_pose(simd, search, best));
-    let hypothesis = Hypothesis {
-        pose,
-        score: instance.score + (best.hypothesis.score - first.score).max(0.0),
-        ..best.hypothesis
-    };
-    let detection = Detection {
-        view: hypothesis.view,
-        score: probability(hypothesis.score),
-        visible: best.support.visible,
-        pose,
-        viewpoint: best.viewpoint,
-        look_alikes: alike.iter().map(|rival| rival.hypothesis.view).collect(),
-    };
-    (detection.score >= search.query.min_score).then_some((hypothesis, detection))
+    let score = instance.score + (best.hypothesis.score - first.score).max(0.0);
+    let look_alikes = alike.iter().map(|rival| rival.hypothesis.view).collect();
+    vectorised!(simd => report(simd, search, best.clone(), score, look_alikes))
 }

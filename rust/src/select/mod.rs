@@ -8,4 +8,5 @@ pub mod claims;
 mod final_pose;
 pub mod identify;
 pub mod narrowed;
+mod report;
 pub mod suppress;

@@ -3,11 +3,13 @@
 //! Going from the best down, a hypothesis of whose evidence the better ones claim the share `s` keeps
 //! the log odds `score - cost * s²`, and none at all once nearly all of it is claimed.
 
-use super::claims::{self, anisotropy, claim, claimed, confirmed_area, may_be_one_solid};
+use super::claims::{self, anisotropy, circle, claim, claimed, confirmed_area, may_be_one_solid};
 use crate::base::error::Result;
+use crate::base::threads::Control;
 use crate::geometry::Nearness;
+use crate::geometry::circles::touching;
+use crate::model::Gallery;
 use crate::refine::Verified;
-use crate::search::Search;
 use crate::search::classifier::probability;
 
 parameters! {
@@ -37,13 +39,14 @@ pub struct Instance {
 
 /// Whatever is likelier than not takes part, so that a higher threshold only removes detections.
 pub fn suppress(
-    search: &Search,
+    gallery: &Gallery,
     parameters: &Parameters,
-    mut verified: Vec<Verified>,
+    min_score: f32,
+    verified: &[Verified],
+    control: &Control,
 ) -> Result<Vec<Instance>> {
-    let claim = |owner: &Verified, claimant: &Verified| {
-        claim(search.gallery, &parameters.claims, owner, claimant)
-    };
+    let claim =
+        |owner: &Verified, claimant: &Verified| claim(gallery, &parameters.claims, owner, claimant);
     let after_claim = |score: f32, share: f32| {
         if share < parameters.same {
             score - parameters.claim_cost * share * share
@@ -51,48 +54,61 @@ pub fn suppress(
             f32::NEG_INFINITY
         }
     };
-    let passes =
-        |score: f32| score.is_finite() && probability(score) >= search.query.min_score.min(0.5);
-    verified.retain(|v| passes(v.hypothesis.score + parameters.within_reach));
+    let passes = |score: f32| score.is_finite() && probability(score) >= min_score.min(0.5);
+    let mut verified = Vec::from_iter(
+        verified.iter().filter(|v| passes(v.hypothesis.score + parameters.within_reach)),
+    );
     verified.sort_by(|a, b| b.hypothesis.score.total_cmp(&a.hypothesis.score));
-    let (mut instances, mut widened) = (Vec::<Instance>::new(), Vec::new());
-    for claimant in verified {
-        search.control.check()?;
-        let shares: Vec<f32> =
-            instances.iter().map(|owner| claim(&owner.best, &claimant)).collect();
-        let score = after_claim(claimant.hypothesis.score, shares.iter().sum());
+    let touching =
+        touching(&Vec::from_iter(verified.iter().map(|v| circle(gallery, &v.hypothesis))));
+    // The instance that each hypothesis has begun or taken over, and the hypotheses that took one over.
+    let (mut instances, mut begun, mut widened) =
+        (Vec::<Instance>::new(), vec![None; verified.len()], Vec::new());
+    let near = |begun: &[Option<usize>], index: usize| {
+        let mut near =
+            Vec::from_iter(touching[index].iter().filter_map(|&other| begun[other as usize]));
+        near.sort_unstable();
+        near.dedup();
+        near
+    };
+    for (index, &claimant) in verified.iter().enumerate() {
+        control.check()?;
+        let (near, own) = (near(&begun, index), &claimant.hypothesis);
+        let shares =
+            Vec::from_iter(near.iter().map(|&owner| claim(&instances[owner].best, claimant)));
+        let score = after_claim(own.score, shares.iter().sum());
         if passes(score) {
-            let is_small = |other: &&mut Instance| {
-                score > 0.0
-                    && parameters.whole_to_part * other.best.hypothesis.pose.scale()
-                        < claimant.hypothesis.pose.scale()
-            };
-            for small in instances.iter_mut().filter(is_small) {
-                small.score =
-                    after_claim(small.score, probability(score) * claim(&claimant, &small.best));
+            for &other in &near {
+                let small = &mut instances[other];
+                if score > 0.0
+                    && parameters.whole_to_part * small.best.hypothesis.pose.scale()
+                        < own.pose.scale()
+                {
+                    small.score =
+                        after_claim(small.score, probability(score) * claim(claimant, &small.best));
+                }
             }
-            instances.push(Instance { best: claimant, score, beaten: Vec::new() });
-        } else if let Some(index) = shares.iter().position(|&share| share > 0.5) {
-            let owner = &mut instances[index];
-            let (first, second) = (&owner.best.hypothesis, &claimant.hypothesis);
-            if first.object != second.object
-                && first.place().is_near(&second.place(), Nearness::RIVALS)
+            begun[index] = Some(instances.len());
+            instances.push(Instance { best: claimant.clone(), score, beaten: Vec::new() });
+        } else if let Some(at) = shares.iter().position(|&share| share > 0.5) {
+            let owner = &mut instances[near[at]];
+            let first = &owner.best.hypothesis;
+            if first.object != own.object && first.place().is_near(&own.place(), Nearness::RIVALS) {
+                owner.beaten.push(claimant.clone());
+            } else if may_be_one_solid(gallery, first, own)
+                && own.score > 0.0
+                && (confirmed_area(claimant) > parameters.fuller * confirmed_area(&owner.best)
+                    || is_face_of(gallery, parameters, &owner.best, claimant))
             {
-                owner.beaten.push(claimant);
-            } else if may_be_one_solid(search.gallery, first, second)
-                && second.score > 0.0
-                && (confirmed_area(&claimant) > parameters.fuller * confirmed_area(&owner.best)
-                    || is_face_of(search, parameters, &owner.best, &claimant))
-            {
-                owner.best = claimant;
-                widened.push(index);
+                (owner.best, begun[index]) = (claimant.clone(), Some(near[at]));
+                widened.push((index, near[at]));
             }
         }
     }
     // A fuller view may now cover what had passed for another instance.
-    for index in widened {
-        for later in index + 1..instances.len() {
-            let share = claim(&instances[index].best, &instances[later].best);
+    for (index, owner) in widened {
+        for later in near(&begun, index).into_iter().filter(|&later| later > owner) {
+            let share = claim(&instances[owner].best, &instances[later].best);
             let later = &mut instances[later];
             later.score = later.score.min(after_claim(later.best.hypothesis.score, share));
         }
@@ -103,9 +119,14 @@ pub fn suppress(
 
 /// A flat face fits at any slant, and better than the whole solid does between its views. But a
 /// foreshortened face has others in sight beside it, so a larger view that holds it is truer.
-fn is_face_of(search: &Search, parameters: &Parameters, face: &Verified, whole: &Verified) -> bool {
+fn is_face_of(
+    gallery: &Gallery,
+    parameters: &Parameters,
+    face: &Verified,
+    whole: &Verified,
+) -> bool {
     let (part, solid) = (&face.hypothesis, &whole.hypothesis);
-    let body = Some(search.look(solid).base());
+    let body = Some(gallery.view(solid.view).look.base());
     anisotropy(part) > parameters.claims.foreshortened.max(anisotropy(solid))
         && solid.pose.scale().powi(2) > parameters.fuller * part.pose.scale().powi(2)
         && claimed((&solid.pose, &whole.support), body, (&part.pose, &face.support))

@@ -126,6 +126,8 @@ impl Index {
             viewpoint: [0, 1].map(|axis| {
                 if given[axis].is_nan() { f32::NAN } else { [claim.azimuth, claim.elevation][axis] }
             }),
+            similarity: f32::NAN,
+            symmetry: 1,
             look_alikes: Vec::new(),
         }
     }

@@ -18,14 +18,7 @@ const REACH: (f32, f32) = (0.035, 1.8);
 const MIN_REACH: f32 = 1.2;
 /// The object's colour extends to this many median deviations, and this share of its brightness.
 const TOLERANCE: (f32, f32) = (3.0, 0.012);
-/// The log odds lost if the whole outline leaks, and those forgiven: most true outlines cross a
-/// little background of their own colour.
-const LEAK_COST: f32 = 25.0;
-const FORGIVEN: f32 = 1.5;
-/// The share of the outline beyond the border, at which what is left is any edge or corner.
-const UNSEEN: [f32; 2] = [0.55, 0.85];
-/// The log odds gained at best. Each range below takes them from nothing to all.
-const MAX_GAINED: f32 = 11.0;
+/// The colour ends as it should when each of the next five reaches the end of its range.
 /// The share of the outline at which the colour ends. Chance matches gather at a half.
 const ENDING: [f32; 2] = [0.54, 0.88];
 /// The median step across the outline, in tolerances.
@@ -38,11 +31,30 @@ const SIZE: [f32; 2] = [12.0, 26.0];
 /// So has a larger one, if it may be stretched.
 const ANISOTROPY: [f32; 2] = [0.2, 0.03];
 
+/// By how many stops the exposures of a view and a scene commonly differ.
+pub const USUAL_STOPS: f32 = 0.8;
+
 type Rgb = [f32; 3];
 
-/// The log odds that colour adds to a pose from a view's units. Nothing, unless the view is plain.
-pub fn log_odds(scene: &Pixels, look: &Appearance, pose: &Transform) -> f32 {
-    let Some(view) = look.silhouette() else { return 0.0 };
+features! {
+    /// All are 0 unless the view is plain.
+    Coloured {
+        plain,
+        /// The shares of the outline at which the colour ends, across which it leaks, and which lie
+        /// beyond the picture's border.
+        colour_ends,
+        colour_leaks,
+        outline_unseen,
+        /// From 0 to 1: whether it ends nearly all round, sharply, and on a ground where that is telling.
+        colour_evidence,
+        /// The stops between the view's lightness and the instance's that no exposure explains.
+        lightness_gap,
+    }
+}
+
+/// For a pose from a view's units.
+pub fn coloured(scene: &Pixels, white: f32, look: &Appearance, pose: &Transform) -> Coloured {
+    let Some(view) = look.silhouette() else { return Coloured::default() };
     let scene_from_portrait = *pose * look.finest().grid_from_units().inverse();
     let scale = pose.scale() / look.finest().grid.scale;
     let read = |point: Point| read(scene, scene_from_portrait.apply([point.re, point.im]));
@@ -63,16 +75,31 @@ pub fn log_odds(scene: &Pixels, look: &Appearance, pose: &Transform) -> f32 {
             / view.rim.len() as f32
     };
     let contrast = median(sides.iter().map(|[_, outer]| distance(outer))) / tolerance;
-    let gained = MAX_GAINED
-        * ramp(share([true, false]), ENDING)
+    let evidence = ramp(share([true, false]), ENDING)
         * ramp(contrast, CONTRAST)
         * ramp(busyness / tolerance, BUSYNESS)
         * ramp(view.size * scale, SIZE)
         * ramp(geometry::length(pose.anisotropy()), ANISOTROPY);
     let unseen = view.rim.iter().filter(|rim| read(rim.point).is_none()).count();
-    gained
-        - (LEAK_COST * share([true, true]) - FORGIVEN).max(0.0)
-        - MAX_GAINED * ramp(unseen as f32 / view.rim.len() as f32, UNSEEN)
+    // The picture may be exposed as the view was, or be the same but for a gain.
+    let lightness = colour.into_iter().fold(0.0, f32::max);
+    let gaps = [scene.full_scale(), white]
+        .map(|white| stops_apart(lightness / white, look.shape.lightness));
+    Coloured {
+        plain: 1.0,
+        colour_ends: share([true, false]),
+        colour_leaks: share([true, true]),
+        outline_unseen: unseen as f32 / view.rim.len() as f32,
+        colour_evidence: evidence,
+        lightness_gap: (gaps[0].min(gaps[1]) - USUAL_STOPS).max(0.0),
+    }
+}
+
+/// Between two lightnesses, each a share of its picture's white.
+pub fn stops_apart(a: f32, b: f32) -> f32 {
+    /// Lightness below this is all as black.
+    const BLACK: f32 = 0.04;
+    ((a + BLACK) / (b + BLACK)).log2().abs()
 }
 
 /// The median colour of one side of the outline, and the median distance from it.
@@ -83,14 +110,6 @@ fn typical(sides: &[[Rgb; 2]], side: usize) -> (Rgb, f32) {
 
 fn apart(a: &Rgb, b: &Rgb) -> f32 {
     (0..3).map(|c| (a[c] - b[c]).abs()).fold(0.0, f32::max)
-}
-
-/// The sum of colour's log odds and a judge's. A judge reads edges, and is harshest on just the
-/// busy grounds where colour is surest, so its worst doubts count for less there.
-pub fn with_judge(colour: f32, judged: f32) -> f32 {
-    const HARSH: f32 = -3.0;
-    const DISCOUNT: f32 = 0.7;
-    colour + judged + DISCOUNT * ramp(colour, [0.0, MAX_GAINED]) * (HARSH - judged).max(0.0)
 }
 
 /// 0 at the first of the range, and 1 at the second. Not a number counts as 0.

@@ -6,12 +6,13 @@
 
 use super::blocks::Overlay;
 use super::edges::{self, Tally};
-use super::features::{Comparison, Support, Whole};
+use super::features::{Comparison, Whole};
 use super::halves::sum_half;
 use super::null_hypothesis::null_test;
 use super::photometry::{Photometry, even_out, fit_photometry};
 use super::rated::Rated;
 use super::sectors::{self, SECTORS};
+use super::support::Support;
 use crate::align::edges::Aligner;
 use crate::base::simd::*;
 use crate::geometry::{Transform, length};
@@ -20,6 +21,8 @@ use crate::model::{Appearance, Template};
 
 /// The share of a wedge's edges that must be met for them to vouch for it.
 const EDGES_MET: f32 = 0.55;
+/// With this share of textured blocks, anything that hides a part of the view shows in them.
+const TEXTURED: f32 = 0.7;
 
 #[simd]
 pub fn compare<S: Simd>(
@@ -68,6 +71,7 @@ pub fn compare<S: Simd>(
         evidence += sums.fine_structure;
         slopes = [sums.template_slope / (sums.core + 1e-3), sums.scene_slope / (sums.core + 1e-3)];
     }
+    let edges = Tally::sum(tallies.iter());
     if let Some(support) = support {
         let edged = tallies
             .iter()
@@ -75,8 +79,9 @@ pub fn compare<S: Simd>(
             .map(|(index, tally)| u8::from(tally.met() > EDGES_MET) << index)
             .sum();
         confirm(simd, &rated, &light, noise, edged, support);
+        support.edges_met = (edges.clear / (edges.inner + edges.outline + 1e-3)).min(1.0);
+        support.finish(extent);
     }
-    let edges = Tally::sum(tallies.iter());
     let outline_strength = edges.outline_strength / (edges.outline_near + 0.5);
     let (saturation, [red, yellow]) = (length(light.hue), light.tint);
     let tint_along = (red * light.hue[0] + yellow * light.hue[1]) / (saturation + 0.03);
@@ -154,7 +159,8 @@ fn confirm<S: Simd>(
     edged: u8,
     support: &mut Support,
 ) {
-    let (mut confirmed, mut whole) = (splat(simd, 0.0), splat(simd, 1e-6));
+    let (mut confirmed, mut whole, mut textured) =
+        (splat(simd, 0.0), splat(simd, 1e-6), splat(simd, 0.0));
     for r in rated {
         let [similarity, shade, hue] = r.under(light, noise);
         let structure =
@@ -164,7 +170,9 @@ fn confirm<S: Simd>(
             & r.blocks.seen.simd_gt(0.0);
         (confirmed, whole) =
             (ones(agrees).mul_add(r.blocks.seen, confirmed), whole + r.blocks.area);
+        textured += r.texture;
         support.blocks.extend(lanes_of(agrees).map(|lane| [r.at[0][lane], r.at[1][lane]]));
     }
+    support.texture = (textured.reduce_sum() / whole.reduce_sum() / TEXTURED).min(1.0).powi(4);
     support.visible = confirmed.reduce_sum() / whole.reduce_sum();
 }

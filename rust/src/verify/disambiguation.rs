@@ -4,8 +4,8 @@
 //! scene and fitted to its light. Wherever they differ by more than noise and misalignment explain,
 //! the scene votes for the one that it matches, or abstains if it matches neither.
 
-pub use super::pair::Drawn;
-use super::pair::{Pair, colour, colours, gaps};
+use super::overlap::Overlap;
+use super::pair::{Pair, colour, colours, cutout, gaps, lay, resolution};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Transform, distance};
@@ -43,41 +43,43 @@ pub enum Verdict {
     Unclear,
 }
 
-/// `holder` keeps the first view as it is drawn, for its next duel in the same pose.
+/// Each of the two is a view and its pose.
 #[simd]
 pub fn disambiguate<S: Simd>(
     simd: S,
     scene: &Scene,
-    pair: [(&Appearance, &Transform); 2],
-    holder: &mut Option<Drawn>,
+    [(look, pose), (other, other_pose)]: [(&Appearance, &Transform); 2],
 ) -> Verdict {
-    let (look, pose) = pair[0];
-    let scale = look
-        .resolved(pose.scale())
-        .filter(|t| t.grid.scale <= FINEST)
-        .last()
-        .unwrap_or(look.base())
-        .grid
-        .scale
-        .min(pose.scale());
+    let scale = resolution(look, pose, FINEST);
+    let (drawn, mut patch) = lay(scene, look, pose, scale);
+    if other.shape.grey {
+        patch.drop_colour();
+    }
     // Twins with one outline take one pose: two alignments would differ more than they do.
-    let [ours, theirs] = pair.map(|(look, _)| look.shape.extent());
-    let is_twin = distance(ours, theirs) < SAME_EXTENT
+    let is_twin = distance(look.shape.extent(), other.shape.extent()) < SAME_EXTENT
         && [[20.0, 0.0], [-20.0, 0.0]]
             .into_iter()
-            .all(|at| distance(pose.apply(at), pair[1].1.apply(at)) < DRIFT as f32 * pose.scale());
-    let pair = if is_twin { [pair[0], (pair[1].0, pose)] } else { pair };
-    let mut aligned = Pair::new(simd, scene, pair, scale, holder);
-    if aligned.shared.is_empty() {
+            .all(|at| distance(pose.apply(at), other_pose.apply(at)) < DRIFT as f32 * pose.scale());
+    let other_from_grid = if is_twin {
+        drawn.units_from_grid
+    } else {
+        other_pose.inverse() * *pose * drawn.units_from_grid
+    };
+    let size = [drawn.coverage.width, drawn.coverage.height];
+    let (colours, coverage) =
+        cutout(other, other_from_grid.scale().recip()).draw(&other_from_grid, size);
+    let pairs = [
+        Pair::new(simd, &patch, &drawn.colours, drawn.coverage),
+        Pair::new(simd, &patch, &colours, coverage),
+    ];
+    let (overlap, tints) =
+        (Overlap::new(simd, pairs.each_ref()), pairs.each_ref().map(|pair| pair.light.tint));
+    if overlap.shared.is_empty() {
         return Verdict::Unclear;
     }
-    if !scene.in_colour || pair.iter().any(|(look, _)| look.shape.grey) {
-        aligned.drop_colour();
-    }
-    let tints = [aligned.relight(simd, 0), aligned.relight(simd, 1)];
-    let errors = aligned.sample().map(|at| aligned.errors(at));
+    let errors = overlap.sample().map(|at| overlap.errors(at));
     let variance = median(errors.map(|[first, second]| first.min(second))) + 1.0;
-    let differing = differing(simd, &aligned, variance);
+    let differing = differing(simd, &overlap, variance);
     let stride = differing.len().div_ceil(MAX_VOTERS).max(1);
     let tally = |vote: &dyn Fn(usize) -> Option<usize>| {
         let mut votes = [0.0; 2];
@@ -91,17 +93,17 @@ pub fn disambiguate<S: Simd>(
     };
     // A marking that has drifted is found by looking round. A fine one is found only in its place.
     let (step, least) = ((scale.round() as usize).max(1), SIGNIFICANT.powi(2) * variance);
-    let drifting = tally(&|at| drifted_vote(simd, &aligned, at, step, least));
+    let drifting = tally(&|at| drifted_vote(simd, &overlap, at, step, least));
     let in_place = tally(&|at| {
-        let errors = aligned.errors(at);
+        let errors = overlap.errors(at);
         (0..2).find(|&view| errors[view] < CLEARLY_NEARER * errors[1 - view])
     });
     let same_tint = distance(tints[0], tints[1]) < SAME_TINT;
-    let are_twins = (differing.len() as f32) < TWINS * aligned.shared.len() as f32;
+    let are_twins = (differing.len() as f32) < TWINS * overlap.shared.len() as f32;
     let alike = same_tint && (are_twins || in_place[0] + in_place[1] < 4.0 * MIN_MARKING);
     // Where a drifted marking is not, the scene has the other view's colour.
     let undisputed = |&view: &usize| drifting[1 - view] < drifting[view] + MIN_MARKING;
-    let by_outline = || leader(outline_votes(&aligned, least, scale), 3.0).filter(|_| alike);
+    let by_outline = || leader(outline_votes(&overlap, least, scale), 3.0).filter(|_| alike);
     match leader(drifting, 2.0).or(leader(in_place, 3.0).filter(undisputed)).or_else(by_outline) {
         Some(0) => Verdict::First,
         Some(_) => Verdict::Second,
@@ -112,25 +114,25 @@ pub fn disambiguate<S: Simd>(
 
 /// The shared pixels at which the views differ by more than noise and misalignment explain.
 #[inline(always)]
-fn differing<S: Simd>(simd: S, aligned: &Pair, variance: f32) -> Vec<usize> {
-    let ([first, second], mut differing) = (&aligned.views, Vec::new());
-    for at in (0..aligned.is_shared.stride * aligned.is_shared.height).step_by(LANES) {
+fn differing<S: Simd>(simd: S, overlap: &Overlap, variance: f32) -> Vec<usize> {
+    let ([first, second], mut differing) = (overlap.views, Vec::new());
+    for at in (0..overlap.is_shared.stride * overlap.is_shared.height).step_by(LANES) {
         let explained =
-            load(simd, &aligned.steepness.values, at).mul_add((PLAY / 2.0).powi(2), variance);
+            load(simd, &overlap.steepness.values, at).mul_add((PLAY / 2.0).powi(2), variance);
         let differs = gaps(colours(simd, first, at), colours(simd, second, at))
             .simd_gt(explained * SIGNIFICANT.powi(2));
-        let shared = load(simd, &aligned.is_shared.values, at).simd_gt(0.0);
+        let shared = load(simd, &overlap.is_shared.values, at).simd_gt(0.0);
         differing.extend(lanes_of(differs & shared).map(|lane| at + lane));
     }
     differing
 }
 
 /// A hole, a notch or a tab: the scene either has the colour of the view that covers it, or not.
-fn outline_votes(aligned: &Pair, least: f32, scale: f32) -> [f32; 2] {
+fn outline_votes(overlap: &Overlap, least: f32, scale: f32) -> [f32; 2] {
     let mut votes = [0.0; 2];
-    for (view, lone) in aligned.lone.iter().enumerate() {
+    for (view, lone) in overlap.lone.iter().enumerate() {
         for &at in lone {
-            let is_there = aligned.errors(at)[view] < least;
+            let is_there = overlap.errors(at)[view] < least;
             votes[if is_there { view } else { 1 - view }] += 1.0 / (scale * scale);
         }
     }
@@ -142,25 +144,25 @@ fn outline_votes(aligned: &Pair, least: f32, scale: f32) -> [f32; 2] {
 #[simd]
 fn drifted_vote<S: Simd>(
     simd: S,
-    aligned: &Pair,
+    overlap: &Overlap,
     at: usize,
     step: usize,
     least: f32,
 ) -> Option<usize> {
     let (mut found, mut wins) = ([(0.0, at); 2], [false; 2]);
     for view in 0..2 {
-        found[view] = aligned.nearest(
+        found[view] = overlap.nearest(
             simd,
-            colour(&aligned.views[view], at),
-            &aligned.scene,
+            colour(overlap.views[view], at),
+            overlap.scene,
             at,
             [DRIFT, step],
         );
     }
     for view in 0..2 {
-        let ((error, seen), other) = (found[view], &aligned.views[1 - view]);
+        let ((error, seen), other) = (found[view], overlap.views[1 - view]);
         let (unexplained, _) =
-            aligned.nearest(simd, colour(&aligned.scene, seen), other, seen, [DRIFT, step]);
+            overlap.nearest(simd, colour(overlap.scene, seen), other, seen, [DRIFT, step]);
         let against = unexplained.max(found[1 - view].0);
         wins[view] = against > least && error < CLEARLY_NEARER * against;
     }

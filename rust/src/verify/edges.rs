@@ -6,6 +6,8 @@ use crate::align::edges::Aligner;
 use crate::base::simd::*;
 use crate::geometry::{Point, Transform};
 
+const CLEARLY_MET: f32 = 0.4;
+
 /// Sums of weights, and of weights times agreement.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
@@ -18,6 +20,8 @@ pub struct Tally {
     pub outline_near: f32,
     /// Of the outline's edges that were met, in levels per pixel.
     pub outline_strength: f32,
+    /// Of all the edges that were clearly met.
+    pub clear: f32,
 }
 
 impl Tally {
@@ -30,6 +34,7 @@ impl Tally {
             outline_met: a.outline_met + b.outline_met,
             outline_near: a.outline_near + b.outline_near,
             outline_strength: a.outline_strength + b.outline_strength,
+            clear: a.clear + b.clear,
         })
     }
 
@@ -59,7 +64,7 @@ pub fn tally<S: Simd>(
     mut met: Option<&mut Vec<Point>>,
 ) -> ([Tally; SECTORS], Directions) {
     let mut directions = [[splat(simd, 0.0); 3]; 2];
-    let mut sums = [[splat(simd, 0.0); 7]; SECTORS];
+    let mut sums = [[splat(simd, 0.0); 8]; SECTORS];
     for block in 0..aligner.blocks() {
         let found = aligner.find(simd, pose, block);
         let (edges, exact, near) = (found.edges, found.met(0.5), found.met(2.0));
@@ -72,6 +77,7 @@ pub fn tally<S: Simd>(
             outline * exact,
             outline * near,
             outline * near * found.strength,
+            (inner + outline) * ones(near.simd_gt(CLEARLY_MET)),
         ];
         sectors::add(&mut sums, sectors::sector(edges.x, edges.y, extent), values);
         let [nx, ny] = edges.normal;
@@ -85,14 +91,22 @@ pub fn tally<S: Simd>(
             ];
         }
         if let Some(met) = met.as_deref_mut() {
-            let clear = ((inner + outline) * near).simd_gt(0.4);
+            let clear = ((inner + outline) * near).simd_gt(CLEARLY_MET);
             met.extend(lanes_of(clear).map(|lane| [edges.x[lane], edges.y[lane]]));
         }
     }
     let mut tallies = [Tally::default(); SECTORS];
     for (tally, sums) in tallies.iter_mut().zip(&sums) {
-        let [inner, inner_met, inner_near, outline, outline_met, outline_near, outline_strength] =
-            totals(sums);
+        let [
+            inner,
+            inner_met,
+            inner_near,
+            outline,
+            outline_met,
+            outline_near,
+            outline_strength,
+            clear,
+        ] = totals(sums);
         *tally = Tally {
             inner,
             inner_met,
@@ -101,6 +115,7 @@ pub fn tally<S: Simd>(
             outline_met,
             outline_near,
             outline_strength,
+            clear,
         };
     }
     (tallies, [totals(&directions[0]), totals(&directions[1])])

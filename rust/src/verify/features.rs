@@ -1,7 +1,6 @@
 //! What a comparison of a template with the scene yields, for the judges to weigh.
 
 use super::null_hypothesis::NullTest;
-use crate::geometry::Point;
 
 /// What distortion costs a view's fit: the nearest view needs the least.
 const ANISOTROPY_COST: f32 = 0.3;
@@ -115,13 +114,4 @@ impl Comparison {
 
         (half(&self.best) + half(&self.rest)) / 16.0 - ANISOTROPY_COST * self.whole.anisotropy
     }
-}
-
-/// The places, in units, where the scene confirms an object.
-#[derive(Clone, Default)]
-pub struct Support {
-    pub blocks: Vec<Point>,
-    pub edges: Vec<Point>,
-    /// Their share of the object.
-    pub visible: f32,
 }

@@ -3,12 +3,17 @@
 pub mod blocks;
 pub mod colour;
 pub mod compare;
+pub mod contradiction;
 pub mod disambiguation;
 pub mod edges;
 pub mod features;
 mod halves;
 mod null_hypothesis;
-mod pair;
+mod overlap;
+pub mod pair;
 mod photometry;
 mod rated;
+pub mod residual;
 mod sectors;
+pub mod support;
+pub mod symmetry;

@@ -1,194 +1,329 @@
-//! Two views and the scene on one grid, under one light, for a duel.
+//! The aligned pair: a view and the scene on one grid, with the view as it should look there.
+//!
+//! Similarity, contradiction, look-alikes and symmetry are all read from it. With the view's colours
+//! `T` and coverage `a`, and the colour `G` of the ground around the instance, the scene is predicted
+//! as `C = a * light(T) + (1 - a) * G`, blurred as far as the scene is. The light is fitted by
+//! reweighted least squares, so a part that is hidden or different has little say in it.
+
+use std::ops::{Add, Mul, Sub};
+
+use nalgebra::{Matrix2, SMatrix, SVector};
 
 use crate::base::simd::*;
 use crate::base::statistics::median;
-use crate::geometry::Transform;
-use crate::image::Scene;
-use crate::image::{Plane, Planes};
-use crate::model::{Appearance, Cutout};
+use crate::geometry::{Point, Transform};
+use crate::image::{Plane, Planes, Scene, opponent, rgb};
+use crate::model::{Appearance, Cutout, Rendition};
 
-/// The coverage from which a pixel is free of background.
-const SURELY: f32 = 0.97;
-/// This many pixels are enough to fit the light, or to tell the noise.
-const SAMPLED: usize = 500;
+/// A Gaussian with a sigma of 1.5 pixels. A scene's blur is fitted as a share of it.
+pub const WIDE_BLUR: [f32; 4] = [0.271, 0.217, 0.111, 0.0365];
+/// The light is fitted to about this many pixels, and a median is taken of this many.
+const FITTED: usize = 6000;
+const SAMPLED: usize = 300;
+/// Pixels covered less than this show the ground alone.
+pub const OUTSIDE: f32 = 0.01;
 
 pub type Colour = [f32; 3];
-/// A view's colours and coverage on the grid.
-pub type Drawn = (Planes, Plane);
 
-/// A pixel is named by its place in the planes' values.
-pub struct Pair {
-    pub scene: Planes,
-    pub views: [Planes; 2],
-    /// The scene's squared gradient, or that which both views have.
-    pub steepness: Plane,
-    /// The pixels in the picture that lie well inside both views: as 1 or 0, and listed.
-    pub is_shared: Plane,
-    pub shared: Vec<usize>,
-    /// For each view, those that lie well inside it and well outside the other.
-    pub lone: [Vec<usize>; 2],
+/// A piece of the scene, resampled onto a grid.
+pub struct Patch {
+    pub colours: Planes,
+    /// 1 where a pixel lies in the picture and has all its neighbours on the grid, else 0.
+    pub seen: Plane,
+    /// In levels.
+    pub noise: f32,
+    pub in_colour: bool,
 }
 
-impl Pair {
-    /// With `scale` pixels per unit of the first view. `holder` keeps that view as it is drawn.
+/// The scene around an instance.
+#[derive(Clone, Copy)]
+pub struct Ground {
+    /// The median colour.
+    pub colour: Colour,
+    /// The distances from it that half of the pixels, and nine in ten, stay within.
+    pub spread: [f32; 2],
+}
+
+/// Luma is `(gain + ramp . position) * T + offset`, with positions from -1 to 1 over the grid. Chroma
+/// has the same gain, and a `tint` in proportion to the luma.
+#[derive(Clone, Copy, Default)]
+pub struct Light {
+    pub gain: f32,
+    pub offset: f32,
+    pub ramp: [f32; 2],
+    /// From 0 for none to 1 for [`WIDE_BLUR`]; negative where the scene is sharper than the view.
+    pub blur: f32,
+    pub tint: [f32; 2],
+}
+
+pub struct Pair<'a> {
+    pub patch: &'a Patch,
+    pub predicted: Planes,
+    pub coverage: Plane,
+    pub ground: Ground,
+    pub light: Light,
+}
+
+/// A view ready to be drawn at `scale` pixels per unit.
+pub fn cutout(look: &Appearance, scale: f32) -> Cutout {
+    Cutout::from_template(look.at_least(scale), &look.shape, scale.max(0.1))
+}
+
+/// The most pixels per unit that both a view and its instance have, up to `limit`.
+pub fn resolution(look: &Appearance, pose: &Transform, limit: f32) -> f32 {
+    let (shown, most) = (pose.scale(), look.templates.iter().map(|template| template.grid.scale));
+    // A template's own scale needs no resampling, so one that is nearly right is preferred.
+    let stored = most.rev().find(|&scale| scale <= 1.05 * shown.min(limit));
+    let wanted = shown.min(limit).min(look.finest().grid.scale);
+    stored.filter(|&scale| scale > 0.9 * wanted).unwrap_or(wanted)
+}
+
+/// A view upright on a grid of its own, and the scene under it.
+pub fn lay(scene: &Scene, look: &Appearance, pose: &Transform, scale: f32) -> (Rendition, Patch) {
+    let drawn = cutout(look, scale).render(Matrix2::identity() * scale, 1);
+    let size = [drawn.coverage.width, drawn.coverage.height];
+    let mut patch =
+        vectorised!(simd => Patch::new(simd, scene, &(*pose * drawn.units_from_grid), size));
+    if look.shape.grey {
+        patch.drop_colour();
+    }
+    (drawn, patch)
+}
+
+impl Patch {
     #[simd]
     pub fn new<S: Simd>(
         simd: S,
         scene: &Scene,
-        pair: [(&Appearance, &Transform); 2],
-        scale: f32,
-        holder: &mut Option<Drawn>,
+        scene_from_grid: &Transform,
+        size @ [width, height]: [usize; 2],
     ) -> Self {
-        let (look, pose) = pair[0];
-        let size @ [width, height] = look.shape.extent().map(|side| (side * scale) as usize + 2);
-        let units_from_grid = Transform::scale_then_shift(
-            scale.recip(),
-            size.map(|side| (1.0 - side as f32) / 2.0 / scale),
-        );
-        let scene_from_grid = *pose * units_from_grid;
-        let draw = |(look, own): (&Appearance, &Transform)| {
-            let template = look
-                .templates
-                .iter()
-                .find(|template| template.grid.scale >= 0.95 * scale)
-                .unwrap_or(look.finest());
-            let units_from_grid =
-                if own == pose { units_from_grid } else { own.inverse() * scene_from_grid };
-            let coarsest = units_from_grid.scale().recip().max(0.1);
-            Cutout::from_template(template, &look.shape, coarsest).draw(&units_from_grid, size)
+        let mut patch = Self {
+            colours: Planes::default(),
+            seen: Plane::new(width, height),
+            noise: scene.noise(scene.pyramid.level_for(scene_from_grid.scale())),
+            in_colour: scene.in_colour,
         };
-        let ((first, first_coverage), (second, second_coverage)) =
-            (&*holder.get_or_insert_with(|| draw(pair[0])), draw(pair[1]));
-        let mut aligned = Self {
-            scene: Planes::default(),
-            views: [first.clone(), second],
-            steepness: Plane::new(width, height),
-            is_shared: Plane::new(width, height),
-            shared: Vec::new(),
-            lone: Default::default(),
-        };
-        scene.pyramid.render(&scene_from_grid, size, &mut aligned.scene);
-        let level_from_grid = scene.pyramid.level_from_picture(0) * scene_from_grid;
+        scene.pyramid.render(scene_from_grid, size, &mut patch.colours);
+        let level_from_grid = scene.pyramid.level_from_picture(0) * *scene_from_grid;
         for y in 1..height - 1 {
             for x in (0..width).step_by(LANES) {
-                let (at, columns) = (y * aligned.steepness.stride + x, ramp(simd) + x as f32);
+                let columns = ramp(simd) + x as f32;
                 let (u, v) = level_from_grid.apply_lanes(columns, splat(simd, y as f32));
-                let seen = scene.pyramid.levels[0].contains(u, v)
-                    & columns.simd_gt(0.0)
-                    & columns.simd_lt(width as f32 - 1.0);
-                let (ours, theirs) =
-                    (first_coverage.load(simd, x, y), second_coverage.load(simd, x, y));
-                let shared = seen & ours.min(theirs).simd_gt(SURELY);
-                aligned.is_shared.store(x, y, ones(shared));
-                aligned.shared.extend(lanes_of(shared).map(|lane| at + lane));
-                for (lone, lead) in aligned.lone.iter_mut().zip([ours - theirs, theirs - ours]) {
-                    lone.extend(lanes_of(seen & lead.simd_gt(SURELY)).map(|lane| at + lane));
-                }
-                let both = steepness(simd, &aligned.views[0], at).min(steepness(
-                    simd,
-                    &aligned.views[1],
-                    at,
-                ));
-                aligned.steepness.store(x, y, steepness(simd, &aligned.scene, at).max(both));
+                let inner = columns.simd_gt(0.0) & columns.simd_lt(width as f32 - 1.0);
+                patch.seen.store(x, y, ones(inner & scene.pyramid.levels[0].contains(u, v)));
             }
         }
-        aligned
+        patch
     }
 
     pub fn drop_colour(&mut self) {
-        for planes in self.views.iter_mut().chain([&mut self.scene]) {
-            planes[1..].iter_mut().for_each(|chroma| chroma.values.fill(0.0));
-        }
+        self.in_colour = false;
+        self.colours[1..].iter_mut().for_each(|chroma| chroma.values.fill(0.0));
     }
 
-    /// Some of the shared pixels, of which there is at least one.
-    pub fn sample(&self) -> impl Iterator<Item = usize> {
-        self.shared.iter().copied().step_by(self.shared.len().div_ceil(SAMPLED))
+    /// Up to [`SAMPLED`] of the seen pixels that pass a test, spread evenly.
+    pub fn sample(&self, passes: impl Fn(usize) -> bool) -> Vec<usize> {
+        let count = self.seen.stride * self.seen.height;
+        // An odd step keeps no time with the rows.
+        let all = (0..count).step_by(count / (4 * SAMPLED) | 1);
+        let all = Vec::from_iter(all.filter(|&at| self.seen.values[at] > 0.0 && passes(at)));
+        all.iter().copied().step_by(all.len().div_ceil(SAMPLED).max(1)).collect()
     }
+}
 
-    /// How far each view is from the scene at a pixel.
-    pub fn errors(&self, at: usize) -> [f32; 2] {
-        self.views.each_ref().map(|view| gap(colour(view, at), colour(&self.scene, at)))
-    }
-
-    /// Fits one view to the scene's light, robustly: a gain and an offset in luma, and a tint in
-    /// proportion to it. Returns the tint.
-    #[simd]
-    pub fn relight<S: Simd>(&mut self, _: S, view: usize) -> [f32; 2] {
-        let (mut gain, mut offset, mut tint) = (1.0, 0.0, [0.0; 2]);
-        let lit = |[luma, red, yellow]: Colour, gain: f32, offset: f32, tint: [f32; 2]| {
-            let luma = gain * luma + offset;
-            [luma, gain * red + tint[0] * luma, gain * yellow + tint[1] * luma]
+impl Ground {
+    fn of(patch: &Patch, coverage: &Plane) -> Self {
+        let around = patch.sample(|at| coverage.values[at] < OUTSIDE);
+        let middle =
+            patch.colours.each_ref().map(|plane| median(around.iter().map(|&at| plane.values[at])));
+        let mut distances =
+            Vec::from_iter(around.iter().map(|&at| gap(colour(&patch.colours, at), middle).sqrt()));
+        let mut within = |share: f32| match distances.len() {
+            0 => 255.0,
+            count => {
+                *distances.select_nth_unstable_by((share * count as f32) as usize, f32::total_cmp).1
+            }
         };
-        let pairs: Vec<_> = self
-            .sample()
-            .map(|at| (colour(&self.views[view], at), colour(&self.scene, at)))
-            .collect();
-        let (mut errors, mut spread) = (vec![0.0; pairs.len()], 1.0);
+        Self { colour: middle, spread: [within(0.5), within(0.9)] }
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// The view's colours and coverage lie on the patch's grid.
+    #[simd]
+    pub fn new<S: Simd>(simd: S, patch: &'a Patch, view: &Planes, coverage: Plane) -> Self {
+        let (width, height, ground) =
+            (coverage.width, coverage.height, Ground::of(patch, &coverage));
+        let predicted = [(); 3].map(|()| Plane::new(width, height));
+        let mut pair = Self { patch, predicted, coverage, ground, light: Light::default() };
+        let inside = patch.sample(|at| pair.coverage.values[at] > 0.5);
+        // What blurring adds to the luma. It is known once there is a first prediction.
+        let (mut blurring, mut blurred) = (Plane::new(width, height), Plane::default());
+        let mut spread = f32::MAX.sqrt();
         for round in 0..3 {
-            if round > 0 {
-                for (error, &(ours, theirs)) in errors.iter_mut().zip(&pairs) {
-                    *error = gap(lit(ours, gain, offset, tint), theirs);
-                }
-                spread = 2.0 * median(errors.iter().copied()) + 1.0;
+            pair.light = pair.fit(simd, view, &blurring, spread);
+            if round == 0 {
+                pair.predict(simd, view);
+                pair.predicted[0].smooth(simd, WIDE_BLUR, &mut blurring);
+                blurring
+                    .values
+                    .iter_mut()
+                    .zip(pair.predicted[0].values.iter())
+                    .for_each(|(change, own)| *change -= own);
             }
-            let mut sums = [1e-6; 9];
-            for (&([a, red, yellow], [b, their_red, their_yellow]), error) in
-                pairs.iter().zip(&errors)
-            {
-                let terms = [1.0, a, b, a * a, a * b, red, yellow, their_red, their_yellow];
-                let weight = spread / (spread + error);
-                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
-            }
-            let [_, a, b, aa, ab, red, yellow, their_red, their_yellow] =
-                sums.map(|sum| sum / sums[0]);
-            // On a plain object, where the offset is not determined, it stays near 0.
-            gain = (ab - 0.9 * a * b + 1.0) / (aa - 0.9 * a * a + 1.0);
-            offset = b - gain * a;
-            tint = [their_red - gain * red, their_yellow - gain * yellow]
-                .map(|excess| excess / (b + 10.0));
+            let error = |at: usize| {
+                let [x, y] =
+                    pair.position([(at % blurring.stride) as f32, (at / blurring.stride) as f32]);
+                let Light { gain, offset, ramp, blur, .. } = pair.light;
+                let lit = (gain + ramp[0] * x + ramp[1] * y) * view[0].values[at] + offset;
+                let mixed = ground.colour[0] + pair.coverage.values[at] * (lit - ground.colour[0]);
+                (patch.colours[0].values[at] - mixed - blur * blurring.values[at]).abs()
+            };
+            spread = 2.0 * median(inside.iter().map(|&at| error(at))) + 2.0;
         }
-        let [luma, red, yellow] = self.views[view].each_mut().map(|plane| &mut *plane.values);
-        for ((luma, red), yellow) in luma.iter_mut().zip(red).zip(yellow) {
-            [*luma, *red, *yellow] = lit([*luma, *red, *yellow], gain, offset, tint);
+        pair.predict(simd, view);
+        for plane in &mut pair.predicted {
+            plane.smooth(simd, WIDE_BLUR, &mut blurred);
+            plane
+                .values
+                .iter_mut()
+                .zip(blurred.values.iter())
+                .for_each(|(own, wide)| *own += pair.light.blur * (wide - *own));
         }
-        tint
+        pair
     }
 
-    /// The least gap between a colour and the `planes` at the shared pixels up to `reach` times
-    /// `step` from `centre`, and where it is.
+    pub fn nearest_pixel(&self, [x, y]: Point) -> [usize; 2] {
+        [
+            ((x + 0.5) as usize).min(self.coverage.width - 1),
+            ((y + 0.5) as usize).min(self.coverage.height - 1),
+        ]
+    }
+
+    /// A colour of the view, under the light at the grid's centre.
+    #[inline]
+    pub fn lit(&self, colour: Colour) -> Colour {
+        self.shine(colour, self.light.gain)
+    }
+
     #[inline(always)]
-    pub fn nearest<S: Simd>(
+    fn shine<T>(&self, [luma, red, yellow]: [T; 3], gain: T) -> [T; 3]
+    where
+        T: Copy + Add<Output = T> + Add<f32, Output = T> + Mul<Output = T> + Mul<f32, Output = T>,
+    {
+        let (luma, [more_red, more_yellow]) = (luma * gain + self.light.offset, self.light.tint);
+        let gain = gain * f32::from(self.patch.in_colour);
+        [luma, red * gain + luma * more_red, yellow * gain + luma * more_yellow]
+    }
+
+    /// From -1 to 1 over the grid.
+    #[inline(always)]
+    fn position<T: Copy + Mul<f32, Output = T> + Sub<f32, Output = T>>(
         &self,
-        simd: S,
-        wanted: Colour,
-        planes: &Planes,
-        centre: usize,
-        [reach, step]: [usize; 2],
-    ) -> (f32, usize) {
-        let Plane { width, height, stride, .. } = self.is_shared;
-        let [(left, right), (top, bottom)] = [(centre % stride, width), (centre / stride, height)]
-            .map(|(at, end)| {
-                (at - (at / step).min(reach) * step, (at + reach * step + 1).min(end))
-            });
-        let (mut least, mut places) = (splat(simd, f32::MAX), splat(simd, centre as f32));
-        for x in (left..right).step_by(LANES) {
-            let steps = (ramp(simd) + (x - left) as f32) / step as f32;
-            let columns = steps.simd_eq(steps.floor()) & ramp(simd).simd_lt((right - x) as f32);
-            for at in (top..bottom).step_by(step).map(|y| y * stride + x) {
-                let error = gaps(
-                    colours(simd, planes, at),
-                    [splat(simd, wanted[0]), splat(simd, wanted[1]), splat(simd, wanted[2])],
+        [x, y]: [T; 2],
+    ) -> [T; 2] {
+        [
+            x * (2.0 / self.coverage.width as f32) - 1.0,
+            y * (2.0 / self.coverage.height as f32) - 1.0,
+        ]
+    }
+
+    /// One round of least squares, in which a pixel that is `spread` off the last fit counts a quarter.
+    #[simd]
+    fn fit<S: Simd>(&self, simd: S, view: &Planes, blurring: &Plane, spread: f32) -> Light {
+        /// Levels by which one unit of each parameter should move a pixel to be worth a change. On a
+        /// plain object, where the offset is not determined, it so stays near 0.
+        const PRIOR: [f32; 5] = [0.1, 0.02, 12.0, 12.0, 1.0];
+        let Plane { width, height, stride, .. } = self.coverage;
+        let (zero, last, ground) = (splat(simd, 0.0), self.light, self.ground.colour);
+        let known = [last.gain, last.offset, last.ramp[0], last.ramp[1], last.blur];
+        let (mut normal, mut pull, mut tints) = ([[zero; 5]; 5], [zero; 5], [zero; 6]);
+        for y in (1..height - 1).step_by((width * height).div_ceil(FITTED)) {
+            for x in (0..width).step_by(LANES) {
+                let at = y * stride + x;
+                let (cover, own, seen) = (
+                    load(simd, &self.coverage.values, at),
+                    colours(simd, view, at),
+                    colours(simd, &self.patch.colours, at),
                 );
-                let nearer = columns
-                    & load(simd, &self.is_shared.values, at).simd_gt(0.0)
-                    & error.simd_lt(least);
-                (least, places) =
-                    (nearer.select(error, least), nearer.select(ramp(simd) + at as f32, places));
+                let [across, down] = self.position([ramp(simd) + x as f32, splat(simd, y as f32)]);
+                let (luma, open) = (own[0] * cover, -cover + 1.0);
+                let terms =
+                    [luma, cover, luma * across, luma * down, load(simd, &blurring.values, at)];
+                let target = seen[0] - open * ground[0];
+                let mut error = target;
+                for i in 0..5 {
+                    error = terms[i].mul_add(-known[i], error);
+                }
+                // Where the ground shows through, the pixel is only as sure as the ground is plain.
+                let doubt = open * self.ground.spread[1];
+                let trust = agreement(error * error, spread);
+                let weight = load(simd, &self.patch.seen.values, at)
+                    * cover
+                    * trust
+                    * trust
+                    * agreement(doubt * doubt, 4.0);
+                for i in 0..5 {
+                    let weighted = terms[i] * weight;
+                    pull[i] = weighted.mul_add(target, pull[i]);
+                    for j in 0..=i {
+                        normal[i][j] = weighted.mul_add(terms[j], normal[i][j]);
+                    }
+                }
+                let sums = [
+                    target,
+                    own[1] * cover,
+                    own[2] * cover,
+                    seen[1] - open * ground[1],
+                    seen[2] - open * ground[2],
+                    splat(simd, 1.0),
+                ];
+                for i in 0..6 {
+                    tints[i] = sums[i].mul_add(weight, tints[i]);
+                }
             }
         }
-        let lane = lanes_of(least.simd_eq(least.reduce_min())).next().unwrap_or(0);
-        (least[lane], places[lane] as usize)
+        let [luma, red, yellow, seen_red, seen_yellow, count] = totals(&tints);
+        let mut matrix = SMatrix::<f64, 5, 5>::zeros();
+        for i in 0..5 {
+            for (j, total) in totals(&normal[i]).into_iter().enumerate() {
+                matrix[(i, j)] = total.into();
+            }
+            matrix[(i, i)] += f64::from(PRIOR[i].powi(2) * count + 1e-3);
+        }
+        let solved =
+            matrix.cholesky().map(|solver| solver.solve(&SVector::from(totals(&pull)).cast()));
+        let [gain, offset, across, down, blur] = solved.unwrap_or_default().cast::<f32>().into();
+        let tint = [seen_red - gain * red, seen_yellow - gain * yellow]
+            .map(|excess| excess / (luma + 10.0 * count + 1e-3));
+        let tint = if self.patch.in_colour { tint } else { [0.0; 2] };
+        Light { gain, offset, ramp: [across, down], blur: blur.clamp(-1.0, 1.3), tint }
+    }
+
+    /// Fills the prediction, without its blur.
+    #[simd]
+    fn predict<S: Simd>(&mut self, simd: S, view: &Planes) {
+        let (Light { gain, ramp: [per_x, per_y], .. }, ground) = (self.light, self.ground.colour);
+        for y in 0..self.coverage.height {
+            for x in (0..self.coverage.width).step_by(LANES) {
+                let at = y * self.coverage.stride + x;
+                let [across, down] = self.position([ramp(simd) + x as f32, splat(simd, y as f32)]);
+                let (gain, own) =
+                    (across.mul_add(per_x, down.mul_add(per_y, gain)), colours(simd, view, at));
+                let [red, green, blue] = rgb(self.shine(own, gain));
+                // A sensor cuts off what is brighter than its white.
+                let lit = opponent([red.min(255.0), green.min(255.0), blue.min(255.0)]);
+                let cover = load(simd, &self.coverage.values, at);
+                for channel in 0..3 {
+                    store(
+                        (lit[channel] - ground[channel]).mul_add(cover, ground[channel]),
+                        &mut self.predicted[channel].values,
+                        at,
+                    );
+                }
+            }
+        }
     }
 }
 
@@ -204,7 +339,7 @@ pub fn colours<S: Simd>(simd: S, [luma, red, yellow]: &Planes, at: usize) -> [F<
 
 /// The squared distance between two colours.
 #[inline(always)]
-fn gap(a: Colour, b: Colour) -> f32 {
+pub fn gap(a: Colour, b: Colour) -> f32 {
     (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)
 }
 
@@ -214,8 +349,9 @@ pub fn gaps<S: Simd>(a: [F<S>; 3], b: [F<S>; 3]) -> F<S> {
     luma.mul_add(luma, red.mul_add(red, yellow * yellow))
 }
 
+/// The squared gradient of all the channels together.
 #[inline(always)]
-fn steepness<S: Simd>(simd: S, planes: &Planes, at: usize) -> F<S> {
+pub fn steepness<S: Simd>(simd: S, planes: &Planes, at: usize) -> F<S> {
     let stride = planes[0].stride;
     let across = gaps(colours(simd, planes, at + 1), colours(simd, planes, at - 1));
     (across + gaps(colours(simd, planes, at + stride), colours(simd, planes, at - stride))) * 0.25

@@ -1,0 +1,86 @@
+//! What is reported of an instance whose name is settled: one steady angle, the exact pose, and how
+//! nearly it is a copy.
+
+use super::final_pose::final_pose;
+use crate::base::simd::*;
+use crate::geometry::{Freedom, Transform, angle_between};
+use crate::model::{Appearance, Symmetry};
+use crate::refine::Verified;
+use crate::search::classifier::probability;
+use crate::search::{Detection, Hypothesis, Query, Search};
+use crate::verify::pair::{Pair, lay, resolution};
+use crate::verify::residual::Residual;
+use crate::verify::symmetry::symmetry;
+
+/// More detail only shows more differences, so an instance that is less similar than this at one
+/// resolution is not compared at the next.
+const NO_COPY: f32 = 0.85;
+
+/// The hypothesis with its last pose, and its detection, unless the query leaves that out.
+#[simd]
+pub fn report<S: Simd>(
+    simd: S,
+    search: &Search,
+    mut best: Verified,
+    score: f32,
+    look_alikes: Vec<u32>,
+) -> Option<(Hypothesis, Detection)> {
+    if probability(score) < search.query.min_score {
+        return None;
+    }
+    let view = search.gallery.view(best.hypothesis.view);
+    let symmetry = symmetry(view);
+    best.hypothesis.pose = steady(search.query, symmetry, best.hypothesis.pose);
+    let mut pose = final_pose(simd, search, &best);
+    if symmetry.order == 0 {
+        // The last fit lets a disc's angle drift again.
+        pose = steady(search.query, symmetry, pose);
+    }
+    let hypothesis = Hypothesis { pose, score, ..best.hypothesis };
+    let detection = Detection {
+        view: hypothesis.view,
+        score: probability(score),
+        visible: best.support.in_sight(),
+        similarity: similarity(simd, search, &view.look, &pose),
+        symmetry: symmetry.order,
+        pose,
+        viewpoint: best.viewpoint,
+        look_alikes,
+    };
+    (detection.similarity >= search.query.min_similarity).then_some((hypothesis, detection))
+}
+
+/// Of the poses that a symmetry makes equal, the one whose angle is nearest to 0 within the query's range.
+fn steady(query: &Query, symmetry: &Symmetry, pose: Transform) -> Transform {
+    let allowed =
+        |angle: f32| query.angle.map_or(angle, |range| Freedom::nearest_angle(angle, range));
+    let turned = |angle: f32| pose * symmetry.rotation(angle_between(angle, pose.angle()) / 360.0);
+    let cost = |angle: f32| {
+        // A fitted angle may lie a little outside a range that holds the true one.
+        let outside = (angle_between(angle, allowed(angle)).abs() - 2.0).max(0.0);
+        1000.0 * outside + angle_between(0.0, angle).abs()
+    };
+    match symmetry.order {
+        1 => pose,
+        0 => turned(allowed(0.0)),
+        order => {
+            let angles = (0..order).map(|step| pose.angle() + 360.0 * step as f32 / order as f32);
+            angles.min_by(|&a, &b| cost(a).total_cmp(&cost(b))).map_or(pose, turned)
+        }
+    }
+}
+
+#[simd]
+fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &Transform) -> f32 {
+    let (full, mut similarity) = (resolution(look, pose, f32::MAX), 1.0);
+    let first = resolution(look, pose, 1.0);
+    // A first look that costs nearly as much as the full one is not worth taking.
+    for scale in [first, full].into_iter().skip(usize::from(1.3 * first > full)) {
+        if similarity >= NO_COPY {
+            let (drawn, patch) = lay(search.scene, look, pose, scale);
+            let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
+            similarity = Residual::new(simd, &pair).similarity(&pair);
+        }
+    }
+    similarity
+}
