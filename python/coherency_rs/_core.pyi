@@ -14,25 +14,41 @@ _Pixels: TypeAlias = NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.float32
 #: A C-contiguous (H, W) mask, or else a box in whole pixels; and whether the core is to work out
 #: what in that box is the object.
 _Marking: TypeAlias = tuple[NDArray[np.bool_] | None, tuple[int, int, int, int] | None, bool]
-#: Object name, a label for error messages, pixels, marking, azimuth, elevation.
-_View: TypeAlias = tuple[str, str, _Pixels, _Marking, float | None, float | None]
+#: RGBA pixels, and the 3 x 3 transform to them from the view as it was given.
+_Portrait: TypeAlias = tuple[NDArray[np.uint8], NDArray[np.float64]]
+
+@type_check_only
+class _View(TypedDict):
+    """A view to learn."""
+
+    name: str | None  # of its object; None makes it a negative
+    label: str  # for error messages
+    pixels: _Pixels
+    marking: _Marking
+    viewpoint: tuple[float | None, float | None]  # azimuth and elevation
+    either_face: bool
+    either_polarity: bool
 
 @type_check_only
 class _ViewTable(TypedDict):
-    """One row per view, in the order added. Rows are numbered over the whole model."""
+    """One row per view, in the order added, numbered over the whole model. Negatives have none."""
 
     object: NDArray[np.uint32]  # index into `Engine.names`
     size: NDArray[np.uint32]  # (n, 2): width and height of the picture as it was given
     box: NDArray[np.float64]  # (n, 4): outer edges x0, y0, x1, y1 of the box given, or the mask's
+    side: NDArray[np.float64]  # in its pixels: the size by which `is_same_place` measures
     viewpoint: NDArray[np.float64]  # (n, 2): azimuth and elevation, NaN where absent
     scales: NDArray[np.float64]  # (n, 3): least and greatest with windows, and the finest kept
     windows: NDArray[np.uint32]  # how many were learned
+    either_face: NDArray[np.bool_]
+    either_polarity: NDArray[np.bool_]
 
 @type_check_only
 class _Found(TypedDict):
     """One row per detection, best first."""
 
     view: NDArray[np.uint32]  # row of the view table
+    flipped: NDArray[np.bool_]
     score: NDArray[np.float64]
     visible: NDArray[np.float64]
     similarity: NDArray[np.float64]
@@ -58,18 +74,29 @@ class Engine:
     def options(self) -> str: ...
     @property
     def names(self) -> list[str]: ...
+    @property
+    def negatives(self) -> int: ...
     def with_views(
         self, views: Sequence[_View], progress: Callable[[int], object] | None = None
     ) -> Engine:
         """Learn views, of new or known objects. `progress` gets the number done so far."""
 
-    def without(self, name: str) -> Engine: ...
-    def views(self) -> _ViewTable: ...
-    def outline(self, view: int) -> NDArray[np.float64]:
-        """The mask's contour, (n, 2), in pixels of the view as it was given."""
+    def without(self, views: Sequence[int]) -> Engine:
+        """Forget some views. An object goes with its last one."""
 
-    def portrait(self, view: int) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
-        """What is kept of a view: RGBA pixels, and the 3 x 3 transform to them from the view."""
+    def without_negatives(self) -> Engine: ...
+    def views(self) -> _ViewTable: ...
+    def contours(self, view: int) -> list[NDArray[np.float64]]:
+        """The mask's outline and then its holes, each (n, 2), in pixels of the view as given."""
+
+    def portrait(self, view: int) -> _Portrait:
+        """What is kept of a view."""
+
+    def portraits(self, view: int) -> list[_Portrait]:
+        """The portrait, and then that of each variant: mirrored, say, or light for dark."""
+
+    def neighbours(self, view: int) -> set[int]:
+        """The object's nearest views to either side, in azimuth and in elevation."""
 
     def detect(
         self,
@@ -102,6 +129,14 @@ class Silhouette:
 
 def is_plain(portrait: NDArray[np.uint8]) -> bool:
     """Whether an RGBA portrait is nearly all of one colour."""
+
+def white(image: _Pixels) -> float:
+    """The value that counts as white. A sensor's lone hot pixels may lie above it."""
+
+def is_same_place(
+    first: tuple[float, float, float], second: tuple[float, float, float], loosely: bool
+) -> bool:
+    """Whether two things, each an x, a y and a size, may be one instance."""
 
 def propose_regions(
     image: _Pixels,

@@ -154,5 +154,6 @@ def _in_field(seen: Detection, window: Window, shape: tuple[int, ...]) -> Detect
         transform=field_from_look @ seen.transform,
         corners=project(field_from_look, seen.corners),
         outline=project(field_from_look, seen.outline),
+        holes=tuple(project(field_from_look, hole) for hole in seen.holes),
         bbox=(left, top, right, bottom),
     )

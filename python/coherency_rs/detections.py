@@ -1,5 +1,6 @@
 """What a search returns."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Generic, TypeAlias, TypeVar, overload
@@ -18,6 +19,8 @@ _Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
 
 #: How many detections a `repr` lists.
 _SHOWN = 20
+#: The fields that other tools have no place for, and that exports put among their free data.
+_ATTRIBUTES = ("angle", "scale", "flipped", "azimuth", "visible")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, slots=True)
@@ -36,6 +39,9 @@ class Detection:
     angle: float
     #: Scene pixels per pixel of the view as it was given.
     scale: float
+    #: Whether it lies on its other face. `transform` then mirrors, and `angle` is the turn of the
+    #: view mirrored left to right.
+    flipped: bool = False
     #: Degrees, interpolated between views; None where the views carry none.
     azimuth: float | None = None
     elevation: float | None = None
@@ -43,8 +49,10 @@ class Detection:
     transform: Floats
     #: (4, 2): the top left, top right, bottom right and bottom left of the view's mask box.
     corners: Floats
-    #: (n, 2): the mask's contour.
+    #: (n, 2): the mask's outer contour.
     outline: Floats
+    #: Each (n, 2): the contours of the mask's holes, largest first.
+    holes: tuple[Floats, ...] = ()
     #: (x0, y0, x1, y1) around the whole object, hidden parts too.
     bbox: Box
     #: The share of the object that the scene confirms.
@@ -71,6 +79,8 @@ class Detection:
             f"Detection({self.name!r}, score={self.score:.2f}, x={self.x:.1f}, y={self.y:.1f}, "
             f"angle={self.angle:.1f}, scale={self.scale:.3g}"
         )
+        if self.flipped:
+            text += ", flipped=True"
         if self.azimuth is not None:
             text += f", azimuth={self.azimuth:.1f}"
         if self.look_alikes:
@@ -81,7 +91,13 @@ class Detection:
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return list(value) if isinstance(value, tuple) else value
+    return list(map(_plain, value)) if isinstance(value, tuple) else value
+
+
+def _detail(found: Detection) -> str:
+    """What a drawing's label says after the name."""
+    doubt, face = "?" if found.look_alikes else "", " flipped" if found.flipped else ""
+    return f"{doubt} {found.score:.2f}{face}"
 
 
 class _Column(Generic[_Scalar]):
@@ -150,6 +166,7 @@ class Detections(Sequence[Detection]):
     y = _Column(np.float64)
     angle = _Column(np.float64)
     scale = _Column(np.float64)
+    flipped = _Column(np.bool_)
     azimuth = _Column(np.float64)
     elevation = _Column(np.float64)
     visible = _Column(np.float64)
@@ -158,6 +175,10 @@ class Detections(Sequence[Detection]):
     bbox = _Column(np.float64, 4)
     corners = _Column(np.float64, 4, 2)
     transform = _Column(np.float64, 3, 3)
+
+    def counts(self) -> dict[str, int]:
+        """How many there are of each of the model's objects, in its order and with the zeros."""
+        return dict.fromkeys(self.categories, 0) | Counter(found.name for found in self)
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """One plain dictionary each, ready for `json.dumps` or `pandas.DataFrame`."""
@@ -170,22 +191,55 @@ class Detections(Sequence[Detection]):
 
         Categories count from 1 in the model's order, unless `category_ids` maps names to others.
         """
-        return exports.coco_results(self, image_id, category_ids)
+        if category_ids is None:
+            category_ids = exports.numbered_categories(self.categories)
+        if missing := {found.name for found in self} - category_ids.keys():
+            raise InputError(f"there is no COCO category for {min(missing)!r}")
+        return [
+            {
+                "image_id": image_id,
+                "category_id": category_ids[found.name],
+                "score": found.score,
+                **exports.coco_shape(box, found.outline, found.holes),
+                "attributes": {
+                    name: value
+                    for name in _ATTRIBUTES
+                    if (value := getattr(found, name)) is not None
+                },
+            }
+            for found, box in zip(self, exports.clipped_boxes(self.bbox, self.size), strict=True)
+        ]
 
     def to_supervision(self) -> Any:
         """A `supervision.Detections`, with oriented boxes and the poses in its `data`."""
-        return exports.supervision_detections(self)
+        return exports.supervision_detections(
+            exports.clipped_boxes(self.bbox, self.size),
+            [self.categories.index(found.name) for found in self],
+            {name: getattr(self, name) for name in ("score", "name", "corners", *_ATTRIBUTES)},
+        )
 
     @memory_errors()
     def draw(self, image: Picture | None = None) -> Image.Image:
         """A copy of the picture with outlines and labels. One from a file need not be given."""
-        from coherency_rs._draw.detections import draw_detections
+        from coherency_rs._draw.detections import Mark, draw_marks
 
         if image is None:
             if self.source is None or self.frame is not None:
                 raise InputError("pass the picture to draw on: it did not come from a picture file")
             image = self.source
-        return draw_detections(image, self)
+        marks = [
+            Mark(
+                name=found.name,
+                detail=_detail(found),
+                number=self.categories.index(found.name),
+                centre=np.array([found.x, found.y]),
+                top=found.corners[:2].mean(axis=0),
+                contours=(found.outline, *found.holes),
+                bbox=found.bbox,
+            )
+            for found in self
+        ]
+        return draw_marks(image, marks)
 
     def __repr__(self) -> str:
         if not self:

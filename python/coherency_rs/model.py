@@ -4,20 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from coherency_rs._base.geometry import Box
 from coherency_rs._base.threads import ProcessLock
 from coherency_rs._core import Engine
 from coherency_rs._io.pictures import Picture, StrPath, read_pixels
 from coherency_rs._search.batch import Inputs, search_many
 from coherency_rs._search.explain import Explanation, explain
 from coherency_rs._search.finding import Answer, find
-from coherency_rs._search.learning import Objects, Progress, learn
-from coherency_rs._search.query import Options, Query
+from coherency_rs._search.learning import Objects, Progress, learn, learn_negatives
+from coherency_rs._search.options import Conditions, Options, documents, refuse_unknown
+from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.config import Config
-from coherency_rs.cues.pathways import Cues
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors, memory_errors
 from coherency_rs.views import Views, read_folder
@@ -93,96 +92,73 @@ class Model:
         with self._writing:
             self._snapshot = learn(self._snapshot, objects, progress)
 
-    @memory_errors()
-    def remove(self, name: str) -> None:
-        """Forget an object and all of its views."""
+    def add_negatives(self, views: Views, *, progress: Progress | None = None) -> None:
+        """Learn things that are never to be reported as a known object. They come as for `add`.
+
+        A negative takes the places that it fits clearly better than any known object does.
+        """
         with self._writing:
-            now = self._snapshot
-            self._snapshot = Snapshot(now.engine.without(now.names[now.index(name)]))
+            self._snapshot = learn_negatives(self._snapshot, views, progress)
 
     @memory_errors()
-    def detect(
-        self,
-        image: Picture,
-        *,
-        names: str | Iterable[str] | None = None,
-        scale: tuple[float, float] | None = None,
-        angle: tuple[float, float] | None = None,
-        region: Box | None = None,
-        min_score: float | None = None,
-        max_count: int | None = None,
-        cues: Cues | None = None,
-    ) -> Detections:
+    def remove(self, name: str, view: int | None = None) -> None:
+        """Forget an object, or only one of its views.
+
+        Its later views then count one less, and an object goes with its last view.
+        """
+        with self._writing:
+            now = self._snapshot
+            rows = now.rows(name) if view is None else [now.row(name, view)]
+            self._snapshot = Snapshot(now.engine.without(rows))
+
+    @memory_errors()
+    def remove_negatives(self) -> None:
+        """Forget all of the negatives."""
+        with self._writing:
+            self._snapshot = Snapshot(self._snapshot.engine.without_negatives())
+
+    @documents(Options)
+    @memory_errors()
+    def detect(self, image: Picture, **options: Unpack[Options]) -> Detections:
         """Find every instance once, best first. A narrower search is a faster one.
 
         Args:
             image: A path, a Pillow image, or an (H, W) or (H, W, 1|3|4) array in RGB order.
-            names: Only these objects.
-            scale: The least and greatest scene pixels per pixel of a view.
-            angle: Degrees, counter-clockwise from the first to the second: (170, -170) is
-                upside down, give or take ten.
-            region: (x0, y0, x1, y1). Only these pixels are looked at, and only objects whose
-                centre is among them are reported, in the whole picture's coordinates.
-            min_score: From 0 to 1, in place of the config's.
-            max_count: Only the best so many.
-            cues: What proposes poses, such as ["windows", "colour-contours"]. By default windows,
-                and regions for plain views. See `coherency_rs.cues`.
         """
         snapshot = self._snapshot
-        query = Query.of(
-            snapshot,
-            names=names,
-            scale=scale,
-            angle=angle,
-            region=region,
-            min_score=min_score,
-            max_count=max_count,
-            cues=cues,
-        )
+        query = Query.of(snapshot, **options)
         return search(snapshot, Scene.read(image, query.region), query).detections
 
+    @documents(Options)
     def detect_many(
         self, images: Inputs, *, client: Any = None, **options: Unpack[Options]
     ) -> Iterator[Detections | CoherencyError]:
         """Search pictures lazily and in order, decoding the next ones meanwhile.
 
         Each gives its `Detections`, or its error as a value. A folder stands for the pictures in
-        it, and a video for its frames. The options are those of `detect`. With a Dask `client`,
-        its workers do the searching; they must see the files under the same paths.
+        it, and a video for its frames. With a Dask `client`, its workers do the searching; they
+        must see the files under the same paths.
         """
         snapshot = self._snapshot
         results = search_many(snapshot, images, Query.of(snapshot, **options), client)
         return (result for _, result in results)
 
+    @documents(Options)
     @memory_errors()
     def explain(self, image: Picture, **options: Unpack[Options]) -> Explanation:
         """Search as `detect` does, and keep what each stage kept: to see why a miss happens."""
         snapshot = self._snapshot
         return explain(snapshot, image, Query.of(snapshot, **options))
 
+    @documents(Conditions)
     @memory_errors()
     def find(
-        self,
-        name: str | Iterable[str],
-        image: Picture,
-        *,
-        scale: tuple[float, float] | None = None,
-        angle: tuple[float, float] | None = None,
-        region: Box | None = None,
-        min_score: float | None = None,
-        cues: Cues | None = None,
+        self, name: str | Iterable[str], image: Picture, **options: Unpack[Conditions]
     ) -> Answer:
-        """Is this very object there? Several names mean any of them. Options are `detect`'s."""
+        """Is this very object there? Several names mean any of them."""
+        refuse_unknown(options, Conditions)
         snapshot = self._snapshot
-        query = Query.of(
-            snapshot,
-            names=name,
-            scale=scale,
-            angle=angle,
-            region=region,
-            min_score=min_score,
-            cues=cues,
-        )
+        query = Query.of(snapshot, names=name, **options)
         return find(snapshot, read_pixels(image), query)
 
     @property
@@ -203,5 +179,6 @@ class Model:
         now = self._snapshot
         return (
             f"Model(objects={len(now.names)}, views={len(now.view_numbers)}, "
-            f"preset={now.config.preset!r})"
+            + (f"negatives={now.engine.negatives}, " if now.engine.negatives else "")
+            + f"preset={now.config.preset!r})"
         )

@@ -55,6 +55,10 @@ class View:
     polygon: ArrayLike | None = None
     #: Tell the object from a plain background: that of the picture, or of `box`.
     cut_out: bool = False
+    #: Find it also when it lies on its other face, where it looks mirrored.
+    either_face: bool = False
+    #: Find it also light on dark, or dark on light: as a photographic negative of the picture.
+    either_polarity: bool = False
 
     def __post_init__(self) -> None:
         if self.azimuth is not None:

@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result, damaged};
 use crate::base::threads::Control;
 use crate::detect::{Learned, Parameters, detect};
 use crate::image::Pixels;
-use crate::model::{Appearance, Gallery, Given};
+use crate::model::{Appearance, Changed, Gallery, Given};
 use crate::search::{Outcome, Query};
 use crate::store::{Reader, Writer};
 use crate::thesis;
@@ -54,6 +54,17 @@ impl Engine {
 
     /// Advances `control` once for each view.
     pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
+        if matches!(self.preset, Preset::Thesis(_)) && given.iter().any(|view| view.name.is_none())
+        {
+            return Err(Error::Input(
+                "negatives need the default preset: in the thesis preset, objects do not compete for a place".into(),
+            ));
+        }
+        let changed: Vec<_> = given.par_iter().map(Changed::all).collect();
+        let rows = given.iter().zip(&changed).flat_map(|(view, changed)| {
+            [*view].into_iter().chain(changed.iter().map(|copy| copy.as_given(view)))
+        });
+        let given = &rows.collect::<Vec<_>>();
         let looks: Vec<_> = given.par_iter().map(|view| Appearance::new(view, control)).collect();
         let mut gallery = self.gallery.with(given, looks.into_iter().collect::<Result<_>>()?);
         if let Preset::Default { .. } = self.preset {
@@ -71,15 +82,14 @@ impl Engine {
         Ok(Self { options: self.options.clone(), gallery, preset })
     }
 
-    pub fn without(&self, name: &str, control: &Control) -> Result<Self> {
-        let object = self.gallery.objects.iter().position(|known| known.name == name);
-        let object = object
-            .ok_or_else(|| Error::Input(format!("the model has no object named {name:?}")))?;
-        let (gallery, moved) = self.gallery.without(object as u32);
+    /// Without some source rows. An object goes with its last view.
+    pub fn without(&self, is_removed: impl Fn(u32) -> bool, control: &Control) -> Result<Self> {
+        let (gallery, moved) = self.gallery.without(is_removed);
         let preset = match &self.preset {
-            Preset::Default { effort, index } => {
-                Preset::Default { effort: *effort, index: index.without(&moved) }
-            }
+            Preset::Default { effort, index } => Preset::Default {
+                effort: *effort,
+                index: index.without(&self.gallery, &gallery, &moved, control)?,
+            },
             Preset::Thesis(index) => {
                 Preset::Thesis(index.without(&gallery, &moved, control)?.into())
             }

@@ -137,7 +137,7 @@ def test_workers_killed_midway_lose_nothing(client, model, photos):
 def test_only_the_picture_that_kills_workers_is_blamed(model, photos, tmp_path):
     class Deadly(distributed.WorkerPlugin):
         def setup(self, worker):
-            from coherency_rs._search.batch import Item
+            from coherency_rs._search.item import Item
 
             search = Item.search
             Item.search = lambda item, *rest: (

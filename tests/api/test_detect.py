@@ -174,7 +174,7 @@ def test_one_exact_scale_and_angle(model, scene):
     [
         ({"names": ["tee"]}, "no object named 'tee'; did you mean 'tea'"),
         ({"names": 3}, "no object named 3"),
-        ({"scale": 1.0}, "scale must be two numbers"),
+        ({"scale": (1, 2, 3)}, "scale must be two numbers"),
         ({"scale": (2, 1)}, "smaller number first"),
         ({"scale": (0, 1)}, "scale must be from"),
         ({"scale": (1e-30, 1e30)}, "scale must be from"),

@@ -5,7 +5,6 @@ import colorsys
 import numpy as np
 import pytest
 from coherency_rs import _core
-from coherency_rs._search.view_graph import link_viewpoints
 from coherency_rs.cues import focal_colours, interest_points
 from coherency_rs.cues.histograms import Histogram
 from coherency_rs.cues.local_features import median_poses, nearest_two
@@ -128,9 +127,3 @@ def test_roc_area_is_the_chance_of_outscoring(rng):
     roc = Roc.of(positives, negatives)
     assert roc.area == pytest.approx((np.sign(positives[:, None] - negatives).mean() + 1) / 2)
     assert (negatives > roc.threshold).mean() <= 0.01 < (negatives >= roc.threshold).mean()
-
-
-def test_views_are_linked_in_a_ring_and_between_rings():
-    ring = [(azimuth, np.nan) for azimuth in (0, 288, 72, 144, 216)]
-    links = link_viewpoints(np.array([*ring, (np.nan, np.nan), (0, 30)]))
-    assert links == [(1, 2, 6), (0, 4), (0, 3), (2, 4), (1, 3), (), (0,)]

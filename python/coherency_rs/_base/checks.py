@@ -34,6 +34,12 @@ def pair(
     return number(first, name, least, greatest), number(second, name, least, greatest)
 
 
+def span(value: Any, name: str, least: float, greatest: float) -> tuple[float, float]:
+    """A `pair`, or one number that stands for both."""
+    is_several = np.iterable(value) and not isinstance(value, str | bytes)
+    return pair(value if is_several else (value, value), name, least, greatest)
+
+
 def box(value: Any, name: str) -> Box:
     """Left, top, right and bottom, in that order."""
     try:

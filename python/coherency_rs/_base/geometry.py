@@ -30,13 +30,16 @@ def local_pose(transforms: Floats, points: Floats) -> tuple[Floats, Floats, Floa
     """Where each of (n, 3, 3) transforms puts its point, and how it turns and scales it there.
 
     The angle, in degrees counter-clockwise on the screen, is that of the rotation nearest to the
-    Jacobian. The scale is the square root of its determinant.
+    Jacobian. The scale is the square root of its determinant. A transform that mirrors turns the
+    view that is mirrored left to right.
     """
     mapped = (transforms[..., :2] @ points[..., None])[..., 0] + transforms[..., 2]
     places = mapped[:, :2] / mapped[:, 2:]
     jacobians = transforms[:, :2, :2] - places[..., None] * transforms[:, 2:, :2]
     a, b, c, d = (jacobians / mapped[:, 2:, None]).reshape(-1, 4).T
-    return places, np.degrees(np.arctan2(b - c, a + d)), np.sqrt(np.abs(a * d - b * c))
+    areas = a * d - b * c
+    a, c = np.where(areas < 0, (-a, -c), (a, c))
+    return places, np.degrees(np.arctan2(b - c, a + d)), np.sqrt(np.abs(areas))
 
 
 def box_slices(box: Box, shape: tuple[int, ...]) -> tuple[slice, slice]:

@@ -1,16 +1,16 @@
 """A search's stages as a sheet of panels, like Parks's figures 4.4 and 4.6."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from coherency_rs._draw.detections import draw_detections
+from coherency_rs._base.tables import Table, has_column
 from coherency_rs._draw.pen import colour_of
 from coherency_rs._io.pictures import Pixels, to_rgb8
-from coherency_rs._search.explain import Explanation, Table, has_column
 
 #: A panel's longer side lies between these.
 _PANEL_SIDES = (320, 800)
@@ -25,20 +25,21 @@ _MOST_CIRCLES = 20
 _FEW_POINTS = 20_000
 
 
-def draw_stages(told: Explanation, pixels: Pixels) -> Image.Image:
+def draw_stages(
+    pixels: Pixels, stages: Mapping[str, Table], result: Image.Image, counts: Mapping[str, int]
+) -> Image.Image:
+    """`counts` are those of the stages, and last that of the detections, which `result` shows."""
     picture = Image.fromarray(to_rgb8(pixels))
     zoom = min(max(max(picture.size), _PANEL_SIDES[0]), _PANEL_SIDES[1]) / max(picture.size)
     width, height = (max(1, round(side * zoom)) for side in picture.size)
     ground = picture.convert("L").resize((width, height)).point(lambda v: v * _DIMMED)
-    panels = {
-        stage: _panel(ground.convert("RGB"), table, zoom) for stage, table in told.stages.items()
-    }
-    panels["detections"] = draw_detections(picture, told.detections).resize((width, height))
+    panels = {stage: _panel(ground.convert("RGB"), table, zoom) for stage, table in stages.items()}
+    panels["detections"] = result.resize((width, height))
     columns = math.ceil(math.sqrt(len(panels)))
     across, down = max(width, _PANEL_SIDES[0]) + _GAP, height + _TITLE
     sheet = Image.new("RGB", (columns * across - _GAP, math.ceil(len(panels) / columns) * down))
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(_TITLE * 0.6)
-    for place, (stage, count) in enumerate(told.counts.items()):
+    for place, (stage, count) in enumerate(counts.items()):
         left, top = place % columns * across, place // columns * down
         pen.text((left + 4, top + 4), f"{place + 1}. {stage}: {count:,}", "white", font)
         sheet.paste(panels[stage], (left, top + _TITLE))

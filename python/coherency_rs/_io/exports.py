@@ -1,42 +1,32 @@
-"""Detections in the forms of other tools. For those tools, the first pixel spans 0 to 1."""
+"""Shapes in the forms of other tools. For those tools, the first pixel spans 0 to 1."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coherency_rs._base.extras import require
 from coherency_rs._base.geometry import Floats
-from coherency_rs.errors import InputError
-
-if TYPE_CHECKING:
-    from coherency_rs.detections import Detections
 
 #: Hundredths of a pixel keep files short, and are finer than any use of a box.
 _DECIMALS = 2
 
 
-def coco_results(
-    detections: "Detections", image_id: int | str, category_ids: Mapping[str, int] | None
-) -> list[dict[str, Any]]:
-    if category_ids is None:
-        category_ids = numbered_categories(detections.categories)
-    if missing := {found.name for found in detections} - category_ids.keys():
-        raise InputError(f"there is no COCO category for {min(missing)!r}")
-    boxes = _clipped_boxes(detections)
-    boxes[:, 2:] -= boxes[:, :2]
-    return [
-        {
-            "image_id": image_id,
-            "category_id": category_ids[found.name],
-            "score": found.score,
-            "bbox": box.round(_DECIMALS).tolist(),
-            "segmentation": [(found.outline + 0.5).round(_DECIMALS).ravel().tolist()],
-            "area": round(_area(found.outline), _DECIMALS),
-            "iscrowd": 0,
-        }
-        for found, box in zip(detections, boxes, strict=True)
-    ]
+def clipped_boxes(boxes: Floats, size: tuple[int, int] | None) -> Floats:
+    """Our (n, 4) boxes in those tools' pixels, within a picture of this width and height."""
+    return boxes + 0.5 if size is None else (boxes + 0.5).clip(0, size * 2)
+
+
+def coco_shape(clipped: Floats, outline: Floats, holes: Sequence[Floats]) -> dict[str, Any]:
+    """The fields of a COCO annotation that say where it is."""
+    box = np.concatenate([clipped[:2], clipped[2:] - clipped[:2]])
+    return {
+        "bbox": box.round(_DECIMALS).tolist(),
+        "segmentation": [(_keyholed(outline, holes) + 0.5).round(_DECIMALS).ravel().tolist()],
+        "area": round(_area(outline) - sum(map(_area, holes)), _DECIMALS),
+        "iscrowd": 0,
+    }
 
 
 def numbered_categories(names: tuple[str, ...]) -> dict[str, int]:
@@ -44,26 +34,34 @@ def numbered_categories(names: tuple[str, ...]) -> dict[str, int]:
     return {name: number for number, name in enumerate(names, 1)}
 
 
-def supervision_detections(detections: "Detections") -> Any:
-    supervision = require("supervision", "supervision", "to_supervision")
+def supervision_detections(
+    clipped: Floats, classes: Sequence[int], columns: Mapping[str, NDArray[Any]]
+) -> Any:
+    """`columns` are `score`, `name`, `corners`, and whatever else its `data` is to hold."""
+    supervision, data = require("supervision", "supervision", "to_supervision"), dict(columns)
+    scores = data.pop("score")
+    data[supervision.config.CLASS_NAME_DATA_FIELD] = data.pop("name")
+    data[supervision.config.ORIENTED_BOX_COORDINATES] = data.pop("corners") + 0.5
     return supervision.Detections(
-        xyxy=_clipped_boxes(detections),
-        confidence=detections.score,
-        class_id=np.array([detections.categories.index(found.name) for found in detections], int),
-        data={
-            supervision.config.CLASS_NAME_DATA_FIELD: detections.name,
-            supervision.config.ORIENTED_BOX_COORDINATES: detections.corners + 0.5,
-            "angle": detections.angle,
-            "scale": detections.scale,
-            "azimuth": detections.azimuth,
-            "visible": detections.visible,
-        },
+        xyxy=clipped, confidence=scores, class_id=np.array(classes, int), data=data
     )
 
 
-def _clipped_boxes(detections: "Detections") -> Floats:
-    boxes = detections.bbox + 0.5
-    return boxes if detections.size is None else boxes.clip(0, detections.size * 2)
+def _keyholed(outline: Floats, holes: Sequence[Floats]) -> Floats:
+    """One polygon that leaves the holes out, as COCO adds up several.
+
+    It goes to each hole from the outline's nearest corner, once round it, and back the same way.
+    """
+    detours: dict[int, list[Floats]] = {}
+    for hole in holes:
+        distances = np.square(outline[:, None] - hole).sum(axis=2)
+        corner, start = divmod(int(distances.argmin()), len(hole))
+        detours.setdefault(corner, []).extend([hole[start:], hole[: start + 1], outline[[corner]]])
+    parts, done = [], 0
+    for corner in sorted(detours):
+        parts += [outline[done : corner + 1], *detours[corner]]
+        done = corner + 1
+    return np.concatenate([*parts, outline[done:]])
 
 
 def _area(polygon: Floats) -> float:

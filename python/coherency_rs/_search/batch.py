@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,66 +11,19 @@ from coherency_rs._base.threads import map_ahead, prefetched
 from coherency_rs._io.containers import is_typescript
 from coherency_rs._io.folders import TIFF_SUFFIXES, is_folder, is_scene_file, walk
 from coherency_rs._io.pages import has_pages, read_pages
-from coherency_rs._io.pictures import Picture, is_picture, path_of, read_pixels
-from coherency_rs._io.video import Frame, is_video_file, read_video
+from coherency_rs._io.pictures import Picture, is_picture, path_of
+from coherency_rs._io.video import is_video_file, read_video
+from coherency_rs._search.item import Item, Result, bare
 from coherency_rs._search.query import Query
-from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
-from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, memory_errors
 
 #: Pictures, folders and videos. An error among them passes through in its place.
 Inputs: TypeAlias = Picture | Iterable[Picture | CoherencyError]
-Result: TypeAlias = Detections | CoherencyError
 
 #: This many decoders keep up with a search on any number of threads. More would only hold more
 #: pictures in memory.
 _MOST_DECODERS = 8
-
-
-@dataclass(frozen=True)
-class Item:
-    """One picture of a run, or the reason that it cannot be searched."""
-
-    picture: Picture | CoherencyError
-    #: What errors call it.
-    label: str
-    source: str | None = None
-    frame: int | None = None
-    time: float | None = None
-
-    @classmethod
-    def of(cls, number: int, picture: Picture | CoherencyError) -> "Item":
-        if isinstance(picture, Frame):
-            label = f"{picture.source}, frame {picture.number}"
-            return cls(picture, label, picture.source, picture.number, picture.time)
-        source = path_of(picture)
-        return cls(picture, source or f"picture {number}", source)
-
-    def is_borrowed(self) -> bool:
-        """Whether its maker may write the next picture over it, as a camera's driver does."""
-        return self.source is None
-
-    def decoded(self) -> "Item":
-        """The same item, with pixels or an error for its picture."""
-        if isinstance(self.picture, CoherencyError):
-            return self
-        try:
-            with memory_errors(self.label):
-                return replace(self, picture=read_pixels(self.picture, self.label))
-        except CoherencyError as error:
-            return replace(self, picture=_bare(error))
-
-    def search(self, snapshot: Snapshot, query: Query) -> Result:
-        if isinstance(self.picture, CoherencyError):
-            return self.picture
-        try:
-            with memory_errors(self.label):
-                scene = Scene.read(self.picture, query.region, self.label)
-                found = search(snapshot, scene, query).detections
-        except CoherencyError as error:
-            return _bare(error)
-        return replace(found, source=self.source, frame=self.frame, time=self.time)
 
 
 def search_many(
@@ -115,11 +67,11 @@ def each_picture(inputs: Any) -> Iterator[Picture | CoherencyError]:
             elif has_pages(Path(path)):
                 with memory_errors(path):
                     for page in prefetched(read_pages(path)):
-                        yield _bare(page) if isinstance(page, CoherencyError) else page
+                        yield bare(page) if isinstance(page, CoherencyError) else page
             else:
                 yield given
         except CoherencyError as error:
-            yield _bare(error)
+            yield bare(error)
 
 
 def may_hold_frames(path: Path) -> bool:
@@ -141,8 +93,3 @@ def files_to_search(folder: Path) -> list[Path | CoherencyError]:
 
     files: list[Path | CoherencyError] = list(walk(folder, wanted, on_empty))
     return files or [InputError(f"{folder}: no pictures or videos in this folder")]
-
-
-def _bare(error: CoherencyError) -> CoherencyError:
-    """The error without its traceback, whose frames would keep the picture in memory."""
-    return type(error)(*error.args)

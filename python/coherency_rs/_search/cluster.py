@@ -19,7 +19,7 @@ import numpy as np
 from coherency_rs._base.extras import require
 from coherency_rs._base.threads import set_threads, started_ahead
 from coherency_rs._io.pictures import path_of
-from coherency_rs._search.batch import Item, Result
+from coherency_rs._search.item import Item, Result
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.errors import CoherencyError, InputError, reason

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from coherency_rs._base.tables import Table, has_column
 from coherency_rs._io.pictures import Picture, Pixels, read_pixels
 from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
@@ -15,16 +14,13 @@ from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.detections import Detections
 from coherency_rs.errors import memory_errors
 
-#: A structured array of floats: `table["x"]` is a column, and `len(table)` what the stage kept.
-Table: TypeAlias = NDArray[Any]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """One search, stage by stage. `print` it for the counts, and `draw` it to see where."""
 
     #: In the order of the search. Places and sizes are in pixels of the picture, and `view` is a
-    #: row of the model's views, counted over all objects.
+    #: row of the model's views, counted over all objects, or -1 for a negative.
     stages: Mapping[str, Table]
     detections: Detections
     _snapshot: Snapshot = field(repr=False)
@@ -56,7 +52,9 @@ class Explanation:
         """
         from coherency_rs._draw.stages import draw_stages
 
-        return draw_stages(self, self._pixels)
+        return draw_stages(
+            self._pixels, self.stages, self.detections.draw(self._pixels), self.counts
+        )
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{stage} {count:,}" for stage, count in self.counts.items())
@@ -77,7 +75,3 @@ def explain(snapshot: Snapshot, image: Picture, query: Query) -> Explanation:
         table["y"] += scene.origin[1]
     stages.pop("detections", None)
     return Explanation(stages, outcome.detections, snapshot, pixels)
-
-
-def has_column(table: Table, column: str) -> bool:
-    return column in (table.dtype.names or ())

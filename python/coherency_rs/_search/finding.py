@@ -5,13 +5,11 @@ turns up is then searched for every object, and the best view wins. If the winne
 something that is not wanted, the view graph says where to look next.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import numpy as np
-
+from coherency_rs import _core
 from coherency_rs._io.pictures import Pixels
 from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
@@ -22,10 +20,6 @@ from coherency_rs.errors import InputError, memory_errors
 
 #: A place is searched again with this share of its size round it, for rivals a little larger.
 _SURROUND = 0.3
-#: Two detections claim one place if their centres are this close, as a share of the object's box,
-_SAME_PLACE = 0.2
-#: and their diagonals differ by no more than this, as a logarithm.
-_SAME_SIZE = 0.4
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,9 @@ def find(snapshot: Snapshot, pixels: Pixels, query: Query) -> Answer:
         could_be = [winner.name, *winner.look_alikes]
         if wanted.isdisjoint(could_be):
             continue
-        detection = winner if winner.name in wanted else seen
+        # The winner was sought without the ranges, so its pose need not keep to them.
+        is_narrowed = winner.name == seen.name and (query.scale or query.angle)
+        detection = winner if winner.name in wanted and not is_narrowed else seen
         others = _without(could_be, detection.name)
         # The score is the whole picture's: that of a small part allows for fewer chances.
         detection = replace(detection, score=seen.score, look_alikes=others)
@@ -90,20 +86,19 @@ def _winner(snapshot: Snapshot, pixels: Pixels, query: Query, seen: Detection) -
     # A rival's views may have been taken at another size or angle.
     everything = replace(query, objects=None, scale=None, angle=None)
     rivals = search(snapshot, place, everything).detections
-    return next((rival for rival in rivals if _takes_place(rival, seen)), seen)
+    return next((rival for rival in rivals if _takes_place(snapshot, rival, seen)), seen)
 
 
-def _takes_place(rival: Detection, seen: Detection) -> bool:
-    """Whether two detections are of one thing. Their boxes alone would confuse slanting rods."""
-    sides = np.diff(rival.corners[[1, 0, 3]], axis=0)
-    theirs, ours = (math.dist(each.corners[0], each.corners[2]) for each in (rival, seen))
-    if abs(math.log(theirs / ours)) > _SAME_SIZE:
-        return False
-    # In widths and heights of the rival's own box.
-    offset = np.abs(np.linalg.lstsq(sides.T, (seen.x - rival.x, seen.y - rival.y), None)[0]).max()
+def _takes_place(snapshot: Snapshot, rival: Detection, seen: Detection) -> bool:
+    """Whether two detections are of one thing."""
+
+    def place(found: Detection) -> tuple[float, float, float]:
+        side = snapshot.views["side"][snapshot.row(found.name, found.view)]
+        return found.x, found.y, found.scale * float(side)
+
     # A second pose of one object, or of its twin, within the first is a poorer fit to it.
     related = rival.name in (seen.name, *seen.look_alikes)
-    return bool(offset < (0.5 if related else _SAME_PLACE))
+    return _core.is_same_place(place(rival), place(seen), loosely=related)
 
 
 def _without(names: Iterable[str], name: str) -> tuple[str, ...]:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 Objects: TypeAlias = Mapping[str, Views] | Iterable[tuple[str, Views]]
 #: Gets the number of views learned so far.
 Progress: TypeAlias = Callable[[int], object]
-#: A view, after its object's name and a label for errors.
-_NamedView: TypeAlias = tuple[str, str, View]
+#: A view, after its object's name, which a negative lacks, and a label for errors.
+_NamedView: TypeAlias = tuple[str | None, str, View]
 
 #: A call of the core gets enough views to keep its threads busy, and no more pixels than this.
 _BATCH_VIEWS, _BATCH_BYTES = 360, 192 * 2**20
@@ -32,6 +32,20 @@ _SHARED_PHOTOS = 2
 @memory_errors()
 def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None) -> Snapshot:
     """`snapshot` with more views."""
+    named = _named_views(snapshot, objects)
+    return _learn(snapshot, list(named) if isinstance(objects, Mapping) else named, progress)
+
+
+@memory_errors()
+def learn_negatives(snapshot: Snapshot, given: Views, progress: Progress | None = None) -> Snapshot:
+    """`snapshot` with more negatives."""
+    views = enumerate(as_views(given, "negatives"))
+    return _learn(
+        snapshot, [(None, f"negative {number}", view) for number, view in views], progress
+    )
+
+
+def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress | None) -> Snapshot:
     engine, done = snapshot.engine, 0
 
     def report(count: int) -> None:
@@ -39,11 +53,9 @@ def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None
             progress(done + count)
 
     workers = _core.threads()
-    named: Iterable[_NamedView] = _named_views(snapshot, objects)
     # The next batch is decoded while this one is learned, unless that would run the caller's own
     # iterator on another thread.
-    if overlap := isinstance(objects, Mapping):
-        named = list(named)
+    overlap = isinstance(named, list)
     views = map_ahead(_reader(), named, workers=workers, ahead=2 * workers, hold=_is_ready)
     with closing(prefetched(_batches(views)) if overlap else _batches(views)) as batches:
         for batch in batches:
@@ -93,8 +105,15 @@ def _reader() -> Callable[[_NamedView], "_View"]:
             pixels, alpha = read_shared(path)
         else:
             pixels, alpha = read_with_alpha(view.image, label)
-        marking = view.marking(pixels, alpha, label)
-        return name, _as_unicode(view.label(label)), pixels, marking, view.azimuth, view.elevation
+        return {
+            "name": name,
+            "label": _as_unicode(view.label(label)),
+            "pixels": pixels,
+            "marking": view.marking(pixels, alpha, label),
+            "viewpoint": (view.azimuth, view.elevation),
+            "either_face": bool(view.either_face),
+            "either_polarity": bool(view.either_polarity),
+        }
 
     return read
 
@@ -104,7 +123,8 @@ def _batches(views: Iterable["_View"]) -> Generator[list["_View"], None, None]:
     size = 0
     for view in views:
         batch.append(view)
-        size += view[2].nbytes
+        # The core makes a copy of the picture for each variant.
+        size += view["pixels"].nbytes * 2 ** (view["either_face"] + view["either_polarity"])
         if size >= _BATCH_BYTES or len(batch) == _BATCH_VIEWS:
             yield batch
             batch, size = [], 0

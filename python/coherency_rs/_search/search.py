@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ from coherency_rs._io.pictures import Picture, Pixels, path_of, read_pixels
 from coherency_rs._search import pyramid
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.cues.pathways import Votes
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
 
@@ -99,7 +100,7 @@ def search(
     levels = pyramid.plan(snapshot.config, (height, width), scales, query.scale)
     regions = query.cues.plain and proposals is None
     if proposals is None:
-        proposals = snapshot.pathways.votes(scene.pixels, query).proposals
+        proposals = cue_votes(snapshot, scene, query).proposals
     if not query.cues.windows:
         levels = [(shrink, False) for shrink, _ in levels]
     asked = {
@@ -111,30 +112,43 @@ def search(
         "regions": regions,
         "trace": trace,
         "uncontested": uncontested,
+        **query.for_core,
     }
     found = snapshot.engine.detect(scene.pixels, json.dumps(asked), snapshot.parameters, proposals)
-    rows, items = _records(snapshot, scene, found, query.max_count)
+    rows, items = _records(snapshot, scene, found, query)
     detections = Detections(
         tuple(items), size=scene.size, source=scene.source, categories=snapshot.names
     )
     return Outcome(detections, rows, levels, found)
 
 
+def cue_votes(snapshot: Snapshot, scene: Scene, query: Query) -> Votes:
+    """What the query's cues propose, apart from those that the core runs itself."""
+    return snapshot.pathways.votes(
+        scene.pixels, query.cues, query.objects, query.scale, query.angle
+    )
+
+
 def _records(
-    snapshot: Snapshot, scene: Scene, found: "_Found", max_count: int | None
+    snapshot: Snapshot, scene: Scene, found: "_Found", query: Query
 ) -> tuple[list[int], list[Detection]]:
     if not (views := found["view"].tolist()):
         return [], []
     transforms = translation(*scene.origin) @ found["transform"]
     boxes = snapshot.views["box"][found["view"]]
     places, angles, scales = local_pose(transforms, (boxes[:, :2] + boxes[:, 2:]) / 2)
+    # A fixed value is reported as it was given, and not as the core's shorter floats have it.
+    if query.scale and query.scale[0] == query.scale[1]:
+        scales[:] = query.scale[0]
+    if query.angle and query.angle[0] == query.angle[1]:
+        angles[:] = math.remainder(query.angle[0], 360)
     corners = project(transforms, box_corners(boxes))
     transforms.flags.writeable = corners.flags.writeable = False
-    outlines, bounds = _outlines(snapshot, views, transforms)
+    contours, bounds = _contours(snapshot, views, transforms)
     columns = found["score"], places, angles, scales, found["viewpoint"], found["visible"]
     numbers = np.column_stack(columns).tolist()
     rows, detections = [], []
-    for index in scene.owns(places).nonzero()[0][:max_count].tolist():
+    for index in scene.owns(places).nonzero()[0][: query.max_count].tolist():
         row = views[index]
         score, x, y, angle, scale, azimuth, elevation, visible = numbers[index]
         rows.append(row)
@@ -147,11 +161,13 @@ def _records(
                 y=y,
                 angle=angle,
                 scale=scale,
+                flipped=bool(found["flipped"][index]),
                 azimuth=None if math.isnan(azimuth) else azimuth % 360,
                 elevation=None if math.isnan(elevation) else elevation,
                 transform=transforms[index],
                 corners=corners[index],
-                outline=outlines[index],
+                outline=contours[index][0],
+                holes=contours[index][1:],
                 bbox=bounds[index],
                 visible=visible,
                 similarity=float(found["similarity"][index]),
@@ -164,15 +180,17 @@ def _records(
     return rows, detections
 
 
-def _outlines(
+def _contours(
     snapshot: Snapshot, rows: list[int], transforms: Floats
-) -> tuple[list[Floats], list[Box]]:
-    """Each view's outline under its transform, and the box around that, all in one pass."""
-    given = [snapshot.outline(row) for row in rows]
-    lengths = [len(outline) for outline in given]
-    points = project(transforms.repeat(lengths, axis=0), np.concatenate(given)[:, None])[:, 0]
+) -> tuple[list[tuple[Floats, ...]], list[Box]]:
+    """Each view's contours under its transform, and the box around them, all in one pass."""
+    given = [snapshot.contours(row) for row in rows]
+    flat = [contour for contours in given for contour in contours]
+    lengths = [sum(map(len, contours)) for contours in given]
+    points = project(transforms.repeat(lengths, axis=0), np.concatenate(flat)[:, None])[:, 0]
     points.flags.writeable = False
-    starts = [0, *accumulate(lengths)]
-    least, most = (each.reduceat(points, starts[:-1]).tolist() for each in (np.minimum, np.maximum))
+    starts = [0, *accumulate(lengths[:-1])]
+    least, most = (each.reduceat(points, starts).tolist() for each in (np.minimum, np.maximum))
     boxes = [(x0, y0, x1, y1) for (x0, y0), (x1, y1) in zip(least, most, strict=True)]
-    return [points[start:end] for start, end in pairwise(starts)], boxes
+    placed = (points[start:end] for start, end in pairwise([0, *accumulate(map(len, flat))]))
+    return [tuple(islice(placed, len(contours))) for contours in given], boxes

@@ -4,6 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Callable
 from functools import cache
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,7 +41,7 @@ class Snapshot:
         grouped = self.views["object"][order]
         self.view_numbers[order] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
         self._indices = {name_key(name): index for index, name in enumerate(self.names)}
-        self._outlines: dict[int, Floats] = {}
+        self._contours: dict[int, list[Floats]] = {}
         #: What the cues have learned so far, which follows from the engine.
         self.pathways = Pathways(engine, self.views["object"])
 
@@ -68,15 +69,22 @@ class Snapshot:
         """The rows of an object's views."""
         return [int(row) for row in np.flatnonzero(self.views["object"] == self.index(name))]
 
+    def row(self, name: str, view: int) -> int:
+        """The row of one of an object's views."""
+        rows = self.rows(name)
+        if not isinstance(view, Integral) or isinstance(view, bool) or not 0 <= view < len(rows):
+            raise InputError(f"{name!r} has views 0 to {len(rows) - 1}, not {view!r}")
+        return rows[view]
+
     def name_of(self, row: int) -> str:
         """The object that a row's view shows."""
         return self.names[int(self.views["object"][row])]
 
-    def outline(self, row: int) -> Floats:
-        """The contour of a row's mask, in pixels of the view as it was given."""
-        if row not in self._outlines:
-            self._outlines[row] = self.engine.outline(row)
-        return self._outlines[row]
+    def contours(self, row: int) -> list[Floats]:
+        """The outline of a row's mask and then its holes, in pixels of the view as it was given."""
+        if row not in self._contours:
+            self._contours[row] = self.engine.contours(row)
+        return self._contours[row]
 
 
 def name_key(name: str) -> str:

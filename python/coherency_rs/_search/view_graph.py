@@ -22,7 +22,7 @@ from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.cues.cue import Portrait, as_points
-from coherency_rs.errors import InputError, memory_errors
+from coherency_rs.errors import memory_errors
 
 #: Portraits are searched with this much plain ground round them, in pixels.
 _MARGIN = 12
@@ -73,18 +73,22 @@ class ViewGraph:
         """An object's views, in the order added."""
         rows = self._snapshot.rows(name)
         viewpoints = self._snapshot.views["viewpoint"][rows]
-        name, links = self._snapshot.name_of(rows[0]), link_viewpoints(viewpoints)
+        name = self._snapshot.name_of(rows[0])
         return [
-            Node(name, view, _known(azimuth), _known(elevation), links[view], self._sharers(row))
+            Node(
+                name,
+                view,
+                _known(azimuth),
+                _known(elevation),
+                self._neighbours(row),
+                self._sharers(row),
+            )
             for view, (row, (azimuth, elevation)) in enumerate(zip(rows, viewpoints, strict=True))
         ]
 
     def shared_with(self, name: str, view: int) -> tuple[str, ...]:
         """The other objects that one view could equally show."""
-        rows = self._snapshot.rows(name)
-        if not 0 <= view < len(rows):
-            raise InputError(f"{name!r} has views 0 to {len(rows) - 1}, not {view}")
-        return self._sharers(rows[view])
+        return self._sharers(self._snapshot.row(name, view))
 
     @memory_errors()
     def look_alikes(
@@ -127,6 +131,10 @@ class ViewGraph:
                 turns = np.exp(1j * np.radians(azimuths[ties]))
                 return float(azimuths[ties[np.argmax((turns * turns.sum().conj()).real)]])
         return None
+
+    def _neighbours(self, row: int) -> tuple[int, ...]:
+        rows = sorted(self._snapshot.engine.neighbours(row))
+        return tuple(self._snapshot.view_numbers[rows].tolist())
 
     def _merit(self, row: int, rivals: Sequence[int]) -> tuple[int, float]:
         """From how many rivals a view differs, and the least of those differences."""
@@ -201,22 +209,6 @@ class ViewGraph:
         rows = np.flatnonzero(views["object"] == owner)
         nearness = np.nan_to_num(_rays(views["viewpoint"][rows]) @ _rays(views["viewpoint"][row]))
         return int(rows[np.lexsort([np.abs(numbers[rows] - numbers[row]), -nearness])[0]])
-
-
-def link_viewpoints(viewpoints: Floats) -> list[tuple[int, ...]]:
-    """The neighbours of each (azimuth, elevation): those with no third view nearer to both.
-
-    That links a turntable's views in a ring, and several rings in a grid. A view with no azimuth
-    has no neighbours.
-    """
-    rays = _rays(viewpoints)
-    apart = np.nan_to_num(1 - rays @ rays.T, nan=math.inf)
-    links = []
-    for view, distances in enumerate(apart):
-        bypassed = (np.maximum(distances[:, None], apart) < distances - 1e-9).any(axis=0)
-        linked = np.flatnonzero(~bypassed & np.isfinite(distances)).tolist()
-        links.append(tuple(other for other in linked if other != view))
-    return links
 
 
 def _rays(viewpoints: Floats) -> Floats:

@@ -17,6 +17,8 @@ from coherency_rs.cli.evaluate import evaluate
 from coherency_rs.cli.find import find
 from coherency_rs.cli.info import info
 from coherency_rs.cli.learn import learn
+from coherency_rs.cli.remove import remove
+from coherency_rs.cli.search_options import SearchCommand
 from coherency_rs.cli.stopping import unwinding_on_signals
 from coherency_rs.cli.study import study
 from coherency_rs.cli.synth import synth
@@ -46,12 +48,13 @@ def coherency(
 
 app.command()(demo)
 app.command()(learn)
-app.command()(detect)
-app.command()(find)
+app.command()(remove)
+app.command(cls=SearchCommand)(detect)
+app.command(cls=SearchCommand)(find)
 app.command()(info)
 app.command()(synth)
-app.command()(evaluate)
-app.command()(tune)
+app.command(cls=SearchCommand)(evaluate)
+app.command(cls=SearchCommand)(tune)
 app.command()(study)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 import typer
@@ -18,8 +18,10 @@ from coherency_rs._base.threads import map_ahead
 from coherency_rs._io.pictures import Picture
 from coherency_rs._io.video import Frame, is_video_file
 from coherency_rs._io.writing import write_file
-from coherency_rs._search.batch import Item, Result, each_picture, may_hold_frames, search_many
-from coherency_rs._search.query import Options, Query
+from coherency_rs._search.batch import each_picture, may_hold_frames, search_many
+from coherency_rs._search.item import Item, Result
+from coherency_rs._search.options import Options
+from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.cli import formats, kinds
 from coherency_rs.cli.common import (
@@ -35,65 +37,41 @@ from coherency_rs.cli.inputs import Inputs
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.resume import Journal, Key, key_of
+from coherency_rs.cli.search_options import with_search_options
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error, text_width
-from coherency_rs.cues.pathways import CUE_NAMES
 from coherency_rs.errors import CoherencyError, FileError, InputError
 
-_SEARCH, _OUTPUT = "Search", "Output"
+
+def _output(text: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Output")
 
 
-def _option(panel: str, text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel)
-
-
+@with_search_options()
 def detect(
     model: ModelArgument,
     pictures: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
-    names: Annotated[
-        list[str] | None,
-        _option(_SEARCH, "Only this object. May be repeated.", "--name", metavar="NAME"),
-    ] = None,
-    scale: Annotated[
-        tuple[float, float] | None,
-        _option(_SEARCH, "Scene pixels per pixel of a view.", metavar="MIN MAX"),
-    ] = None,
-    angle: Annotated[
-        tuple[float, float] | None,
-        _option(_SEARCH, "Degrees, counter-clockwise.", metavar="FROM TO"),
-    ] = None,
-    region: Annotated[
-        tuple[float, float, float, float] | None,
-        _option(_SEARCH, "Only this part of each picture.", metavar="X0 Y0 X1 Y1"),
-    ] = None,
-    min_score: Annotated[
-        float | None, _option(_SEARCH, "From 0 to 1, in place of the model's.")
-    ] = None,
-    max_count: Annotated[int | None, _option(_SEARCH, "The best so many in each picture.")] = None,
-    cues: Annotated[
-        list[str] | None,
-        _option(_SEARCH, f"Search by this cue: {', '.join(CUE_NAMES)}. May be repeated.", "--cue"),
-    ] = None,
     form: Annotated[
-        Format | None, _option(_OUTPUT, "By default a table, or as --output ends.", "--format")
+        Format | None, _output("By default a table, or as --output ends.", "--format")
     ] = None,
     output: Annotated[
-        Path | None, _option(_OUTPUT, "Write the results to this file.", "--output", "-o")
+        Path | None, _output("Write the results to this file.", "--output", "-o")
     ] = None,
     resume: Annotated[
-        bool, _option(_OUTPUT, "Skip the pictures that --output has a JSON line for.", "--resume")
+        bool, _output("Skip the pictures that --output has a JSON line for.", "--resume")
     ] = False,
     draw: Annotated[
         Path | None,
-        _option(_OUTPUT, "Write pictures with outlines and labels here.", metavar="FOLDER"),
+        _output("Write pictures with outlines and labels here.", metavar="FOLDER"),
     ] = None,
     coco_ids: Annotated[
-        Path | None, _option(_OUTPUT, "Write COCO with the image and category ids of this file.")
+        Path | None, _output("Write COCO with the image and category ids of this file.")
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster.")
     ] = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,
+    **options: Unpack[Options],
 ) -> None:
     """Find a model's objects in pictures and videos."""
     form = choose_format(form, output, resume, coco_ids)
@@ -106,17 +84,9 @@ def detect(
         _claim_drawings(outputs, inputs)
     learned = open_model(model)
     snapshot = learned.snapshot
-    options = Options(
-        names=names,
-        scale=scale,
-        angle=angle,
-        region=region,
-        min_score=min_score,
-        max_count=max_count,
-        cues=cues,
-    )
     query = Query.of(snapshot, **options)
-    ids = formats.CocoIds(coco_ids, names or snapshot.names) if coco_ids else None
+    wanted = [snapshot.names[index] for index in query.objects or range(len(snapshot.names))]
+    ids = formats.CocoIds(coco_ids, wanted) if coco_ids else None
     journal = None
     if form == Format.JSONL:
         journal = Journal(output, model_checksum(model, learned), options)
@@ -135,7 +105,9 @@ def detect(
         if draw is not None:
             results = stack.enter_context(closing(_drawn(results, inputs)))
         destination = stack.enter_context(open_destination(output, append=resume))
-        writer = stack.enter_context(_writer(form, destination, snapshot, inputs, ids, journal))
+        writer = stack.enter_context(
+            _writer(form, destination, snapshot, wanted, inputs, ids, journal)
+        )
         tally: Counter[str] = Counter()
         for count, (item, result) in enumerate(results, 1):
             tally += _report(writer, result, inputs.short_name(item.source or ""))
@@ -205,6 +177,7 @@ def _writer(
     form: Format,
     destination: Destination,
     snapshot: Snapshot,
+    wanted: list[str],
     inputs: Inputs,
     ids: formats.CocoIds | None,
     journal: Journal | None,
@@ -213,6 +186,8 @@ def _writer(
         return formats.JsonLinesWriter(destination, journal.fields)
     if form == Format.CSV:
         return formats.CsvWriter(destination, chain(snapshot.names, inputs.files))
+    if form == Format.COUNTS:
+        return formats.CountsWriter(destination, wanted, inputs.files)
     if form == Format.COCO:
         return formats.CocoWriter(destination, snapshot.names, ids)
     widths = (

@@ -4,13 +4,14 @@ import json
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.search_options import with_search_options
 from coherency_rs.cli.terminal import note, print_table, progress_bar
 from coherency_rs.errors import InputError
 
@@ -40,17 +41,11 @@ RuleOption = Annotated[
     Rule | None,
     typer.Option(help="Distance of the centre, or box overlap. Thesis if the truth has poses."),
 ]
-ScaleOption = Annotated[
-    tuple[float, float] | None,
-    typer.Option(metavar="MIN MAX", help="Search only these scene pixels per pixel of a view."),
-]
-AngleOption = Annotated[
-    tuple[float, float] | None, typer.Option(metavar="FROM TO", help="Search only these degrees.")
-]
 #: Curves and average precision reach down to this share of the threshold.
 _FLOOR = 0.5
 
 
+@with_search_options()
 def evaluate(
     model: ModelArgument,
     truth: TruthArgument,
@@ -62,17 +57,12 @@ def evaluate(
     rule: RuleOption = None,
     radius: Annotated[float, typer.Option(help="The thesis rule's, in a view of 128.")] = 15,
     overlap: Annotated[float, typer.Option(help="The box rule's intersection over union.")] = 0.5,
-    min_score: Annotated[float | None, typer.Option(help="In place of the model's.")] = None,
     floor: Annotated[
         float | None, typer.Option(help="The least score on the curves; half the threshold.")
     ] = None,
-    names: Annotated[
-        list[str] | None, typer.Option("--name", help="Only this object. May be repeated.")
-    ] = None,
-    scale: ScaleOption = None,
-    angle: AngleOption = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,
+    **options: Any,
 ) -> None:
     """Measure recall, precision and pose errors on labelled scenes."""
     from coherency_rs import suite
@@ -84,9 +74,9 @@ def evaluate(
         read = chain(model_files(model), labelled_files(truth, scenes))
         Outputs(read, force).claim(report, kinds.REPORT)
     learned = open_model(model)
-    if not names:
+    if not options["names"]:
         warn_of_strangers(scenes, learned)
-    if min_score is None:
+    if (min_score := options.pop("min_score")) is None:
         min_score = learned.config.min_score
     with progress_bar("Searching", len(scenes)) as progress:
         evaluation = suite.evaluate(
@@ -98,9 +88,7 @@ def evaluate(
             min_score=min_score,
             floor=_FLOOR * min_score if floor is None else floor,
             progress=progress,
-            names=names,
-            scale=scale,
-            angle=angle,
+            **options,
         )
     if form == Format.JSON:
         print(json.dumps(evaluation.to_dict(), indent=2))

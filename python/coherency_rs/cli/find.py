@@ -2,29 +2,30 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from coherency_rs._search.finding import Answer
+from coherency_rs._search.options import Conditions
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
+from coherency_rs.cli.search_options import with_search_options
 from coherency_rs.cli.terminal import printable
 
 
+@with_search_options(Conditions)
 def find(
     model: ModelArgument,
     names: Annotated[
         list[str], typer.Argument(metavar="NAME...", help="The object; with several, any of them.")
     ],
     picture: Annotated[Path, typer.Argument(help="Where to look.")],
-    min_score: Annotated[
-        float | None, typer.Option(help="From 0 to 1, in place of the model's threshold.")
-    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
     threads: ThreadsOption = None,
+    **options: Unpack[Conditions],
 ) -> None:
     """Say whether this very object is in a picture: found, absent or ambiguous."""
-    answer = open_model(model).find(names, picture, min_score=min_score)
+    answer = open_model(model).find(names, picture, **options)
     print(json.dumps(answer.to_dict()) if as_json else printable(_sentence(answer, names)))
 
 
@@ -33,6 +34,7 @@ def _sentence(answer: Answer, names: list[str]) -> str:
         return f"absent: {', '.join(names)}"
     who = " or ".join([seen.name, *answer.look_alikes])
     facing = "" if seen.azimuth is None else f", azimuth {seen.azimuth:.0f}"
+    facing += ", flipped" if seen.flipped else ""
     text = f"{answer.status}: {who} at ({seen.x:.1f}, {seen.y:.1f}){facing}, score {seen.score:.2f}"
     if answer.status == "found":
         return text

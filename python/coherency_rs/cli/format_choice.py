@@ -14,6 +14,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     COCO = "coco"
     CSV = "csv"
+    COUNTS = "counts"
 
 
 _FORMAT_OF_SUFFIX = {

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +30,26 @@ _CSV_FIELDS = (
     "elevation",
     "visible",
 )
-_CSV_HEADINGS = ("image", "frame", "time", *_CSV_FIELDS, "x0", "y0", "x1", "y1", "look_alikes")
+#: These come last, so that programs which count columns keep working.
+_LATER_CSV_FIELDS = ("flipped",)
+_PICTURE_HEADINGS = ("image", "frame", "time")
+_CSV_HEADINGS = (
+    *_PICTURE_HEADINGS,
+    *_CSV_FIELDS,
+    "x0",
+    "y0",
+    "x1",
+    "y1",
+    "look_alikes",
+    *_LATER_CSV_FIELDS,
+)
 #: The control characters, but for the tab and the end of a line, which steer no terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-#: How a table, JSON lines and a COCO file start. A labelling tool that saves our COCO file lays it
-#: out in its own way, so corrected labels do not pass for results.
+#: How a table, counts, JSON lines and a COCO file start. A labelling tool that saves our COCO file
+#: lays it out in its own way, so corrected labels do not pass for results.
 _OPENINGS = re.compile(
     r"image +name +score +x +y +angle +scale "
+    r"|image,frame,time,(.*,)?total\r?\n"
     r'|\{"image": ".*"width": \d+, "height": \d+, .*"detections": \['
     r'|\{"info": \{\}, "categories": \[.*\],\n"annotations": \['
 )
@@ -117,7 +131,10 @@ class TableWriter(Writer):
         cells += [f"{found.scale:.3f}", f"{found.visible:.0%}"]
         if self._azimuths:
             cells.append("" if found.azimuth is None else f"{found.azimuth:.1f}")
-        return [*cells, f"or {', '.join(found.look_alikes)}" if found.look_alikes else ""]
+        remarks = ["flipped"] if found.flipped else []
+        if found.look_alikes:
+            remarks.append(f"or {', '.join(found.look_alikes)}")
+        return [*cells, "; ".join(remarks)]
 
 
 class JsonLinesWriter(Writer):
@@ -135,32 +152,64 @@ class JsonLinesWriter(Writer):
         return json.dumps({**record, **self._fields(str(found.source))}) + "\n"
 
 
-class CsvWriter(Writer):
-    """A row for each detection, for spreadsheets."""
+class _SheetWriter(Writer):
+    """CSV, for spreadsheets. Each row starts with its picture."""
 
-    def __init__(self, destination: Destination, texts: Iterable[object]) -> None:
-        """`texts` are all the names and paths that the rows may hold."""
+    def __init__(
+        self, destination: Destination, headings: Sequence[str], texts: Iterable[object]
+    ) -> None:
+        """`texts` are all the names and paths that the file may hold."""
         super().__init__(destination)
         destination.use_utf8()
+        self._headings = headings
         # Excel reads UTF-8 only after a byte order mark, which plain ASCII can do without.
         self._marked = destination.starts_a_file() and not all(str(t).isascii() for t in texts)
 
     def _opening(self) -> str:
-        return ("\N{BYTE ORDER MARK}" if self._marked else "") + _csv([_CSV_HEADINGS])
+        return ("\N{BYTE ORDER MARK}" if self._marked else "") + self._lines([self._headings])
 
     def _entry(self, found: Detections, short_name: str) -> str:
-        text = _csv(
-            [
-                *(found.source, found.frame, found.time),
+        return self._lines(
+            [found.source, found.frame, found.time, *row] for row in self._rows(found)
+        )
+
+    def _rows(self, found: Detections) -> Iterable[Iterable[object]]:
+        raise NotImplementedError
+
+    def _lines(self, rows: Iterable[Iterable[object]]) -> str:
+        if self._destination.is_file:
+            return _csv(rows)
+        return _CONTROLS.sub(lambda control: printable(control[0]), _csv(rows))
+
+
+class CsvWriter(_SheetWriter):
+    """A row for each detection."""
+
+    def __init__(self, destination: Destination, texts: Iterable[object]) -> None:
+        super().__init__(destination, _CSV_HEADINGS, texts)
+
+    def _rows(self, found: Detections) -> Iterable[Iterable[object]]:
+        for each in found:
+            yield [
                 *(getattr(each, field) for field in _CSV_FIELDS),
                 *each.bbox,
                 "; ".join(each.look_alikes),
+                *(getattr(each, field) for field in _LATER_CSV_FIELDS),
             ]
-            for each in found
-        )
-        if self._destination.is_file:
-            return text
-        return _CONTROLS.sub(lambda control: printable(control[0]), text)
+
+
+class CountsWriter(_SheetWriter):
+    """A row for each picture, with a column for each of the objects sought."""
+
+    def __init__(
+        self, destination: Destination, names: Sequence[str], files: Iterable[Path]
+    ) -> None:
+        super().__init__(destination, (*_PICTURE_HEADINGS, *names, "total"), chain(names, files))
+        self._names = names
+
+    def _rows(self, found: Detections) -> Iterable[Iterable[object]]:
+        counts = found.counts()
+        return [[*(counts[name] for name in self._names), len(found)]]
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:

@@ -41,12 +41,13 @@ def info(
             shared = ViewGraph(snapshot).look_alikes(progress)
         objects = [each | {"look_alikes": shared.get(each["name"], {})} for each in objects]
     if as_json:
-        print(json.dumps({"config": json.loads(snapshot.config.to_json()), "objects": objects}))
+        config, negatives = json.loads(snapshot.config.to_json()), snapshot.engine.negatives
+        print(json.dumps({"config": config, "objects": objects, "negatives": negatives}))
     else:
         _print_summary(snapshot, objects)
         _print_look_alikes(snapshot, objects)
     if draw is not None:
-        from coherency_rs._draw.view_sheet import draw_learned
+        from coherency_rs.cli.view_sheet import draw_learned
         from coherency_rs.drawing import save_picture
 
         save_picture(draw_learned(snapshot), draw, signed=True)
@@ -62,15 +63,20 @@ def _describe(snapshot: Snapshot, name: str) -> dict[str, Any]:
         "size": (boxes[:, 2:] - boxes[:, :2]).max(axis=0).round().astype(int).tolist(),
         "windows": int(snapshot.views["windows"][rows].sum()),
         "azimuths": np.unique(azimuths[~np.isnan(azimuths)]).tolist(),
+        "either_face": bool(snapshot.views["either_face"][rows].any()),
+        "either_polarity": bool(snapshot.views["either_polarity"][rows].any()),
     }
 
 
 def _print_summary(snapshot: Snapshot, objects: list[dict[str, Any]]) -> None:
-    print(f"{counted(len(objects), 'object')}, {counted(len(snapshot.view_numbers), 'view')}")
+    held = [counted(len(objects), "object"), counted(len(snapshot.view_numbers), "view")]
+    if snapshot.engine.negatives:
+        held.append(counted(snapshot.engine.negatives, "negative"))
+    print(", ".join(held))
     print("options:", ", ".join(snapshot.config.to_toml().splitlines()))
     print(f"this machine: {counted(_core.threads(), 'thread')}, {_core.simd_level()}\n")
     print_table(
-        ["name", "views", "size", "windows", "widest gap"],
+        ["name", "views", "size", "windows", "widest gap", ""],
         [
             [
                 each["name"],
@@ -78,6 +84,7 @@ def _print_summary(snapshot: Snapshot, objects: list[dict[str, Any]]) -> None:
                 "{} x {}".format(*each["size"]),
                 f"{each['windows']:,}",
                 _widest_gap(each["azimuths"]),
+                ", ".join(f"either {way}" for way in ("face", "polarity") if each[f"either_{way}"]),
             ]
             for each in objects
         ],

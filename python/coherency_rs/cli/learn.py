@@ -1,6 +1,7 @@
 """`coherency learn`: pictures of objects to a model file."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,7 @@ from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_files
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
-from coherency_rs.cli.terminal import counted, note
+from coherency_rs.cli.terminal import counted, note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.errors import FileError, InputError
 from coherency_rs.model import Model
@@ -23,11 +24,12 @@ from coherency_rs.views import View, read_folder
 
 def learn(
     sources: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
             help="Folders of NAME.png or NAME/VIEW.png, single pictures, or COCO .json files."
         ),
-    ],
+    ] = None,
+    *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     add: Annotated[
         bool, typer.Option("--add", help="Add to the model that is in the output file.")
@@ -45,6 +47,18 @@ def learn(
     cut_out: Annotated[
         bool, typer.Option("--cut-out", help="Tell each object from its plain background.")
     ] = False,
+    either_face: Annotated[
+        bool, typer.Option("--either-face", help="Find each also on its other face, mirrored.")
+    ] = False,
+    either_polarity: Annotated[
+        bool, typer.Option("--either-polarity", help="Find each also with light and dark swapped.")
+    ] = False,
+    negatives: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="SOURCE", help="Things never to report as a known object. May be repeated."
+        ),
+    ] = None,
     images: Annotated[
         Path | None, typer.Option(help="The folder that a COCO file's names start from.")
     ] = None,
@@ -53,6 +67,9 @@ def learn(
     threads: ThreadsOption = None,
 ) -> None:
     """Learn objects from pictures, and write a model file."""
+    if not sources and not (add and negatives):
+        raise typer.BadParameter("name the pictures to learn", param_hint="SOURCES")
+    sources, negatives = sources or [], negatives or []
     if output.is_dir() or is_picture_file(output) or output.suffix.lower() in (".json", ".toml"):
         raise FileError(f"{output}: not a name for a model file; try shop{kinds.MODEL_SUFFIX}")
     require_folder_of(output, "save the model")
@@ -60,28 +77,46 @@ def learn(
         raise InputError("--add keeps the model's own options, so it takes no --config")
     options = Config.from_toml(config) if config else None
     corners = None if polygon is None else _corners(polygon)
+
+    def marked(view: View) -> View:
+        return replace(
+            view,
+            box=box or view.box,
+            polygon=corners,
+            cut_out=cut_out,
+            either_face=either_face,
+            either_polarity=either_polarity,
+        )
+
     objects: dict[str, list[View]] = {}
-    for source in _without_paired_masks(sources):
-        is_coco = source.suffix.lower() == ".json" and not source.is_dir()
-        for own_name, views in (
-            read_coco(source, images) if is_coco else read_folder(source)
-        ).items():
-            objects.setdefault(own_name if name is None else name, []).extend(
-                replace(view, box=box or view.box, polygon=corners, cut_out=cut_out)
-                for view in views
-            )
-    outputs = Outputs(chain(sources, [config], view_files(objects)), force)
-    outputs.claim(output, kinds.CONTINUED if add else kinds.MODEL)
+    for own_name, view in _read(sources, images):
+        objects.setdefault(own_name if name is None else name, []).append(marked(view))
+    unwanted = [marked(view) for _, view in _read(negatives, images)]
+    read = chain(sources, negatives, [config], view_files(objects), view_files({"": unwanted}))
+    Outputs(read, force).claim(output, kinds.CONTINUED if add else kinds.MODEL)
     with locked(output):
         model = Model.load(output) if add else Model(options)
         start = time.perf_counter()
         learn_with_progress(model, objects)
+        if unwanted:
+            with progress_bar("Learning negatives", len(unwanted)) as progress:
+                model.add_negatives(unwanted, progress=progress)
         model.save(output)
     note(
         f"Learned {counted(len(objects), 'object')} from "
-        f"{counted(sum(map(len, objects.values())), 'view')} in {time.perf_counter() - start:.1f} s"
-        f": {output} ({output.stat().st_size / 1e6:.1f} MB)"
+        f"{counted(sum(map(len, objects.values())), 'view')}"
+        + (f" and {counted(len(unwanted), 'negative')}" if unwanted else "")
+        + f" in {time.perf_counter() - start:.1f} s"
+        + f": {output} ({output.stat().st_size / 1e6:.1f} MB)"
     )
+
+
+def _read(sources: list[Path], images: Path | None) -> Iterator[tuple[str, View]]:
+    """Each view of the sources, after its object's name."""
+    for source in _without_paired_masks(sources):
+        is_coco = source.suffix.lower() == ".json" and not source.is_dir()
+        for name, views in (read_coco(source, images) if is_coco else read_folder(source)).items():
+            yield from ((name, view) for view in views)
 
 
 def _without_paired_masks(sources: list[Path]) -> list[Path]:

@@ -11,15 +11,14 @@ from coherency_rs._io.writing import write_file
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, view_files
 from coherency_rs.cli.evaluate import (
-    AngleOption,
     ImagesOption,
     RuleOption,
-    ScaleOption,
     TruthArgument,
     labelled_files,
     warn_of_strangers,
 )
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.search_options import with_search_options
 from coherency_rs.cli.terminal import Table, note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.errors import InputError
@@ -40,6 +39,7 @@ _COLUMNS = {
 }
 
 
+@with_search_options(but=("min_score",))
 def tune(
     objects: Annotated[Path, typer.Argument(help="A folder or picture of objects.")],
     truth: TruthArgument,
@@ -56,10 +56,9 @@ def tune(
     config: Annotated[Path | None, typer.Option(help="Start from this TOML file.")] = None,
     images: ImagesOption = None,
     rule: RuleOption = None,
-    scale: ScaleOption = None,
-    angle: AngleOption = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,
+    **options: Any,
 ) -> None:
     """Try one option at a time, and write the best config for `learn --config`."""
     from coherency_rs import suite
@@ -80,7 +79,8 @@ def tune(
     written_by_hand = config if config and not kinds.TUNED_CONFIG.matches(config) else None
     read = chain([written_by_hand], view_files(views), labelled_files(truth, scenes))
     Outputs(read, force).claim(output, kinds.TUNED_CONFIG)
-    warn_of_strangers(scenes, views)
+    if not options["names"]:
+        warn_of_strangers(scenes, views)
     table = Table(_COLUMNS)
 
     def on_step(step: "Step") -> None:
@@ -93,8 +93,7 @@ def tune(
         progress(done)
 
     with progress_bar("Tuning", len(plan)) as progress:
-        options: dict[str, Any] = {"rule": rule and rule.value, "scale": scale, "angle": angle}
-        suite.tune(views, scenes, start, plan, on_step=on_step, **options)
+        suite.tune(views, scenes, start, plan, on_step=on_step, rule=rule and rule.value, **options)
     note(f"Wrote {output}. Measure it on other scenes than these.")
 
 

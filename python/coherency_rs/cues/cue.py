@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from coherency_rs import _core
 from coherency_rs._base.threads import cached_property
-from coherency_rs._io.pictures import Pixels
+from coherency_rs._io.pictures import Pixels, read_pixels
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Points: TypeAlias = NDArray[np.complexfloating[Any, Any]]
@@ -89,11 +90,11 @@ class Scene:
     @cached_property
     def _picture(self) -> Image.Image:
         rgb: NDArray[Any] = np.broadcast_to(self.pixels[..., :3], (*self.pixels.shape[:2], 3))
-        gain = np.float32(255 / (float(rgb.max()) or 1.0))
-        return Image.fromarray((rgb * gain + 0.5).astype(np.uint8))
+        gain = np.float32(255 / _core.white(read_pixels(self.pixels)))
+        return Image.fromarray(np.minimum(rgb * gain + 0.5, 255).astype(np.uint8))
 
     def level(self, index: int = 0) -> Level:
-        """Level 0 has the picture's own size. The brightest value of the picture becomes 1."""
+        """Level 0 has the picture's own size. What the core takes for white becomes 1."""
         if index not in self._levels:
             shrink = 2 ** (index / _LEVELS_PER_OCTAVE)
             rgb = _resample(self._picture, shrink) / np.float32(255)

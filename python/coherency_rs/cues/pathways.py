@@ -7,9 +7,9 @@ several views have in common is kept once and knows its users, so it is also mat
 import hashlib
 import math
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +25,6 @@ from coherency_rs.cues.local_features import LocalFeatures
 from coherency_rs.cues.regions import Regions
 from coherency_rs.cues.shape_context import ShapeContext
 from coherency_rs.errors import InputError
-
-if TYPE_CHECKING:
-    from coherency_rs._search.query import Query
 
 Cues: TypeAlias = str | Cue[Any] | Iterable[str | Cue[Any]]
 
@@ -102,8 +99,9 @@ class Votes(list[Vote]):
 
 @dataclass(frozen=True)
 class _Learned:
-    """One view's pointer to a shared feature."""
+    """The pointer of one view, or of a variant of it, to a shared feature."""
 
+    row: int
     key: bytes
     portrait_from_view: Floats
     size: float  # `Portrait.size`, in pixels of the view
@@ -116,7 +114,7 @@ class Pathways:
         self._engine = engine
         self._owners = owners  # the object of each view
         self._suited: dict[int, Cue[Any]] = {}
-        self._learned: dict[tuple[Cue[Any], int], _Learned | None] = {}
+        self._learned: dict[tuple[Cue[Any], int], list[_Learned]] = {}
         self._features: dict[bytes, Any] = {}
 
     def suited(self, row: int) -> Cue[Any]:
@@ -128,11 +126,7 @@ class Pathways:
 
     def users(self, cue: Cue[Any], rows: Iterable[int]) -> list[list[int]]:
         """For each distinct feature that a cue learns from these views, the views that use it."""
-        users: dict[bytes, list[int]] = {}
-        for row in rows:
-            if learned := self._learn(cue, row):
-                users.setdefault(learned.key, []).append(row)
-        return list(users.values())
+        return [[view.row for view in views] for views in self._users(cue, rows)]
 
     def plan(self, selection: Selection, objects: list[int] | None) -> dict[Cue[Any], list[int]]:
         """The views of these objects, or of all, that each cue is to look for."""
@@ -149,34 +143,46 @@ class Pathways:
             plan[cue] = wanted(np.arange(len(self._owners)))
         return {cue: rows for cue, rows in plan.items() if rows}
 
-    def votes(self, pixels: Pixels, query: "Query") -> Votes:
-        """Run the pathways that a query needs."""
-        scene, votes = Scene(pixels, angles=query.angle or Scene.angles), Votes()
-        for cue, rows in self.plan(query.cues, query.objects).items():
-            if not (users := self.users(cue, rows)):
+    def votes(
+        self,
+        pixels: Pixels,
+        selection: Selection,
+        objects: list[int] | None,
+        scale: tuple[float, float] | None,
+        angle: tuple[float, float] | None,
+    ) -> Votes:
+        """Run the selected pathways for these objects, within these ranges. None means any."""
+        scene, votes = Scene(pixels, angles=angle or Scene.angles), Votes()
+        for cue, rows in self.plan(selection, objects).items():
+            if not (users := self._users(cue, rows)):
                 continue
-            views = {row: view for row in rows if (view := self._learn(cue, row))}
-            if query.scale is not None:
-                sizes = [view.size for view in views.values()]
-                scene.sizes = (query.scale[0] * min(sizes), query.scale[1] * max(sizes))
-            features = [self._features[views[first].key] for first, *_ in users]
+            if scale is not None:
+                sizes = [view.size for views in users for view in views]
+                scene.sizes = (scale[0] * min(sizes), scale[1] * max(sizes))
+            features = [self._features[first.key] for first, *_ in users]
             # Of the proposals for one place, the core favours the first.
             for proposal in sorted(cue.propose(features, scene), key=lambda each: -each.strength):
                 matrix = proposal.matrix()
                 votes += (
-                    Vote(row, matrix @ views[row].portrait_from_view, proposal.strength)
-                    for row in users[proposal.feature]
+                    Vote(view.row, matrix @ view.portrait_from_view, proposal.strength)
+                    for view in users[proposal.feature]
                 )
         return votes
 
-    def _learn(self, cue: Cue[Any], row: int) -> _Learned | None:
-        if (cue, row) not in self._learned:
-            rgba, portrait_from_view = self._engine.portrait(row)
-            portrait, learned = Portrait(rgba), None
+    def _users(self, cue: Cue[Any], rows: Iterable[int]) -> list[list[_Learned]]:
+        users: dict[bytes, list[_Learned]] = {}
+        for row in rows:
+            if (cue, row) not in self._learned:
+                self._learned[cue, row] = list(self._learn(cue, row))
+            for learned in self._learned[cue, row]:
+                users.setdefault(learned.key, []).append(learned)
+        return list(users.values())
+
+    def _learn(self, cue: Cue[Any], row: int) -> Iterator[_Learned]:
+        for rgba, portrait_from_view in self._engine.portraits(row):
+            portrait = Portrait(rgba)
             if (feature := cue.learn(portrait)) is not None:
                 key = hashlib.blake2b(pickle.dumps(feature), digest_size=16).digest()
                 self._features.setdefault(key, feature)
                 size = portrait.size / math.sqrt(abs(np.linalg.det(portrait_from_view)))
-                learned = _Learned(key, portrait_from_view, size)
-            self._learned[cue, row] = learned
-        return self._learned[cue, row]
+                yield _Learned(row, key, portrait_from_view, size)

@@ -13,7 +13,7 @@ import numpy as np
 from coherency_rs._base.geometry import project
 from coherency_rs._io.pictures import Picture, to_rgb8
 from coherency_rs._search.query import Query
-from coherency_rs._search.search import Scene, search
+from coherency_rs._search.search import Scene, cue_votes, search
 from coherency_rs.cues import Portrait
 from coherency_rs.cues.focal_colours import colour_votes
 from coherency_rs.cues.interest_points import detect
@@ -99,7 +99,7 @@ def study_clutter(
         scene, present = Scene.read(truth.image), {i.name: i for i in truth.instances}
         for cue in CUES:
             query = Query.of(snapshot, scale=scale, cues=cue)
-            votes = snapshot.pathways.votes(scene.pixels, query)
+            votes = cue_votes(snapshot, scene, query)
             for name in names:
                 own = [vote for vote in votes if snapshot.name_of(vote.row) == name]
                 peak = _peak(own, present.get(name), snapshot.views["size"])

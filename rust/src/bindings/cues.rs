@@ -1,4 +1,4 @@
-//! The cues' kernels.
+//! The cues' kernels, and the rules that Furesjö's system shares with the search.
 
 use numpy::{
     Complex32, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArray,
@@ -10,6 +10,7 @@ use pyo3::types::PyComplex;
 use super::InputError;
 use super::arrays::{Picture, flags, table};
 use super::run::run;
+use crate::geometry::{Nearness, Place};
 use crate::image::bytes::ByteImage;
 use crate::model::silhouette::{self, Silhouette};
 use crate::propose::regions::{self, Limits};
@@ -35,6 +36,18 @@ impl PySilhouette {
 fn is_plain(portrait: PyReadonlyArray3<u8>) -> PyResult<bool> {
     let pixels = portrait.as_slice()?.as_chunks::<4>().0;
     Ok(silhouette::is_plain(pixels.len(), |i| Some(pixels[i]).filter(|pixel| pixel[3] >= 128)))
+}
+
+#[pyfunction]
+fn white(py: Python<'_>, image: Picture<'_>) -> PyResult<f32> {
+    let pixels = image.pixels()?;
+    run(py, None, |_| Ok(pixels.white()))
+}
+
+#[pyfunction]
+fn is_same_place(first: [f32; 3], second: [f32; 3], loosely: bool) -> bool {
+    let [first, second] = [first, second].map(|[x, y, size]| Place { centre: [x, y], size });
+    first.is_near(&second, if loosely { Nearness::OVERLAPPING } else { Nearness::RIVALS })
 }
 
 #[pyfunction]
@@ -88,6 +101,8 @@ fn nearest_chi_squared<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PySilhouette>()?;
     module.add_function(wrap_pyfunction!(is_plain, module)?)?;
+    module.add_function(wrap_pyfunction!(white, module)?)?;
+    module.add_function(wrap_pyfunction!(is_same_place, module)?)?;
     module.add_function(wrap_pyfunction!(propose_regions, module)?)?;
     module.add_function(wrap_pyfunction!(shape_contexts, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_chi_squared, module)?)

@@ -1,5 +1,7 @@
-//! The `Engine` class.
+//! The `Engine` class. Python numbers views and objects as [`crate::model::Numbering`] does, and
+//! knows nothing of the gallery's rows.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use nalgebra::Matrix3;
@@ -12,16 +14,27 @@ use super::run::run;
 use crate::base::error::Error;
 use crate::detect::Parameters;
 use crate::engine::Engine;
-use crate::geometry::Transform;
-use crate::model::{Appearance, Given};
-use crate::search::{Outcome, Query};
+use crate::geometry::{Point, Transform};
+use crate::model::{Given, UNITS_ACROSS, Variant, View};
+use crate::search::{Detection, Outcome, Query, Stage};
 use crate::store::{Reader, replace_file};
 
-type ViewArgument<'py> = (String, String, Picture<'py>, Marking<'py>, Option<f32>, Option<f32>);
-/// A mask, a box, and whether the object is yet to be told from its background.
-type Marking<'py> = (Option<Mask<'py>>, Option<[usize; 4]>, bool);
-type Mask<'py> = Bound<'py, PyAny>;
+/// `_View` in `_core.pyi`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct ViewArgument<'py> {
+    name: Option<String>,
+    label: String,
+    pixels: Picture<'py>,
+    /// A mask, a box, and whether the object is yet to be told from its background.
+    marking: (Option<Array<'py>>, Option<[usize; 4]>, bool),
+    viewpoint: [Option<f32>; 2],
+    either_face: bool,
+    either_polarity: bool,
+}
+
 type Array<'py> = Bound<'py, PyAny>;
+type Portrait<'py> = (Array<'py>, Array<'py>);
 
 #[pyclass(frozen, name = "Parameters", module = "coherency_rs._core")]
 pub struct PyParameters(Parameters);
@@ -52,7 +65,18 @@ impl PyEngine {
 
     #[getter]
     fn names(&self) -> Vec<String> {
-        self.0.gallery.objects.iter().map(|object| object.name.clone()).collect()
+        let gallery = &self.0.gallery;
+        gallery
+            .numbering
+            .objects
+            .iter()
+            .map(|&object| gallery.object(object).name.clone())
+            .collect()
+    }
+
+    #[getter]
+    fn negatives(&self) -> usize {
+        self.0.gallery.objects.len() - self.0.gallery.numbering.objects.len()
     }
 
     #[pyo3(signature = (views, progress=None))]
@@ -64,76 +88,83 @@ impl PyEngine {
     ) -> PyResult<Self> {
         let masks = views
             .iter()
-            .map(|view| view.3.0.as_ref().map(flags).transpose())
+            .map(|view| view.marking.0.as_ref().map(flags).transpose())
             .collect::<PyResult<Vec<_>>>()?;
-        let given = views.iter().zip(&masks).map(
-            |((name, label, picture, (_, frame, is_unmarked), azimuth, elevation), mask)| {
-                let (pixels, mask) = (picture.pixels()?, mask.as_deref());
-                Ok(Given {
-                    name,
-                    label,
-                    pixels,
-                    mask,
-                    frame: *frame,
-                    is_unmarked: *is_unmarked,
-                    viewpoint: [azimuth, elevation].map(|angle| angle.unwrap_or(f32::NAN)),
-                })
-            },
-        );
+        let given = views.iter().zip(&masks).map(|(view, mask)| {
+            Ok(Given {
+                name: view.name.as_deref(),
+                label: &view.label,
+                pixels: view.pixels.pixels()?,
+                mask: mask.as_deref(),
+                frame: view.marking.1,
+                is_unmarked: view.marking.2,
+                viewpoint: view.viewpoint.map(|angle| angle.unwrap_or(f32::NAN)),
+                either: Variant { mirrored: view.either_face, inverted: view.either_polarity },
+                variant: Variant::default(),
+            })
+        });
         let given = given.collect::<PyResult<Vec<_>>>()?;
         run(py, progress.as_ref(), |control| self.0.with_views(&given, control)).map(Self)
     }
 
-    fn without(&self, py: Python<'_>, name: &str) -> PyResult<Self> {
-        run(py, None, |control| self.0.without(name, control)).map(Self)
+    fn without(&self, py: Python<'_>, views: Vec<usize>) -> PyResult<Self> {
+        let rows = views.iter().map(|&view| self.row(view)).collect::<PyResult<HashSet<_>>>()?;
+        run(py, None, |control| self.0.without(|row| rows.contains(&row), control)).map(Self)
+    }
+
+    fn without_negatives(&self, py: Python<'_>) -> PyResult<Self> {
+        let is_negative = |row| self.0.gallery.numbering.view(row).is_none();
+        run(py, None, |control| self.0.without(is_negative, control)).map(Self)
     }
 
     fn views<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (views, columns) = (&self.0.gallery.views, PyDict::new(py));
-        let windows: Vec<_> = (0..views.len() as u32).map(|row| self.0.windows(row)).collect();
-        let scales = views.iter().zip(&windows).flat_map(|(view, &(_, [least, greatest]))| {
+        let (gallery, columns) = (&self.0.gallery, PyDict::new(py));
+        let rows = || gallery.numbering.rows.iter().copied();
+        let views = || rows().map(|row| gallery.view(row));
+        let shapes = || views().map(|view| &view.look.shape);
+        let objects = views().filter_map(|view| gallery.numbering.object(view.object));
+        let boxes = shapes().flat_map(|shape| shape.frame).map(|edge| f64::from(edge) - 0.5);
+        let sides = shapes().map(|shape| f64::from(UNITS_ACROSS * shape.unit));
+        let viewpoints = views().flat_map(|view| view.viewpoint).map(f64::from);
+        let windows: Vec<_> = rows().map(|row| self.0.windows(row)).collect();
+        let scales = views().zip(&windows).flat_map(|(view, &(_, [least, greatest]))| {
             [least, greatest, view.look.finest().grid.scale / view.look.shape.unit]
         });
-        columns.set_item("object", table(py, &[], views.iter().map(|view| view.object))?)?;
-        columns.set_item(
-            "size",
-            table(py, &[2], views.iter().flat_map(|view| view.look.shape.size))?,
-        )?;
-        columns.set_item(
-            "box",
-            table(
-                py,
-                &[4],
-                views
-                    .iter()
-                    .flat_map(|view| view.look.shape.frame)
-                    .map(|edge| f64::from(edge) - 0.5),
-            )?,
-        )?;
-        columns.set_item(
-            "viewpoint",
-            table(py, &[2], views.iter().flat_map(|view| view.viewpoint).map(f64::from))?,
-        )?;
+        let either = |has: fn(Variant) -> bool| {
+            rows().map(move |row| gallery.variants(row).any(|row| has(gallery.view(row).variant)))
+        };
+        columns.set_item("object", table(py, &[], objects)?)?;
+        columns.set_item("size", table(py, &[2], shapes().flat_map(|shape| shape.size))?)?;
+        columns.set_item("box", table(py, &[4], boxes)?)?;
+        columns.set_item("side", table(py, &[], sides)?)?;
+        columns.set_item("viewpoint", table(py, &[2], viewpoints)?)?;
         columns.set_item("scales", table(py, &[3], scales.map(f64::from))?)?;
         columns.set_item("windows", table(py, &[], windows.iter().map(|&(count, _)| count))?)?;
+        columns.set_item("either_face", table(py, &[], either(|variant| variant.mirrored))?)?;
+        columns.set_item("either_polarity", table(py, &[], either(|variant| variant.inverted))?)?;
         Ok(columns)
     }
 
-    fn outline<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Array<'py>> {
-        table(py, &[2], self.look(view)?.outline.as_flattened().iter().map(|&at| f64::from(at)))
+    fn contours<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Vec<Array<'py>>> {
+        let look = &self.0.gallery.view(self.row(view)?).look;
+        let array = |points: &[Point]| {
+            table(py, &[2], points.as_flattened().iter().map(|&at| f64::from(at)))
+        };
+        [&look.outline].into_iter().chain(look.holes()).map(|points| array(points)).collect()
     }
 
-    fn portrait<'py>(&self, py: Python<'py>, view: usize) -> PyResult<(Array<'py>, Array<'py>)> {
-        let look = self.look(view)?;
+    fn portrait<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Portrait<'py>> {
+        self.portrait_of(py, self.row(view)?)
+    }
 
-        Ok((
-            table(
-                py,
-                &[look.finest().size()[0], 4],
-                vectorised!(simd => look.finest().rgba(simd)),
-            )?,
-            table(py, &[3], entries(look.portrait_from_view()))?,
-        ))
+    fn portraits<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Vec<Portrait<'py>>> {
+        self.0.gallery.variants(self.row(view)?).map(|row| self.portrait_of(py, row)).collect()
+    }
+
+    fn neighbours(&self, view: usize) -> PyResult<BTreeSet<u32>> {
+        let gallery = &self.0.gallery;
+        let sides = gallery.neighbours(self.row(view)?, f32::INFINITY).into_iter().flatten();
+        Ok(sides.filter_map(|side| gallery.numbering.view(side?.0)).collect())
     }
 
     fn detect<'py>(
@@ -146,7 +177,9 @@ impl PyEngine {
     ) -> PyResult<Bound<'py, PyDict>> {
         let mut query: Query = serde_json::from_str(query)
             .map_err(|cause| Error::Input(format!("invalid query: {cause}")))?;
-        query.objects.iter_mut().for_each(|objects| objects.sort_unstable());
+        if let Some(wanted) = &query.objects {
+            query.objects = Some(self.sought(wanted, !query.uncontested));
+        }
         if let Some((rows, transforms)) = &proposals {
             let (rows, transforms) = (rows.as_array(), transforms.as_array());
             if transforms.dim() != (rows.len(), 3, 3) {
@@ -158,7 +191,15 @@ impl PyEngine {
             let transforms = transforms
                 .outer_iter()
                 .map(|m| Transform(Matrix3::from_fn(|i, j| m[(i, j)] as f32)));
-            query.proposals = rows.iter().copied().zip(transforms).collect();
+            // The search drops a proposal whose handedness is not that of its variant.
+            for (&view, scene_from_given) in rows.iter().zip(transforms) {
+                for row in self.0.gallery.variants(self.row(view as usize)?) {
+                    let View { variant, look, .. } = self.0.gallery.view(row);
+                    let given_from_picture =
+                        variant.picture_from_given(look.shape.size[0]).inverse();
+                    query.proposals.push((row, scene_from_given * given_from_picture));
+                }
+            }
         }
         let pixels = image.pixels()?;
         self.found(
@@ -201,14 +242,41 @@ impl PyEngine {
 }
 
 impl PyEngine {
-    fn look(&self, view: usize) -> PyResult<&Appearance> {
-        let view = self
-            .0
-            .gallery
-            .views
-            .get(view)
-            .ok_or_else(|| Error::Input(format!("the model has no view {view}")))?;
-        Ok(&view.look)
+    fn row(&self, view: usize) -> PyResult<u32> {
+        let row = self.0.gallery.numbering.rows.get(view).copied();
+        Ok(row.ok_or_else(|| Error::Input(format!("the model has no view {view}")))?)
+    }
+
+    /// The gallery's objects for the `wanted` ones, in order, and its negatives if they compete.
+    fn sought(&self, wanted: &[u32], with_negatives: bool) -> Vec<u32> {
+        let (gallery, wanted) = (&self.0.gallery, HashSet::<&u32>::from_iter(wanted));
+        let is_sought = |&object: &u32| {
+            gallery.numbering.object(object).map_or(with_negatives, |known| wanted.contains(&known))
+        };
+        (0..gallery.objects.len() as u32).filter(is_sought).collect()
+    }
+
+    fn portrait_of<'py>(&self, py: Python<'py>, row: u32) -> PyResult<Portrait<'py>> {
+        let template = self.0.gallery.view(row).look.finest();
+        let from_given = template.grid_from_units() * self.0.gallery.units_from_given(row);
+        let rgba = vectorised!(simd => template.rgba(simd));
+        Ok((table(py, &[template.size()[0], 4], rgba)?, table(py, &[3], entries(from_given))?))
+    }
+
+    /// A stage's table, with Python's numbers in its column of views, and -1 for a negative.
+    fn stage<'py>(
+        &self,
+        py: Python<'py>,
+        stage: Stage,
+    ) -> PyResult<(&'static str, Vec<String>, Array<'py>)> {
+        let Stage { name, columns, mut values } = stage;
+        if let Some(column) = columns.iter().position(|column| column == "view") {
+            for row in values.iter_mut().skip(column).step_by(columns.len()) {
+                *row = self.0.gallery.numbering.view(*row as u32).map_or(-1.0, |view| view as f32);
+            }
+        }
+        let values = table(py, &[columns.len()], values)?;
+        Ok((name, columns, values))
     }
 
     fn found<'py>(
@@ -216,11 +284,17 @@ impl PyEngine {
         py: Python<'py>,
         Outcome { detections, stages }: Outcome,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (found, columns) = (|| detections.iter(), PyDict::new(py));
-        let transforms = found().flat_map(|d| {
-            entries(d.pose * self.0.gallery.view(d.view).look.shape.view_from_units().inverse())
-        });
-        columns.set_item("view", table(py, &[], found().map(|d| d.view))?)?;
+        let (gallery, columns) = (&self.0.gallery, PyDict::new(py));
+        let number = |row: u32| gallery.numbering.view(row);
+        let found = || detections.iter().filter(|d| number(d.view).is_some());
+        let transforms = found().flat_map(|d| entries(d.pose * gallery.units_from_given(d.view)));
+        let flipped = found().map(|d| gallery.view(d.view).variant.mirrored);
+        let look_alikes = |d: &Detection| {
+            let is_other = |&row: &u32| gallery.view(row).object != gallery.view(d.view).object;
+            Vec::from_iter(d.look_alikes.iter().copied().filter(is_other).filter_map(number))
+        };
+        columns.set_item("view", table(py, &[], found().filter_map(|d| number(d.view)))?)?;
+        columns.set_item("flipped", table(py, &[], flipped)?)?;
         columns.set_item("score", table(py, &[], found().map(|d| f64::from(d.score)))?)?;
         columns.set_item("visible", table(py, &[], found().map(|d| f64::from(d.visible)))?)?;
         columns
@@ -231,14 +305,8 @@ impl PyEngine {
             "viewpoint",
             table(py, &[2], found().flat_map(|d| d.viewpoint).map(f64::from))?,
         )?;
-        columns.set_item("look_alikes", found().map(|d| &d.look_alikes).collect::<Vec<_>>())?;
-        let stages = stages.into_iter().map(|stage| {
-            Ok((
-                stage.name,
-                stage.columns.clone(),
-                table(py, &[stage.columns.len()], stage.values)?,
-            ))
-        });
+        columns.set_item("look_alikes", found().map(look_alikes).collect::<Vec<_>>())?;
+        let stages = stages.into_iter().map(|stage| self.stage(py, stage));
         columns.set_item("stages", stages.collect::<PyResult<Vec<_>>>()?)?;
         Ok(columns)
     }

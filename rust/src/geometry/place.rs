@@ -21,6 +21,8 @@ pub struct Nearness {
 impl Nearness {
     /// Near enough to be two explanations of one instance.
     pub const RIVALS: Self = Self { offset: 0.22, ratio: std::f32::consts::SQRT_2 };
+    /// Near enough for a poor fit to an instance that is known to be of its kind.
+    pub const OVERLAPPING: Self = Self { offset: 0.5, ..Self::RIVALS };
     /// Near enough that alignment would pull both to one pose.
     pub const COPIES: Self = Self { offset: 0.07, ratio: 1.11 };
 }

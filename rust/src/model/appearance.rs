@@ -2,9 +2,10 @@
 
 use nalgebra::Matrix2;
 
+use super::outline::Contours;
 use super::shape::signature;
-use super::symmetry::Symmetry;
 use super::silhouette::{Silhouette, is_plain_template};
+use super::symmetry::Symmetry;
 use super::{ColourSamples, Cutout, Detail, EdgeBlock, Given, Shape, Template, outline};
 use crate::base::error::{Error, Result};
 use crate::base::lazy::Memo;
@@ -16,11 +17,15 @@ use crate::store::Buffer;
 const GREY: f32 = 1.5;
 /// Colour samples and edges ask about no greater depths in the mask.
 const DEEPEST: usize = 3;
+/// Units by which the outline may leave the mask's edge.
+const OUTLINE_TOLERANCE: f32 = 0.125;
 
 pub struct Appearance {
     pub shape: Shape,
     /// In pixels of the view as it was given.
     pub outline: Buffer<Point>,
+    /// Format version 1 stored none, so they may be left for [`Self::holes`] to trace.
+    holes: Memo<Vec<Buffer<Point>>>,
     /// Coarsest first; never empty.
     pub templates: Vec<Template>,
     /// Whether it has an outline, and is nearly all of one colour within it.
@@ -75,52 +80,78 @@ impl Appearance {
         };
         shape.lightness =
             view.pixels.lightness(shape.samples.places(shape.view_from_units()).filter(in_mask));
-        let outline = match view.mask.filter(|_| shape.masked) {
-            Some(mask) => outline::trace(
-                mask,
-                view.pixels.width,
-                shape.bounds.map(|edge| edge as usize),
-                (shape.unit / 8.0).max(0.55),
-            ),
-            None => {
-                let [left, top, right, bottom] = shape.bounds.map(|edge| edge as f32 - 0.5);
-                vec![[left, top], [right, top], [right, bottom], [left, bottom]]
-            }
-        };
-        Ok(Self::from_parts(shape, outline.into(), templates))
+        let bounds = shape.bounds.map(|edge| edge as usize);
+        let traced = view.mask.filter(|_| shape.masked).and_then(|mask| {
+            outline::trace(mask, view.pixels.width, bounds, OUTLINE_TOLERANCE * shape.unit)
+        });
+        let Contours { outer, holes } = traced.unwrap_or_else(|| {
+            let [left, top, right, bottom] = shape.bounds.map(|edge| edge as f32 - 0.5);
+            let outer = vec![[left, top], [right, top], [right, bottom], [left, bottom]];
+            Contours { outer, holes: Vec::new() }
+        });
+        let holes = holes.into_iter().map(Buffer::from).collect();
+        Ok(Self::from_parts(shape, outer.into(), Some(holes), templates))
     }
 
     pub(super) fn from_parts(
         shape: Shape,
         outline: Buffer<Point>,
+        holes: Option<Vec<Buffer<Point>>>,
         templates: Vec<Template>,
     ) -> Self {
         let is_plain = shape.masked && is_plain_template(&templates[1.min(templates.len() - 1)]);
+        let holes = holes.map(Box::new).map_or_else(Memo::new, Memo::with_value);
         Self {
             shape,
             outline,
+            holes,
             templates,
             is_plain,
-            silhouette: Memo::new(), symmetry: Memo::new(),
+            silhouette: Memo::new(),
+            symmetry: Memo::new(),
             kept_detail: None,
             template_detail: Memo::new(),
         }
     }
 
     pub(super) fn with_detail(&self, detail: Option<Detail>) -> Self {
-        let copy = Self::from_parts(self.shape, self.outline.clone(), self.templates.clone());
+        let copy = Self::from_parts(
+            self.shape,
+            self.outline.clone(),
+            self.holes.get().cloned(),
+            self.templates.clone(),
+        );
         Self { kept_detail: detail, ..copy }
     }
 
     /// The view at its own resolution, or else as its finest template has it.
     pub fn detail(&self) -> &Detail {
-        let stand_in = || Box::new(Detail::from_template(self.finest(), &self.shape));
+        let stand_in = || {
+            let scale = self.finest().grid.scale;
+            let cutout = Cutout::from_template(self.finest(), &self.shape, scale);
+            Box::new(Detail::from_rendition(cutout.render(Matrix2::identity() * scale, 1)))
+        };
         self.kept_detail.as_ref().unwrap_or_else(|| self.template_detail.get_or_init(stand_in))
     }
 
     /// Whether [`Self::detail`] holds more than the templates do.
     pub fn has_detail(&self) -> bool {
         self.kept_detail.is_some()
+    }
+
+    /// The contours of the mask's holes, largest first, in pixels of the view as it was given.
+    pub fn holes(&self) -> &[Buffer<Point>] {
+        self.holes.get_or_init(|| {
+            let (template, to_view) = (self.finest(), self.portrait_from_view().inverse());
+            let mask = Vec::from_iter(template.colours().map(|(_, _, [luma, ..])| luma > 0.0));
+            let [width, height] = template.size();
+            let tolerance = OUTLINE_TOLERANCE * template.grid.scale;
+            let traced = outline::trace(&mask, width, [0, 0, width, height], tolerance);
+            let holes = traced.into_iter().flat_map(|contours| contours.holes);
+            let in_view =
+                |hole: Vec<Point>| Vec::from_iter(hole.iter().map(|&at| to_view.apply(at)));
+            Box::new(holes.map(|hole| in_view(hole).into()).collect())
+        })
     }
 
     /// In the finest template's pixels, if the view is plain.
@@ -145,7 +176,10 @@ impl Appearance {
 
     /// The coarsest template that has about so many pixels per unit, or else the finest.
     pub fn at_least(&self, scale: f32) -> &Template {
-        self.templates.iter().find(|template| template.grid.scale >= 0.95 * scale).unwrap_or(self.finest())
+        self.templates
+            .iter()
+            .find(|template| template.grid.scale >= 0.95 * scale)
+            .unwrap_or(self.finest())
     }
 
     /// The templates finer than the base that a scene with `resolution` pixels per unit can resolve.

@@ -4,7 +4,9 @@
 //! background, or of what lies under transparent pixels, reaches the model. A drawing is as blurred
 //! in its own pixels as a scene's pyramid is where the stages sample it.
 
-use super::{Detail, Given, Shape, Template};
+use super::blur::{BILINEAR, CAMERA_LACKS, CHROMA_LACKS, LEVEL, SAMPLED};
+use super::rendition::MARGIN;
+use super::{Detail, Given, Rendition, Shape, Template};
 use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::base::threads::Control;
@@ -12,19 +14,6 @@ use crate::geometry::Transform;
 use crate::image::morphology::{continue_outward, depth};
 use crate::image::{Image, Plane, Planes, Spacing, exposed, opponent, white};
 
-/// Pixels around the mask's box in a rendition: room for a window on the outline.
-pub const MARGIN: usize = 6;
-
-/// Blurs, as variances in square pixels: of a pyramid's level; what a camera's picture lacks of
-/// that; what hides the squares of a template's chroma; what bilinear sampling adds on average; and
-/// that of a sample from the level that suits it, in the sampling grid's pixels.
-const LEVEL: f32 = 0.66;
-const CAMERA_LACKS: f32 = 0.4;
-const CHROMA_LACKS: f32 = 0.5;
-pub(super) const BILINEAR: f32 = 1.0 / 6.0;
-pub(super) const SAMPLED: f32 = 0.745;
-/// The blur of a camera's picture.
-pub(super) const CAMERA: f32 = LEVEL - CAMERA_LACKS;
 /// A layer serves steps from just under one of its pixels.
 const MIN_STEP: f32 = 0.94;
 /// A slanted or turned drawing with shorter steps than this samples its layer as it is.
@@ -42,16 +31,6 @@ struct Layer {
     /// The blur that each lacks of a level's.
     lacks: [f32; 4],
     from_units: Transform,
-}
-
-/// A cutout, drawn.
-pub struct Rendition {
-    pub colours: Planes,
-    /// From 0 outside to 1 inside.
-    pub coverage: Plane,
-    /// The distance to the nearest pixel outside, as far as was asked for.
-    pub depth: Plane,
-    pub units_from_grid: Transform,
 }
 
 impl Cutout {

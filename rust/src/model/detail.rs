@@ -4,11 +4,10 @@
 //! looks like `colours + (1 - coverage) B`. A view without a mask covers its whole box.
 
 use bytemuck::{Pod, Zeroable};
-use nalgebra::Matrix2;
 
-use super::cutout::{BILINEAR, CAMERA, SAMPLED};
+use super::blur::{BILINEAR, CAMERA, SAMPLED};
 use super::matting::{Matte, OUTSIDE, SURROUND, soften};
-use super::{Cutout, Given, Shape, Template};
+use super::{Given, Rendition, Shape};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::threads::Control;
@@ -83,10 +82,7 @@ impl Detail {
     }
 
     /// The best that can be had of a view whose detail was not kept.
-    pub(super) fn from_template(template: &Template, shape: &Shape) -> Self {
-        let scale = template.grid.scale;
-        let drawn =
-            Cutout::from_template(template, shape, scale).render(Matrix2::identity() * scale, 1);
+    pub(super) fn from_rendition(drawn: Rendition) -> Self {
         let colour = |at: usize| rgb(drawn.colours.each_ref().map(|plane| plane.values[at]));
         let [red, green, blue] =
             [0, 1, 2].map(|c| drawn.coverage.mapped(|at, share| share * colour(at)[c]));
@@ -308,7 +304,7 @@ proptest::proptest! {
         let values: Vec<f32> = (0..SIDE * SIDE).map(level).collect();
         let mask: Vec<bool> = (0..SIDE * SIDE).map(|at| depth(at) > f32::from(is_kept)).collect();
         let (pixels, control) = (Pixels::new(Values::F32(&values), [SIDE, SIDE, 1]).unwrap(), Control::default());
-        let view = Given { name: "", label: "", pixels, mask: is_masked.then_some(&mask), frame: None, is_unmarked: false, viewpoint: [0.0; 2] };
+        let view = Given { name: Some(""), label: "", pixels, mask: is_masked.then_some(&mask), frame: None, is_unmarked: false, viewpoint: [0.0; 2], either: Default::default(), variant: Default::default() };
         let look = super::Appearance::new(&view, &control).unwrap();
         let look = look.with_detail(is_kept.then(|| Detail::new(&view, &look.shape, &control).unwrap()));
         proptest::prop_assert!(look.detail().is_sound(&look.shape));

@@ -1,20 +1,23 @@
 //! All the objects and views of a model.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::detail::MAX_VIEWS;
-use super::{Appearance, Detail, Given, Kind, Object, Signature, View};
+use super::{Appearance, Detail, Given, Kind, Numbering, Object, Signature, View};
 use crate::base::error::Result;
 use crate::base::threads::Control;
+use crate::geometry::Transform;
 
 #[derive(Clone, Default)]
 pub struct Gallery {
     pub objects: Vec<Object>,
     /// In the order added. An index into this is called a *row*.
     pub views: Vec<View>,
+    pub numbering: Numbering,
     /// The rows that are too plain for windows alone.
     pub plain: Vec<u32>,
     /// Of each row, together for a quick scan.
@@ -25,11 +28,12 @@ pub struct Gallery {
 
 impl Gallery {
     pub(super) fn new(mut objects: Vec<Object>, views: Vec<View>) -> Self {
-        objects.iter_mut().for_each(|object| object.rows.clear());
+        objects.iter_mut().for_each(|object| (object.rows, object.views) = (Vec::new(), 0));
         let mut ranges: Vec<[Signature; 2]> = vec![[[i8::MAX; _], [i8::MIN; _]]; objects.len()];
         let (mut signatures, mut plain) = (Vec::with_capacity(views.len()), Vec::new());
         for (view, row) in views.iter().zip(0..) {
             objects[view.object as usize].rows.push(row);
+            objects[view.object as usize].views += usize::from(view.variant.is_source());
             plain.extend(view.look.is_plain.then_some(row));
             signatures.push(view.look.shape.signature);
             let [least, most] = &mut ranges[view.object as usize];
@@ -37,7 +41,8 @@ impl Gallery {
                 (least[at], most[at]) = (least[at].min(value), most[at].max(value));
             }
         }
-        Self { objects, views, plain, signatures, ranges }
+        let numbering = Numbering::new(&objects, &views);
+        Self { objects, views, numbering, plain, signatures, ranges }
     }
 
     #[inline]
@@ -50,28 +55,17 @@ impl Gallery {
         &self.objects[object as usize]
     }
 
-    /// A copy with new rows at the end.
-    pub fn with(&self, given: &[Given], looks: Vec<Appearance>) -> Self {
-        let (mut objects, mut views) = (self.objects.clone(), self.views.clone());
-        let mut known: HashMap<&str, u32> =
-            self.objects.iter().map(|object| object.name.as_str()).zip(0..).collect();
-        for (view, look) in given.iter().zip(looks) {
-            let index = *known.entry(view.name).or_insert_with(|| {
-                objects.push(Object { name: view.name.into(), ..Object::default() });
-                objects.len() as u32 - 1
-            });
-            let object = &mut objects[index as usize];
-            object.rows.push(views.len() as u32);
-            object.kind = Kind::with_views(object.rows.len());
-            views.push(View { object: index, viewpoint: view.viewpoint, look: Arc::new(look) });
-        }
-        Self::new(objects, views)
+    /// The row that a row is a variant of, or else the row itself.
+    pub fn source(&self, row: u32) -> u32 {
+        (0..=row)
+            .rfind(|&row| self.view(row).variant.is_source())
+            .expect("the first row is a source")
     }
 
     /// Keeps the detail of the last rows, which show `given`, but of no object with many views.
     pub fn keep_details(&mut self, given: &[Given], control: &Control) -> Result<()> {
         let (objects, first) = (&self.objects, self.views.len() - given.len());
-        let has_few = |view: &View| objects[view.object as usize].rows.len() <= MAX_VIEWS;
+        let has_few = |view: &View| objects[view.object as usize].views <= MAX_VIEWS;
         let (old, new) = self.views.split_at_mut(first);
         for view in old.iter_mut().filter(|view| view.look.has_detail() && !has_few(view)) {
             view.look = Arc::new(view.look.with_detail(None));
@@ -85,20 +79,72 @@ impl Gallery {
         )
     }
 
-    /// A copy without an object, and the new row of each old one.
-    pub fn without(&self, object: u32) -> (Self, Vec<Option<u32>>) {
-        let (mut objects, mut views) = (self.objects.clone(), Vec::new());
-        objects.remove(object as usize);
-        let moved = self.views.iter().map(|view| {
-            (view.object != object).then(|| {
-                views.push(View {
-                    object: view.object - u32::from(view.object > object),
-                    ..view.clone()
-                });
+    /// A row's source, and then each variant of that.
+    pub fn variants(&self, row: u32) -> Range<u32> {
+        let first = self.source(row);
+        let later = self.views[first as usize + 1..].iter();
+        first..first + 1 + later.take_while(|view| !view.variant.is_source()).count() as u32
+    }
+
+    /// From the picture that was given for a row's source to the row's units.
+    pub fn units_from_given(&self, row: u32) -> Transform {
+        let View { variant, look, .. } = self.view(row);
+        look.shape.view_from_units().inverse() * variant.picture_from_given(look.shape.size[0])
+    }
+
+    /// A copy with new rows at the end. Each variant must follow its source.
+    pub fn with(&self, given: &[Given], looks: Vec<Appearance>) -> Self {
+        let (mut objects, mut views) = (self.objects.clone(), self.views.clone());
+        let named = self.numbering.objects.iter();
+        let mut known: HashMap<&str, u32> =
+            named.map(|&object| (self.object(object).name.as_str(), object)).collect();
+        let mut object = 0;
+        for (&Given { name, viewpoint, variant, .. }, look) in given.iter().zip(looks) {
+            let mut new_object = || {
+                let (negative, name) = (name.is_none(), name.unwrap_or_default().into());
+                objects.push(Object { name, negative, ..Object::default() });
+                objects.len() as u32 - 1
+            };
+            if variant.is_source() {
+                object = match name {
+                    Some(name) => *known.entry(name).or_insert_with(new_object),
+                    None => new_object(),
+                };
+            }
+            views.push(View { object, viewpoint, variant, look: Arc::new(look) });
+        }
+        Self::edited(objects, views)
+    }
+
+    /// A copy without some source rows, their variants, and the objects that have no other view;
+    /// and the new row of each old one.
+    pub fn without(&self, is_removed: impl Fn(u32) -> bool) -> (Self, Vec<Option<u32>>) {
+        let stays = |&row: &u32| !is_removed(self.source(row));
+        let (mut objects, mut views) = (Vec::new(), Vec::new());
+        let moved_objects = self.objects.iter().map(|object| {
+            objects.extend(object.rows.iter().any(stays).then(|| object.clone()));
+            objects.len().saturating_sub(1) as u32
+        });
+        let moved_objects: Vec<u32> = moved_objects.collect();
+        let moved = self.views.iter().zip(0..).map(|(view, row)| {
+            stays(&row).then(|| {
+                views.push(View { object: moved_objects[view.object as usize], ..view.clone() });
                 views.len() as u32 - 1
             })
         });
         let moved = moved.collect();
-        (Self::new(objects, views), moved)
+        (Self::edited(objects, views), moved)
+    }
+
+    /// As [`Self::new`], and each object whose number of views has changed gets its kind anew.
+    fn edited(objects: Vec<Object>, views: Vec<View>) -> Self {
+        let before: Vec<usize> = objects.iter().map(|object| object.views).collect();
+        let mut gallery = Self::new(objects, views);
+        for (object, before) in gallery.objects.iter_mut().zip(before) {
+            if object.views != before {
+                object.kind = Kind::with_views(object.views);
+            }
+        }
+        gallery
     }
 }

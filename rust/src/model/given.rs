@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use super::Variant;
 use crate::base::memory;
 use crate::image::Pixels;
 
 #[derive(Clone, Copy)]
 pub struct Given<'a> {
-    pub name: &'a str,
+    /// A view without a name is a negative.
+    pub name: Option<&'a str>,
     /// Names the view in error messages.
     pub label: &'a str,
     pub pixels: Pixels<'a>,
@@ -19,6 +21,10 @@ pub struct Given<'a> {
     /// Whether nobody has said which pixels of the box or the picture are the object.
     pub is_unmarked: bool,
     pub viewpoint: [f32; 2],
+    /// The changes under which the view is to be found too.
+    pub either: Variant,
+    /// The changes that `pixels` and `mask` have had.
+    pub variant: Variant,
 }
 
 impl<'a> Given<'a> {

@@ -4,6 +4,8 @@
 //! box, and a unit is such that the mask's area is about 40 x 40, whatever the view's resolution.
 
 mod appearance;
+mod blur;
+mod changed;
 mod cutout;
 pub mod detail;
 mod edges;
@@ -11,27 +13,35 @@ mod gallery;
 mod given;
 mod matting;
 mod neighbours;
+mod numbering;
 mod object;
 mod outline;
+mod record;
+mod rendition;
 mod samples;
 mod shape;
 pub mod silhouette;
 mod stored;
 mod symmetry;
 mod template;
+mod variant;
 mod version1;
 
 pub use appearance::Appearance;
-pub use cutout::{Cutout, Rendition};
+pub use changed::Changed;
+pub use cutout::Cutout;
 pub use detail::{Detail, Drawing};
 pub use edges::{EdgeBlock, EdgeLanes};
 pub use gallery::Gallery;
 pub use given::Given;
+pub use numbering::Numbering;
 pub use object::{Kind, Object, View};
+pub use rendition::Rendition;
 pub use samples::ColourSamples;
 pub use shape::{Shape, Signature, UNITS_ACROSS};
 pub use symmetry::Symmetry;
 pub use template::Template;
+pub use variant::Variant;
 
 /// Places in a view are stored as 16-bit whole numbers of these steps.
 pub const STEPS_PER_UNIT: f32 = 128.0;

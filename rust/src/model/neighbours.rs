@@ -20,15 +20,30 @@ static LUMA_ONLY: Signature = {
 };
 
 impl Gallery {
-    /// For azimuth and for elevation, the nearest view of the same object on either side, and the
-    /// degrees to it.
-    pub fn around(&self, row: u32) -> [[Option<(u32, f32)>; 2]; 2] {
+    /// The rows of the same object that are the same variant, this one among them.
+    pub fn series(&self, row: u32) -> impl Iterator<Item = u32> {
         let here = self.view(row);
+        let rows = self.object(here.object).rows.iter().copied();
+        rows.filter(move |&other| self.view(other).variant == here.variant)
+    }
+
+    /// The [`Self::neighbours`] that are near enough to stand in for a view.
+    pub fn around(&self, row: u32) -> [[Option<(u32, f32)>; 2]; 2] {
+        self.neighbours(row, WIDEST_GAP)
+    }
+
+    /// For azimuth and for elevation, the nearest view of the same series on either side, if it is
+    /// within `widest` degrees, and the degrees to it. An unknown elevation counts as 0.
+    pub fn neighbours(&self, row: u32, widest: f32) -> [[Option<(u32, f32)>; 2]; 2] {
+        let viewpoint = |row: u32| match self.view(row).viewpoint {
+            [azimuth, elevation] if elevation.is_nan() && !azimuth.is_nan() => [azimuth, 0.0],
+            given => given,
+        };
+        let here = viewpoint(row);
         let mut nearest = [[None; 2]; 2];
-        let mut costs = [[WIDEST_GAP; 2]; 2];
-        for &other in &self.object(here.object).rows {
-            let gaps = [0, 1]
-                .map(|axis| angle_between(here.viewpoint[axis], self.view(other).viewpoint[axis]));
+        let mut costs = [[widest; 2]; 2];
+        for other in self.series(row) {
+            let gaps = [0, 1].map(|axis| angle_between(here[axis], viewpoint(other)[axis]));
             for axis in 0..2 {
                 let (gap, aside) = (gaps[axis], gaps[1 - axis].abs().max(0.0));
                 let (side, cost) = (usize::from(gap > 0.0), gap.abs() + 2.0 * aside);
@@ -40,10 +55,10 @@ impl Gallery {
         nearest
     }
 
-    /// The `count` other views of the same object that look most like this one.
+    /// The `count` other views of the same series that look most like this one.
     pub fn likest(&self, row: u32, count: usize) -> Vec<u32> {
-        let (object, signature) = (self.view(row).object, &self.signatures[row as usize]);
-        let others = self.object(object).rows.iter().copied().filter(|&other| other != row);
+        let signature = &self.signatures[row as usize];
+        let others = self.series(row).filter(|&other| other != row);
         let mut others: Vec<_> = others
             .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize], true)), other))
             .collect();
@@ -51,7 +66,7 @@ impl Gallery {
         others.iter().take(count).map(|&(_, other)| other).collect()
     }
 
-    /// The views of the same object to try in place of this one.
+    /// The views of the same series to try in place of this one.
     pub fn siblings(&self, row: u32) -> Vec<u32> {
         if self.view(row).viewpoint.iter().all(|angle| angle.is_nan()) {
             return self.likest(row, 4);
@@ -91,7 +106,7 @@ impl Gallery {
             .filter(|&&(unlike, _)| unlike < NO_TWIN)
             .filter_map(|&(unlike, other)| {
                 // A large marking can make another side of a twin seem nearer than its own.
-                let rows = self.object(self.view(other).object).rows.iter().copied();
+                let rows = self.series(other);
                 let twin = [other].into_iter().chain(rows).find(|&twin| self.are_twins(row, twin));
                 twin.or((unlike < UNLIKE).then_some(other))
             })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Appearance;
+use super::{Appearance, Variant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,9 +24,14 @@ pub enum Kind {
 pub struct Object {
     pub name: String,
     pub kind: Kind,
-    /// Its views, as rows of the gallery.
+    /// A negative has one view and no name. It competes for places, and is never reported.
+    pub negative: bool,
+    /// Its views and their variants, as rows of the gallery.
     #[serde(skip)]
     pub rows: Vec<u32>,
+    /// How many of those rows were given.
+    #[serde(skip)]
+    pub views: usize,
 }
 
 #[derive(Clone)]
@@ -34,6 +39,7 @@ pub struct View {
     pub object: u32,
     /// Azimuth and elevation in degrees, each NaN if unknown.
     pub viewpoint: [f32; 2],
+    pub variant: Variant,
     pub look: Arc<Appearance>,
 }
 

@@ -8,24 +8,20 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::detail::Layout;
+use super::record::Record;
 use super::template::Grid;
-use super::{Appearance, Detail, Gallery, Object, Shape, Template, View, version1};
+use super::{Appearance, Detail, Gallery, Object, Shape, Template, Variant, View, version1};
 use crate::base::error::{Result, check_stored, damaged};
 use crate::geometry::Point;
 use crate::store::{Buffer, Reader, Writer};
-
-/// A view without its outline and templates.
-pub(super) struct Record {
-    pub object: u32,
-    pub viewpoint: [f32; 2],
-    pub shape: Shape,
-}
 
 impl Gallery {
     pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
         writer.text("objects", serde_json::json!(self.objects).to_string());
         self.write_field(writer, "views.object", |view| view.object);
         self.write_field(writer, "views.viewpoint", |view| view.viewpoint);
+        self.write_field(writer, "views.mirrored", |view| u8::from(view.variant.mirrored));
+        self.write_field(writer, "views.inverted", |view| u8::from(view.variant.inverted));
         self.write_field(writer, "views.size", |view| view.look.shape.size);
         self.write_field(writer, "views.bounds", |view| view.look.shape.bounds);
         self.write_field(writer, "views.frame", |view| view.look.shape.frame);
@@ -36,6 +32,9 @@ impl Gallery {
         self.write_field(writer, "views.samples", |view| view.look.shape.samples);
         self.write_field(writer, "views.signature", |view| view.look.shape.signature);
         writer.ragged("views.outlines", self.views.iter().map(|view| &*view.look.outline));
+        self.write_field(writer, "views.holes", |view| view.look.holes().len() as u32);
+        let holes = self.views.iter().flat_map(|view| view.look.holes());
+        writer.ragged("holes.outlines", holes.map(|hole| &**hole));
         let templates = || self.views.iter().flat_map(|view| &view.look.templates);
         writer
             .copied("templates.grids", &Vec::from_iter(templates().map(|template| template.grid)));
@@ -64,6 +63,7 @@ impl Gallery {
         };
         let outlines = reader.ragged::<Point>("views.outlines")?;
         check_stored(outlines.len() == records.len(), "views.outlines")?;
+        let mut holes = read_holes(reader, records.len())?.into_iter();
         let grids = reader.tensor::<Grid>("templates.grids")?;
         let parts = grids
             .iter()
@@ -73,19 +73,23 @@ impl Gallery {
         let details = read_details(reader, records.len())?;
         let views =
             records.into_iter().zip(outlines).zip(details).map(|((record, outline), detail)| {
-                let Record { object, viewpoint, shape } = record;
+                let Record { object, viewpoint, variant, shape } = record;
                 let is_sound = (object as usize) < objects.len()
                     && !viewpoint.iter().any(|angle| angle.is_infinite());
                 check_stored(is_sound, "views")?;
-                let mut look = appearance(shape, outline, &mut templates)?;
+                let mut look = appearance(shape, outline, holes.next(), &mut templates)?;
                 check_stored(
                     detail.as_ref().is_none_or(|detail| detail.is_sound(&shape)),
                     "details",
                 )?;
                 look.kept_detail = detail;
-                Ok(View { object, viewpoint, look: Arc::new(look) })
+                Ok(View { object, viewpoint, variant, look: Arc::new(look) })
             });
-        let views = views.collect::<Result<_>>()?;
+        let views: Vec<View> = views.collect::<Result<_>>()?;
+        let before = [None].into_iter().chain(views.iter().map(|view| Some(view.object)));
+        let has_source =
+            |(view, before): (&View, _)| view.variant.is_source() || before == Some(view.object);
+        check_stored(views.iter().zip(before).all(has_source), "views")?;
         let gallery = Self::new(objects, views);
         check_stored(gallery.objects.iter().all(|object| !object.rows.is_empty()), "objects")?;
         Ok(gallery)
@@ -100,18 +104,21 @@ fn read_records(reader: &Reader) -> Result<Vec<Record>> {
     let blank = |&object: &u32| Record {
         object,
         viewpoint: [f32::NAN; 2],
+        variant: Variant::default(),
         shape: bytemuck::Zeroable::zeroed(),
     };
     let mut records: Vec<Record> = reader.tensor("views.object")?.iter().map(blank).collect();
     let all = &mut records[..];
     read_field(reader, "views.viewpoint", all, |view, value| view.viewpoint = value)?;
+    read_flag(reader, "views.mirrored", all, |view, flag| view.variant.mirrored = flag)?;
+    read_flag(reader, "views.inverted", all, |view, flag| view.variant.inverted = flag)?;
     read_field(reader, "views.size", all, |view, value| view.shape.size = value)?;
     read_field(reader, "views.bounds", all, |view, value| view.shape.bounds = value)?;
     read_field(reader, "views.frame", all, |view, value| view.shape.frame = value)?;
     read_field(reader, "views.unit", all, |view, value| view.shape.unit = value)?;
     read_field(reader, "views.lightness", all, |view, value| view.shape.lightness = value)?;
-    read_field(reader, "views.masked", all, |view, value: u8| view.shape.masked = value != 0)?;
-    read_field(reader, "views.grey", all, |view, value: u8| view.shape.grey = value != 0)?;
+    read_flag(reader, "views.masked", all, |view, flag| view.shape.masked = flag)?;
+    read_flag(reader, "views.grey", all, |view, flag| view.shape.grey = flag)?;
     read_field(reader, "views.samples", all, |view, value| view.shape.samples = value)?;
     read_field(reader, "views.signature", all, |view, value| view.shape.signature = value)?;
     Ok(records)
@@ -142,15 +149,45 @@ fn read_field<T: Pod>(
     check_stored(values.len() == records.len(), name)
 }
 
+/// A flag that the file lacks is false for every view.
+fn read_flag(
+    reader: &Reader,
+    name: &str,
+    records: &mut [Record],
+    set: impl Fn(&mut Record, bool),
+) -> Result<()> {
+    if !reader.has(name) {
+        return Ok(());
+    }
+    read_field(reader, name, records, |record, value: u8| set(record, value != 0))
+}
+
+/// The holes of each of so many views, or nothing if the file has none stored.
+fn read_holes(reader: &Reader, views: usize) -> Result<Vec<Vec<Buffer<Point>>>> {
+    if !reader.has("views.holes") {
+        return Ok(Vec::new());
+    }
+    let (counts, all) = (reader.tensor::<u32>("views.holes")?, reader.ragged("holes.outlines")?);
+    let total: u64 = counts.iter().copied().map(u64::from).sum();
+    check_stored(counts.len() == views && total == all.len() as u64, "views.holes")?;
+    check_stored(all.iter().all(|hole| is_contour(hole)), "holes.outlines")?;
+    let mut all = all.into_iter();
+    Ok(counts.iter().map(|&count| all.by_ref().take(count as usize).collect()).collect())
+}
+
+fn is_contour(points: &[Point]) -> bool {
+    points.len() >= 3 && points.as_flattened().iter().all(|at| at.is_finite())
+}
+
 /// Takes the view's own templates from those of all views, and checks that they fit its shape.
 fn appearance(
     shape: Shape,
     outline: Buffer<Point>,
+    holes: Option<Vec<Buffer<Point>>>,
     templates: &mut impl Iterator<Item = Template>,
 ) -> Result<Appearance> {
     check_stored(shape.is_sound(), "views")?;
-    let is_finite = outline.as_flattened().iter().all(|at| at.is_finite());
-    check_stored(outline.len() >= 3 && is_finite, "views.outlines")?;
+    check_stored(is_contour(&outline), "views.outlines")?;
     let own = shape.scales().into_iter().map(|scale| {
         let fits = |template: &Template| {
             let spans = |(side, extent): (usize, f32)| {
@@ -162,5 +199,5 @@ fn appearance(
         };
         templates.next().filter(fits).ok_or_else(|| damaged("templates"))
     });
-    Ok(Appearance::from_parts(shape, outline, own.collect::<Result<_>>()?))
+    Ok(Appearance::from_parts(shape, outline, holes, own.collect::<Result<_>>()?))
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::cutout::MARGIN;
+use super::rendition::MARGIN;
 use super::{EdgeBlock, Rendition, edges};
 use crate::base::simd::*;
 use crate::geometry::{Point, Transform};

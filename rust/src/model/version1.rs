@@ -2,8 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::stored::Record;
-use super::{ColourSamples, Kind, Object, Shape, Signature};
+use super::record::Record;
+use super::{ColourSamples, Kind, Object, Shape, Signature, Variant};
 use crate::base::error::{Result, check_stored, damaged};
 use crate::store::Reader;
 
@@ -60,6 +60,7 @@ pub(super) fn read(reader: &Reader) -> Result<(Vec<Object>, Vec<Record>)> {
             Record {
                 object,
                 viewpoint,
+                variant: Variant::default(),
                 shape: Shape {
                     size,
                     bounds,

@@ -37,6 +37,11 @@ impl<'a> Search<'a> {
     pub fn look(&self, hypothesis: &Hypothesis) -> &'a Appearance {
         &self.gallery.view(hypothesis.view).look
     }
+
+    /// A negative is sought like a wanted object, but only so that it may take its own places.
+    pub fn reports(&self, object: u32) -> bool {
+        self.query.wants(object) && !self.gallery.object(object).negative
+    }
 }
 
 /// A guess that a view lies in the scene.

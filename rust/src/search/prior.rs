@@ -13,5 +13,7 @@ const WEIGHT: f32 = 0.6;
 const BASE_OBJECTS: f32 = 3.0;
 
 pub fn prior(gallery: &Gallery) -> f32 {
-    -WEIGHT * ((gallery.objects.len() as f32 + BASE_OBJECTS) / (USUAL_OBJECTS + BASE_OBJECTS)).ln()
+    -WEIGHT
+        * ((gallery.numbering.objects.len() as f32 + BASE_OBJECTS) / (USUAL_OBJECTS + BASE_OBJECTS))
+            .ln()
 }

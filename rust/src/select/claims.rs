@@ -66,7 +66,9 @@ pub fn claim(
 /// Whether these are different views of one object, at about one distance.
 pub fn may_be_one_solid(gallery: &Gallery, a: &Hypothesis, b: &Hypothesis) -> bool {
     let zoom = |h: &Hypothesis| h.pose.scale() / gallery.view(h.view).look.shape.unit;
-    a.object == b.object && a.view != b.view && (0.7..1.4).contains(&(zoom(a) / zoom(b)))
+    a.object == b.object
+        && gallery.source(a.view) != gallery.source(b.view)
+        && (0.7..1.4).contains(&(zoom(a) / zoom(b)))
 }
 
 pub fn anisotropy(hypothesis: &Hypothesis) -> f32 {

@@ -113,8 +113,8 @@ fn identify(
     }
     tell_by_lightness(search, parameters, &mut best, &mut alike);
     // Of equals, report one that was asked for.
-    if !search.query.wants(best.hypothesis.object) {
-        let wanted = alike.iter().position(|rival| search.query.wants(rival.hypothesis.object))?;
+    if !search.reports(best.hypothesis.object) {
+        let wanted = alike.iter().position(|rival| search.reports(rival.hypothesis.object))?;
         std::mem::swap(&mut best, &mut alike[wanted]);
     }
     let score = instance.score + (best.hypothesis.score - first.score).max(0.0);

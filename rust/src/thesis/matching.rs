@@ -52,7 +52,7 @@ impl<'a> Matcher<'a> {
         let claims = index.miniatures.iter().enumerate().map(|(at, miniature)| {
             let (row, size) = ((at / sizes.len()) as u32, sizes[at % sizes.len()] as f32);
             let view = gallery.view(row);
-            let first = gallery.object(view.object).rows.iter().copied().find(on_turntable);
+            let first = gallery.series(row).find(on_turntable);
             Claim {
                 view: row,
                 group: first.filter(|_| on_turntable(&row)).unwrap_or(row),

@@ -2,8 +2,7 @@
 
 use super::edges::Tally;
 use super::features::Half;
-use super::photometry::Photometry;
-use super::rated::Rated;
+use super::rated::{Photometry, Rated};
 use super::sectors;
 use crate::base::simd::*;
 

@@ -4,18 +4,10 @@ use std::f32::consts::LN_2;
 
 use nalgebra::{Matrix2, Vector2};
 
-use super::rated::Rated;
+use super::rated::{Photometry, Rated};
 use super::sectors;
 use crate::base::simd::*;
 use crate::model::UNITS_ACROSS;
-
-pub(super) struct Photometry {
-    pub gain: f32,
-    pub contrast: f32,
-    pub tint: [f32; 2],
-    /// The template's mean hue.
-    pub hue: [f32; 2],
-}
 
 /// Divides the scene by the ramp of light that fits it best, and returns the ramp's steepness.
 /// Blocks outside the better half take part as far as their structure matches.

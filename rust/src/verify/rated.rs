@@ -1,7 +1,6 @@
 //! How well blocks of the scene agree with the template's, before and after the light is known.
 
 use super::blocks::Blocks;
-use super::photometry::Photometry;
 use super::sectors;
 use crate::base::simd::*;
 use crate::geometry::Transform;
@@ -9,6 +8,16 @@ use crate::image::{brightness, chromaticity};
 
 /// Levels per pixel at which a block of the template counts as half textured.
 const TEXTURE: f32 = 3.0;
+
+/// The light under which a template appears.
+pub(super) struct Photometry {
+    pub gain: f32,
+    pub contrast: f32,
+    pub tint: [f32; 2],
+    /// The template's mean hue.
+    pub hue: [f32; 2],
+}
+
 /// Sixteen blocks, with what can be said of them before the light is known.
 #[derive(Clone, Copy)]
 pub(super) struct Rated<S: Simd> {

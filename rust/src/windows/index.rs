@@ -61,7 +61,7 @@ struct Purpose {
 
 fn plan(gallery: &Gallery, row: u32) -> Plan {
     let view = gallery.view(row);
-    Plan::new(&view.look, gallery.object(view.object).rows.len())
+    Plan::new(&view.look, gallery.object(view.object).views)
 }
 
 /// Names the way that this release makes windows.
@@ -115,17 +115,22 @@ impl Index {
 
     /// The index of `after`, which is `before` and some new rows.
     pub fn with(&self, before: &Gallery, after: &Gallery, control: &Control) -> Result<Self> {
-        let grown =
-            |object: u32| before.object(object).rows.len() != after.object(object).rows.len();
+        let grown = |object: u32| before.object(object).views != after.object(object).views;
         let is_due = |row: u32| {
             row as usize >= before.views.len()
                 || (grown(after.view(row).object) && plan(before, row) != plan(after, row))
         };
         let due: Vec<u32> = (0..after.views.len() as u32).filter(|&row| is_due(row)).collect();
+        self.learned(after, &due, control)
+    }
+
+    /// A copy in which the sorted rows that are `due` have new windows. Advances `control` for each
+    /// source row that had none.
+    fn learned(&self, after: &Gallery, due: &[u32], control: &Control) -> Result<Self> {
         let learned = due.par_iter().map(|&row| {
             control.check()?;
             let windows = learn::windows(&after.view(row).look, &plan(after, row));
-            if row as usize >= before.views.len() {
+            if row as usize >= self.counts.len() && after.view(row).variant.is_source() {
                 control.advance();
             }
             Ok((row, Arc::new(windows)))
@@ -140,8 +145,14 @@ impl Index {
         Ok(Self { counts, state: state.shared() })
     }
 
-    /// The index once each row has moved as stated, or gone.
-    pub fn without(&self, moved: &[Option<u32>]) -> Self {
+    /// The index of `after`, in which each row of `before` has moved as stated, or gone.
+    pub fn without(
+        &self,
+        before: &Gallery,
+        after: &Gallery,
+        moved: &[Option<u32>],
+        control: &Control,
+    ) -> Result<Self> {
         let counts = self
             .counts
             .iter()
@@ -150,7 +161,13 @@ impl Index {
             .map(|(&count, _)| count)
             .collect();
         let state = self.state.load_full();
-        Self { counts, state: state.renumbered(|row| moved[row as usize]).shared() }
+        let kept = Self { counts, state: state.renumbered(|row| moved[row as usize]).shared() };
+        // The views that remain of an object share its windows among fewer.
+        let due = moved
+            .iter()
+            .zip(0..)
+            .filter_map(|(new, old)| new.filter(|&new| plan(before, old) != plan(after, new)));
+        kept.learned(after, &due.collect::<Vec<_>>(), control)
     }
 
     /// Threads that get here together each do the work, with the same result, rather than wait.

@@ -6,9 +6,8 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 
 use super::encoding::Encoding;
-use crate::base::simd::*;
+use super::strip::Strip;
 use crate::image::{LUMA, Plane};
-use crate::thesis::disc::Place;
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "kebab-case")]
@@ -44,14 +43,6 @@ impl Space {
     }
 }
 
-/// One channel of some rows of a picture, with the border repeated by a pixel.
-pub struct Strip {
-    pub signal: Plane,
-    /// What a difference of colours is divided by. Other signals are divided by themselves.
-    pub light: Option<Plane>,
-    top: i32,
-}
-
 impl Channel {
     pub fn strip(&self, rgb: &[Plane; 3], rows: RangeInclusive<i32>) -> Strip {
         let signed = self.mix.iter().any(|&share| share < 0.0);
@@ -73,22 +64,4 @@ fn mixed(rgb: &[Plane; 3], mix: [f32; 3], rows: &RangeInclusive<i32>) -> Plane {
         (row[0], row[width + 1]) = (row[1], row[width]);
     }
     plane
-}
-
-impl Strip {
-    /// Where a pixel of the picture lies in the planes' values.
-    #[inline(always)]
-    pub fn index(&self, [x, y]: Place) -> usize {
-        (y - self.top) as usize * self.signal.stride + (x + 1) as usize
-    }
-
-    /// Pixel differences along x and y (3.1), for sixteen pixels from `index` on.
-    #[inline(always)]
-    pub fn gradients<S: Simd>(&self, simd: S, index: usize) -> [F<S>; 2] {
-        let Plane { values, stride, .. } = &self.signal;
-        [
-            load(simd, values, index + 1) - load(simd, values, index - 1),
-            load(simd, values, index + stride) - load(simd, values, index - stride),
-        ]
-    }
 }

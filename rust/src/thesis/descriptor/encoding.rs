@@ -3,8 +3,8 @@
 
 use serde::Deserialize;
 
-use super::channel::Strip;
 use super::histogram::share;
+use super::strip::Strip;
 use crate::base::simd::*;
 use crate::thesis::disc::{Disc, Place, beside, rows};
 

@@ -3,7 +3,7 @@
 //! Votes are whole numbers, so the histogram slides along a row without error: one column of
 //! pixels leaves, and one enters.
 
-use super::channel::Strip;
+use super::strip::Strip;
 use crate::base::simd::*;
 use crate::thesis::disc::{Disc, Place, rows};
 

@@ -4,3 +4,4 @@ pub mod channel;
 pub mod encoding;
 pub mod histogram;
 pub mod pca;
+pub mod strip;

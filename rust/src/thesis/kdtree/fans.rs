@@ -6,7 +6,7 @@
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
-use super::words::{MAX_AXES, Row};
+use super::rows::{MAX_AXES, Row};
 use crate::base::memory;
 use crate::base::simd::LANES;
 use crate::kdtree::nodes::{Kind, Node};

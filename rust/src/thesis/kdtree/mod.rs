@@ -2,4 +2,5 @@
 
 pub mod fans;
 pub mod priority;
+mod rows;
 pub mod words;

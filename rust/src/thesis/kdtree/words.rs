@@ -11,6 +11,7 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::fans::Fans;
+pub use super::rows::{MAX_AXES, Row};
 use crate::base::error::{Result, check_stored};
 use crate::base::memory;
 use crate::base::simd::LANES;
@@ -18,7 +19,6 @@ use crate::base::threads::Control;
 use crate::kdtree::nodes::{self, Kind, Node, Split};
 use crate::store::{Buffer, Reader, Writer};
 
-pub const MAX_AXES: usize = 2 * LANES;
 /// No descriptor is longer, so that differences fit in 16 bits and their squared sum in 31.
 pub const LONGEST: f32 = 16000.0;
 /// Leaves of 48 to 96 points are searched about as quickly. At this size an epsilon of 2 finds half
@@ -28,9 +28,6 @@ const LEAF_POINTS: usize = 48;
 const SAMPLE_POINTS: usize = 128;
 /// Halving every axis down to one value, with a slide before each cut, takes fewer levels.
 const MAX_DEPTH: usize = 1100;
-
-/// Two axes of sixteen points, for a multiply-add of pairs. A block of points is a row per pair.
-pub type Row = [[i16; 2]; LANES];
 
 /// How many numbers a descriptor takes, with the zeros that pad it.
 pub fn width(dimensions: usize) -> usize {

@@ -41,8 +41,9 @@ def _tile(snapshot: Snapshot, row: int, colour: Colour) -> Image.Image:
     tile = Image.fromarray((104 + 20 * squares).astype(np.uint8)).convert("RGB")
     shown = portrait.resize(tuple(size.tolist()), Image.Resampling.BICUBIC)
     tile.paste(shown, tuple(corner.tolist()), shown)
-    outline = project(portrait_from_view, snapshot.outline(row))
-    stroke(tile, [closed((outline + 0.5) * size / portrait.size - 0.5 + corner)], colour, 1)
+    contours = (project(portrait_from_view, contour) for contour in snapshot.contours(row))
+    lines = [closed((contour + 0.5) * size / portrait.size - 0.5 + corner) for contour in contours]
+    stroke(tile, lines, colour, 1)
     azimuth = snapshot.views["viewpoint"][row, 0]
     detail = f"{snapshot.view_numbers[row]}" if math.isnan(azimuth) else f"{azimuth:g}°"
     name = one_line(snapshot.name_of(row))

@@ -1,0 +1,42 @@
+"""`coherency remove`: take an object, one of its views, or the negatives out of a model file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from coherency_rs.cli.locking import locked
+from coherency_rs.cli.terminal import counted, note
+from coherency_rs.errors import InputError
+from coherency_rs.model import Model
+
+
+def remove(
+    model: Annotated[Path, typer.Argument(help="The model file to change.")],
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="The objects to forget.")
+    ] = None,
+    view: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Forget only this view of the object, counted from 0."),
+    ] = None,
+    negatives: Annotated[bool, typer.Option("--negatives", help="Forget the negatives.")] = False,
+) -> None:
+    """Take objects, one view, or the negatives out of a model file."""
+    names = list(dict.fromkeys(names or ()))
+    if view is not None and len(names) != 1:
+        raise InputError("--view goes with the name of one object")
+    if not (names or negatives):
+        raise InputError("name an object to remove, or give --negatives")
+    with locked(model):
+        learned = Model.load(model)
+        for name in names:
+            learned.remove(name, view=view)
+        if negatives:
+            learned.remove_negatives()
+        learned.save(model)
+    left = learned.snapshot
+    note(
+        f"{model} now has {counted(len(left.names), 'object')} and "
+        f"{counted(len(left.view_numbers), 'view')}"
+    )
