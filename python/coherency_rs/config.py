@@ -133,8 +133,9 @@ class ThesisConfig(Config):
     """
 
     preset: Literal["default", "thesis"] = _choice("thesis")
-    #: Parks has no score: every cluster is a detection.
-    min_score: float = _real(0.0, 0, 1)
+    #: For Parks every cluster is a detection. This keeps them all in a model as large as his, and
+    #: in a smaller one drops those that chance would make.
+    min_score: float = _real(0.3, 0, 1)
     #: Divides `epsilon`.
     effort: float = _real(1.0, 0.1, 16)
 

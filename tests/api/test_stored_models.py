@@ -11,7 +11,10 @@ import pytest
 from staging import split
 
 FOLDER = Path(__file__).resolve().parents[1] / "models"
-PRESETS = {"default": co.Config(min_score=0.6), "thesis": co.Config.thesis(sizes=(28,))}
+PRESETS = {
+    "default": co.Config(min_score=0.6),
+    "thesis": co.Config.thesis(sizes=(28,), min_score=0),
+}
 SIDE, CORNER = 28, (50, 30)
 
 

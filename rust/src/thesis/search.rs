@@ -18,8 +18,14 @@ use crate::thesis::coherency::claim::{Claim, Set, scene_from_offset};
 use crate::thesis::disc::Disc;
 use crate::thesis::majority::{Estimate, Widths};
 
-/// A cluster of this many sets scores 0.5. Most false ones have fewer, and most true ones more.
-const TYPICAL_SETS: f32 = 20.0;
+/// In a large model, a cluster scores 0.5 if it has this many times the fewest sets that make one.
+/// Most false ones have fewer, and most true ones more. The smallest then scores 0.31.
+const TYPICAL_SIZE: f32 = 20.0 / 9.0;
+/// A model is large from this many windows, a little under those of Parks's 100 objects.
+const MANY_WINDOWS: f32 = 3e6;
+/// Among fewer windows, neighbours agree by chance more often (section 6.7). On COIL, the largest
+/// false clusters grow about as the number of windows falls to this power.
+const CHANCE_POWER: f32 = 0.25;
 /// A scene is grey if no pixel's channels differ by this share of its brightest value.
 const GREY: f32 = 1.5 / 255.0;
 /// An estimate this far outside a wanted range of scales, or in radians of angles, is moved into
@@ -83,11 +89,20 @@ impl Index {
             }
         }
         let kept = widths.across_levels(estimates);
-        let detections = kept.par_iter().map(|estimate| self.detection(gallery, estimate, query));
+        let typical = self.typical_sets();
+        let detections =
+            kept.par_iter().map(|estimate| self.detection(gallery, estimate, query, typical));
         Ok(Outcome {
             detections: detections.filter(|found| found.score >= query.min_score).collect(),
             stages: trace.map_or_else(Vec::new, |trace| trace.stages.into()),
         })
+    }
+
+    /// The number of sets at which a cluster scores 0.5.
+    fn typical_sets(&self) -> f32 {
+        let windows = self.windows.iter().copied().map(u64::from).sum::<u64>().max(1) as f32;
+        let fewest = self.options.cluster_min_points as f32 + 1.0;
+        TYPICAL_SIZE * fewest * (MANY_WINDOWS / windows).max(1.0).powf(CHANCE_POWER)
     }
 
     /// The view of the claim's group whose viewpoint is nearest.
@@ -103,7 +118,13 @@ impl Index {
             .map_or(claim.group, |view| view.view)
     }
 
-    fn detection(&self, gallery: &Gallery, estimate: &Estimate, query: &Query) -> Detection {
+    fn detection(
+        &self,
+        gallery: &Gallery,
+        estimate: &Estimate,
+        query: &Query,
+        typical_sets: f32,
+    ) -> Detection {
         let (mut claim, sizes) = (estimate.claim, &self.options.sizes);
         if let Some((least, most)) = query.scale {
             let side = longer_side(gallery, claim.view);
@@ -119,7 +140,7 @@ impl Index {
         let (given, sets) = (gallery.view(claim.view).viewpoint, estimate.sets.len() as f32);
         Detection {
             view: claim.view,
-            score: sets / (sets + TYPICAL_SETS),
+            score: sets / (sets + typical_sets),
             visible: self.miniatures[claim.view as usize * sizes.len()]
                 .covered(&Disc::new(self.options.window_diameter), offsets),
             pose: pose(gallery, &claim, estimate.centre),
