@@ -1,5 +1,6 @@
 """What a search returns."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -20,7 +21,7 @@ _Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
 #: How many detections a `repr` lists.
 _SHOWN = 20
 #: The fields that other tools have no place for, and that exports put among their free data.
-_ATTRIBUTES = ("angle", "scale", "flipped", "azimuth", "visible")
+_ATTRIBUTES = ("angle", "scale", "flipped", "azimuth", "visible", "similarity", "symmetry")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, slots=True)
@@ -39,9 +40,6 @@ class Detection:
     angle: float
     #: Scene pixels per pixel of the view as it was given.
     scale: float
-    #: Whether it lies on its other face. `transform` then mirrors, and `angle` is the turn of the
-    #: view mirrored left to right.
-    flipped: bool = False
     #: Degrees, interpolated between views; None where the views carry none.
     azimuth: float | None = None
     elevation: float | None = None
@@ -51,8 +49,6 @@ class Detection:
     corners: Floats
     #: (n, 2): the mask's outer contour.
     outline: Floats
-    #: Each (n, 2): the contours of the mask's holes, largest first.
-    holes: tuple[Floats, ...] = ()
     #: (x0, y0, x1, y1) around the whole object, hidden parts too.
     bbox: Box
     #: The share of the object that the scene confirms.
@@ -63,9 +59,14 @@ class Detection:
     similarity: float = 1.0
     #: The number of rotations that leave the view as it is: 6 for a hexagon, and 0 for a disc.
     symmetry: int = 1
+    #: Whether it lies on its other face. `transform` then mirrors, and `angle` is the turn of the
+    #: view mirrored left to right.
+    flipped: bool = False
+    #: Each (n, 2): the contours of the mask's holes, largest first.
+    holes: tuple[Floats, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, as the plain values that JSON holds."""
+        """Every field, as the plain values that JSON holds. NaN becomes None."""
         return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
 
     def __eq__(self, other: object) -> bool:
@@ -91,6 +92,8 @@ class Detection:
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, float) and math.isnan(value):
+        return None
     return list(map(_plain, value)) if isinstance(value, tuple) else value
 
 
@@ -204,7 +207,7 @@ class Detections(Sequence[Detection]):
                 "attributes": {
                     name: value
                     for name in _ATTRIBUTES
-                    if (value := getattr(found, name)) is not None
+                    if (value := _plain(getattr(found, name))) is not None
                 },
             }
             for found, box in zip(self, exports.clipped_boxes(self.bbox, self.size), strict=True)

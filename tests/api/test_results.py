@@ -11,6 +11,22 @@ from coherency_rs._draw.pen import colour_of
 from staging import THINGS, stage
 
 
+def test_every_field_of_one_number_reaches_every_export(found, coherency, model_file, scene_file):
+    numbers = {name for name, value in found[0].to_dict().items() if isinstance(value, int | float)}
+    headings = coherency("detect", model_file, scene_file, "--format", "csv").out.split("\n")[0]
+    assert numbers <= set(headings.strip().split(","))
+    assert all(len(getattr(found, name)) == 3 for name in numbers)
+    assert numbers - found.to_coco()[0]["attributes"].keys() == {"view", "score", "x", "y"}
+
+
+def test_counts_include_the_zeros(model, found):
+    assert list(found.counts()) == model.names
+    assert found[[0, 0, 1]].counts() == dict.fromkeys(model.names, 0) | {
+        found[0].name: 2,
+        found[1].name: 1,
+    }
+
+
 def test_records_are_frozen_and_pickle(model, scene_file):
     found = model.detect(scene_file)
     with pytest.raises(dataclasses.FrozenInstanceError):

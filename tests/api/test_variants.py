@@ -85,6 +85,31 @@ def test_a_part_on_its_other_face_is_flipped_and_its_transform_mirrors(cues):
     assert (narrowed.flipped, narrowed.x) == (True, pytest.approx(found[2].x, abs=1))
 
 
+def _plate(*holes):
+    def paint(pen, at):
+        pen.rectangle(at(6, 6, 96, 62), 255)
+        for x, y, radius in holes:
+            pen.ellipse(at(x - radius, y - radius, x + radius, y + radius), 0)
+
+    return drawn((102, 68), paint)
+
+
+@pytest.mark.parametrize(
+    ("cover", "is_handed"),
+    [
+        (WASHER, False),
+        (_plate((25, 34, 8), (70, 34, 5)), False),
+        (_plate((25, 34, 8), (77, 34, 8), (42, 16, 3)), True),
+    ],
+    ids=["round", "one axis", "one small hole"],
+)
+def test_a_part_is_flipped_only_if_its_faces_differ(cover, is_handed):
+    model = learned(part=co.View(part(cover), either_face=True))
+    for face, flipped in (part(cover), False), (mirrored(part(cover)), is_handed):
+        turned = [face.rotate(angle, Image.Resampling.BICUBIC, True) for angle in (17, 128, 251)]
+        assert model.detect(laid(*turned), scale=1).flipped.tolist() == [flipped] * 3
+
+
 def test_variants_are_hidden_wherever_views_are_counted():
     both = co.View(part(BRACKET), azimuth=0, either_face=True, either_polarity=True)
     model, counts = co.Model(), []
@@ -117,6 +142,7 @@ def test_the_thesis_preset_takes_variants_and_refuses_negatives():
     for picture, flipped in (plain, False), (mirrored(plain), True), (inverse, False):
         best = model.detect(laid(picture)[:120, :90])[0]
         assert best.flipped == flipped
+        assert json.loads(json.dumps(best.to_dict(), allow_nan=False))["similarity"] is None
         assert (best.x, best.y, best.angle) == pytest.approx((43.5, 61.5, 0), abs=3)
     with pytest.raises(co.InputError, match="negatives need the default preset"):
         model.add_negatives(tea)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
@@ -17,7 +18,7 @@ from coherency_rs.cli.terminal import Table, printable, text_width
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
 
-_POSE_COLUMNS = {"score": 5, "x": 7, "y": 7, "angle": 6, "scale": 6, "visible": 4}
+_POSE_COLUMNS = {"score": 5, "x": 7, "y": 7, "angle": 6, "scale": 6, "visible": 4, "similarity": 4}
 _CSV_FIELDS = (
     "name",
     "view",
@@ -31,7 +32,7 @@ _CSV_FIELDS = (
     "visible",
 )
 #: These come last, so that programs which count columns keep working.
-_LATER_CSV_FIELDS = ("flipped",)
+_LATER_CSV_FIELDS = ("flipped", "similarity", "symmetry")
 _PICTURE_HEADINGS = ("image", "frame", "time")
 _CSV_HEADINGS = (
     *_PICTURE_HEADINGS,
@@ -128,13 +129,20 @@ class TableWriter(Writer):
     def _cells(self, found: Detection) -> list[str]:
         cells = [found.name, f"{found.score:.3f}"]
         cells += [f"{value:z.1f}" for value in (found.x, found.y, found.angle)]
-        cells += [f"{found.scale:.3f}", f"{found.visible:.0%}"]
+        cells += [f"{found.scale:.3f}", f"{found.visible:.0%}", _decimals(found.similarity)]
         if self._azimuths:
             cells.append("" if found.azimuth is None else f"{found.azimuth:.1f}")
         remarks = ["flipped"] if found.flipped else []
+        if found.symmetry != 1:
+            remarks.append(f"{found.symmetry}-fold" if found.symmetry else "round")
         if found.look_alikes:
             remarks.append(f"or {', '.join(found.look_alikes)}")
         return [*cells, "; ".join(remarks)]
+
+
+def _decimals(measure: float) -> str:
+    """Blank for what the preset does not measure."""
+    return "" if math.isnan(measure) else f"{measure:.2f}"
 
 
 class JsonLinesWriter(Writer):
@@ -223,7 +231,9 @@ def _csv(rows: Iterable[Iterable[object]]) -> str:
 
 
 def _as_text(cell: object) -> object:
-    """A leading apostrophe keeps a name from being run as a formula."""
+    """A leading apostrophe keeps a name from being run as a formula. NaN leaves a cell blank."""
+    if isinstance(cell, float) and math.isnan(cell):
+        return None
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 

@@ -34,6 +34,8 @@ pub struct Appearance {
     silhouette: Memo<Option<Silhouette>>,
     /// Found when a search first asks, by `verify::symmetry`.
     pub symmetry: Memo<Symmetry>,
+    /// The same for a mirrored variant, by `verify::mirror`: how it lies on its plain face.
+    pub mirror: Memo<Option<Transform>>,
     /// What was kept of the view at its own resolution, and what stands in for that otherwise.
     pub(super) kept_detail: Option<Detail>,
     template_detail: Memo<Detail>,
@@ -109,6 +111,7 @@ impl Appearance {
             is_plain,
             silhouette: Memo::new(),
             symmetry: Memo::new(),
+            mirror: Memo::new(),
             kept_detail: None,
             template_detail: Memo::new(),
         }

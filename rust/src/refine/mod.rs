@@ -9,7 +9,7 @@ pub mod compare;
 mod multi_start;
 mod parallel;
 pub mod prune;
-mod rivals;
+pub mod rivals;
 pub mod verification;
 mod view_search;
 

@@ -1,5 +1,6 @@
 //! From instances to detections: each under the right name, with its look-alikes.
 
+use super::face::settle_face;
 use super::narrowed::is_in_range;
 use super::report::report;
 use super::suppress::Instance;
@@ -22,6 +23,8 @@ parameters! {
         twins_reach: f32 = 20.0,
         /// Whether lightness decides between equals.
         by_lightness: bool = true,
+        /// How the other face of a part is turned to fit.
+        other_face: crate::refine::rivals::Parameters = Default::default(),
     }
 }
 
@@ -119,5 +122,7 @@ fn identify(
     }
     let score = instance.score + (best.hypothesis.score - first.score).max(0.0);
     let look_alikes = alike.iter().map(|rival| rival.hypothesis.view).collect();
-    vectorised!(simd => report(simd, search, best.clone(), score, look_alikes))
+    let best =
+        vectorised!(simd => settle_face(simd, search, &parameters.other_face, overlay, best))?;
+    vectorised!(simd => report(simd, search, best, score, look_alikes))
 }

@@ -8,6 +8,7 @@ pub mod disambiguation;
 pub mod edges;
 pub mod features;
 mod halves;
+pub mod mirror;
 mod null_hypothesis;
 mod overlap;
 pub mod pair;

@@ -19,7 +19,7 @@ use crate::model::{Appearance, Symmetry, Template, View};
 /// Pixels per unit beyond which more detail is not worth its time.
 const FINEST: f32 = 4.0;
 /// A rotation is worth a closer look if it meets this share of the edges that the view itself meets,
-const PROMISING: f32 = 0.55;
+pub(super) const PROMISING: f32 = 0.55;
 /// and is a step of the same symmetry if it meets this share of what the best rotation meets.
 const AS_WELL: f32 = 0.85;
 /// With more steps than this a part counts as round, and is tried at every second degree.
@@ -41,15 +41,15 @@ pub fn symmetry(view: &View) -> &Symmetry {
 }
 
 /// A view drawn at the size of one of its templates, on a ground that shows its outline.
-struct Drawing<'a> {
-    template: &'a Template,
+pub(super) struct Drawing<'a> {
+    pub template: &'a Template,
     colours: Planes,
     scene: Scene,
-    grid_from_units: Transform,
+    pub grid_from_units: Transform,
 }
 
 impl<'a> Drawing<'a> {
-    fn new(look: &Appearance, template: &'a Template) -> Self {
+    pub fn new(look: &Appearance, template: &'a Template) -> Self {
         let scale = template.grid.scale;
         let mut drawn = cutout(look, scale).render(Matrix2::identity() * scale, 1);
         if look.shape.masked {
@@ -73,12 +73,12 @@ impl<'a> Drawing<'a> {
         }
     }
 
-    fn aligner(&self) -> Aligner<'_> {
+    pub fn aligner(&self) -> Aligner<'_> {
         Aligner::new(&self.scene, self.template, &self.grid_from_units)
     }
 
     /// The weight of the edges that are met once the view has been moved so.
-    fn met(&self, moved: Transform) -> f32 {
+    pub fn met(&self, moved: Transform) -> f32 {
         vectorised!(simd => self.aligner().meet(simd, &(self.grid_from_units * moved), 1.0).0)
     }
 
@@ -159,7 +159,7 @@ fn find(look: &Appearance) -> Option<Symmetry> {
 
 /// The edges' centroid, which a keyway moves, and the centre of the least circle around them, which
 /// a tab moves (Badoiu and Clarkson, 2003).
-fn guess_centres(template: &Template) -> Option<[Point; 2]> {
+pub(super) fn guess_centres(template: &Template) -> Option<[Point; 2]> {
     let mut points = Vec::new();
     vectorised!(simd => for block in template.edges.iter() {
         let edges = block.lanes(simd);
