@@ -1,6 +1,7 @@
 """Models saved in each released format version open whole.
 
-Run this file to write the models of a new version.
+Run this file to write the models of a new version. Those of version 1 lack the hole, the variant
+and the negative.
 """
 
 from pathlib import Path
@@ -32,8 +33,11 @@ def tile(seed):
 def learned(config):
     model = co.Model(config)
     disc = np.hypot(*(np.indices((SIDE, SIDE)) - (SIDE - 1) / 2)) < SIDE / 2
+    disc[12:16, 3:6] = False
     model.add("tuile émaillée", co.View(tile(0), azimuth=35.0, elevation=10.0))
-    model.add("disc", co.View(tile(1), mask=disc))
+    model.add("disc", co.View(tile(1), mask=disc, either_face=True))
+    if config.preset == "default":
+        model.add_negatives(tile(2)[:16, :16])
     return model
 
 
@@ -58,6 +62,14 @@ def check(model, preset):
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.safetensors")), ids=lambda path: path.stem)
 def test_a_stored_model_opens_and_finds_its_objects(path):
     check(co.Model.load(path), path.stem.split("-")[1])
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_version_2_keeps_variants_holes_and_negatives(preset):
+    model = co.Model.load(FOLDER / f"v2-{preset}.safetensors")
+    found = model.detect(np.pad(tile(1)[:, ::-1], ((30, 30), (30, 30), (0, 0))))[0]
+    assert (found.name, found.flipped, len(found.holes)) == ("disc", True, 1)
+    assert model.snapshot.engine.negatives == (preset == "default")
 
 
 @pytest.mark.parametrize("preset", PRESETS)

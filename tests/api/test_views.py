@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 
 import coherency_rs as co
 import numpy as np
@@ -27,6 +28,27 @@ def touch(folder, *names):
 
 def overlap(first, second):
     return (first & second).sum() / (first | second).sum()
+
+
+@pytest.mark.parametrize(
+    ("levels", "advice"),
+    [
+        (lambda x, y: 200 + 5 * (np.hypot(x - 15, y - 15) < 8), "too few clear edges"),
+        (lambda x, y: 50 + 150 * (x // 8 % 2), "edges all run one way"),
+    ],
+    ids=["faint", "stripes"],
+)
+def test_a_weak_view_is_learned_with_a_warning_that_says_what_helps(levels, advice):
+    picture, model = levels(*np.indices((32, 32))).astype(np.uint8), co.Model()
+    model.add("tea", THINGS["tea"])
+    with pytest.warns(UserWarning, match=f"^view 1 of 'weak': .*{advice}") as warned:
+        model.add("weak", [np.asarray(THINGS["tea"])[20:60, 20:60, :3], picture])
+    assert (len(warned), model.names) == (1, ["tea", "weak"])
+    with pytest.warns(UserWarning) as warned:
+        model.add("many", [picture] * 20)
+    assert (len(warned), str(warned[-1].message)[:13]) == (6, "15 more views")
+    with warnings.catch_warnings(action="error"):
+        model.add("masked", co.View(picture, polygon=[(2, 2), (29, 4), (28, 29), (3, 27)]))
 
 
 def test_folder_layouts_and_litter(tmp_path):

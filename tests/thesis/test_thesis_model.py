@@ -8,6 +8,8 @@ import coherency_rs as co
 import numpy as np
 import pytest
 from coherency_rs._search import pyramid
+from coherency_rs.demo import objects
+from coherency_rs.suite import Recipe, evaluate, synthesize
 from PIL import Image
 from props import THINGS, assert_finds, oval, stage, summary, texture
 
@@ -20,6 +22,17 @@ def learned(things=THINGS, **options):
 
 def grey(picture):
     return np.asarray(Image.fromarray(picture).convert("L"))
+
+
+def test_the_threshold_keeps_a_small_models_false_clusters_out():
+    things = objects()
+    model = co.Model(co.Config.thesis(sizes=(56,), pyramid=False))
+    model.add("tea", things["tea"])
+    recipe = Recipe(width=320, height=240, count=2, size=(56, 56))
+    scenes = synthesize({"tea": things["tea"]}, None, recipe, scenes=2, seed=1)
+    evaluation = evaluate(model, scenes, floor=0)
+    assert evaluation.at(0).overall.false >= 4
+    assert (evaluation.overall.right, evaluation.overall.false) == (4, 0)
 
 
 def test_it_finds_each_instance_once_across_the_pyramid(model, scene):

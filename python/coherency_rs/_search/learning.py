@@ -11,6 +11,7 @@ from coherency_rs import _core
 from coherency_rs._base.threads import map_ahead, prefetched
 from coherency_rs._io.pictures import path_of, read_with_alpha
 from coherency_rs._search.snapshot import Snapshot, name_key
+from coherency_rs._search.weakness import warn_of_weak_views
 from coherency_rs.errors import InputError, memory_errors
 from coherency_rs.views import View, Views, as_views
 
@@ -47,6 +48,7 @@ def learn_negatives(snapshot: Snapshot, given: Views, progress: Progress | None 
 
 def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress | None) -> Snapshot:
     engine, done = snapshot.engine, 0
+    unmasked: dict[int, str] = {}
 
     def report(count: int) -> None:
         if progress:
@@ -60,9 +62,16 @@ def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress |
     with closing(prefetched(_batches(views)) if overlap else _batches(views)) as batches:
         for batch in batches:
             engine = engine.with_views(batch, report if progress else None)
+            unmasked |= {
+                row: view["label"]
+                for row, view in enumerate(batch, len(snapshot.view_numbers) + done)
+                if view["name"] is not None and view["marking"][0] is None
+            }
             report(len(batch))
             done += len(batch)
             batch.clear()
+    if snapshot.config.preset == "default":
+        warn_of_weak_views(engine, unmasked)
     return Snapshot(engine)
 
 
