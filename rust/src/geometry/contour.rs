@@ -50,6 +50,16 @@ impl Contour {
         Self { points: resampled(&smoothed(&cracks, reach)) }
     }
 
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The length of each step.
+    pub fn step(&self) -> f32 {
+        self.points.windows(2).map(|pair| length(pair[1] - pair[0])).sum::<f32>()
+            / (POINTS - 1) as f32
+    }
+
     /// The point at a share of the way round, which may lie outside 0 to 1.
     pub fn at(&self, share: f32) -> Point {
         let position = (share - share.floor()) * POINTS as f32;

@@ -2,7 +2,7 @@
 
 use std::ops::Mul;
 
-use nalgebra::{Matrix2, Matrix3};
+use nalgebra::{Matrix2, Matrix3, Vector2};
 
 use crate::base::simd::*;
 
@@ -20,6 +20,21 @@ impl Transform {
 
     pub fn scale_then_shift(scale: f32, shift: Point) -> Self {
         Self::affine(Matrix2::new(scale, 0.0, 0.0, scale), shift)
+    }
+
+    /// Takes a box of this size, centred on the origin, to four corners: its top left first, and then
+    /// clockwise (Heckbert, 1989).
+    pub fn box_onto([width, height]: [f32; 2], corners: [Point; 4]) -> Self {
+        let [a, b, c, d] = corners.map(Vector2::from);
+        let tilt = Matrix2::from_columns(&[b - c, d - c]).try_inverse().unwrap_or_default()
+            * (a - b + c - d);
+        let (across, down) = (b - a + b * tilt.x, d - a + d * tilt.y);
+        let from_square =
+            Self(Matrix3::new(across.x, down.x, a.x, across.y, down.y, a.y, tilt.x, tilt.y, 1.0));
+        let whole = (from_square
+            * Self::affine(Matrix2::new(width.recip(), 0.0, 0.0, height.recip()), [0.5; 2]))
+        .0;
+        Self(whole / whole.m33)
     }
 
     /// Between two pixel grids that share their outer corner.
@@ -162,6 +177,14 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_box_goes_onto_its_corners(shifts in [[-9f32..9.0, -9f32..9.0], [-9f32..9.0, -9f32..9.0], [-9f32..9.0, -9f32..9.0], [-9f32..9.0, -9f32..9.0]]) {
+            let own = [[-30.0, -20.0], [30.0, -20.0], [30.0, 20.0], [-30.0, 20.0]];
+            let corners: [Point; 4] = std::array::from_fn(|i| [own[i][0] + shifts[i][0] + 70.0, own[i][1] + shifts[i][1]]);
+            let pose = Transform::box_onto([60.0, 40.0], corners);
+            prop_assert!((0..4).all(|i| distance(pose.apply(own[i]), corners[i]) < 1e-3));
+        }
+
         #[test]
         fn a_pose_gives_back_its_parts(angle in -179f32..179.0, scale in 0.1f32..10.0, ratio in 1f32..3.0) {
             let (sin, cos) = (-angle.to_radians()).sin_cos();

@@ -9,6 +9,7 @@ pub mod matches;
 mod modes;
 pub mod regions;
 pub mod scan;
+mod sheets;
 pub mod votes;
 
 use crate::base::error::Result;
@@ -33,6 +34,8 @@ parameters! {
         /// Instances with these log odds are scanned for all over the picture, at so many poses at most.
         min_repeated: f32 = 1.0,
         max_repeats: usize = 48,
+        /// Whether pages are sought by their sides.
+        sheets: bool = true,
         /// Whether regions are sought for plain views.
         regions: bool = true,
         /// The log odds of a pose from the caller or from a region that fits fully, and those that a poorer fit loses.
@@ -46,6 +49,8 @@ pub struct Seeds {
     pub of_windows: Vec<Hypothesis>,
     /// These are often exact, so they are kept apart from the windows' rough poses.
     pub of_cues: Vec<Hypothesis>,
+    /// These are so exact already that coarse alignment could only harm them.
+    pub fitted: Vec<Hypothesis>,
     /// How many windows the scene had, which measures how much there is to see in it.
     pub windows: usize,
 }
@@ -70,10 +75,13 @@ pub fn propose(search: &Search, parameters: &Parameters, focus: &[Place]) -> Res
         modes
     };
     let mut of_cues = seeds(&cued.collect::<Vec<_>>());
-    if parameters.upright && focus.is_empty() && search.query.uses_windows() {
+    let is_whole_search = focus.is_empty() && search.query.uses_windows();
+    let fitted =
+        if parameters.sheets && is_whole_search { sheets::sheets(search) } else { Vec::new() };
+    if parameters.upright && is_whole_search {
         of_cues.extend(scan(search, &parameters.scan, &upright(search))?);
     }
-    Ok(Seeds { of_windows: seeds(&votes), of_cues, windows })
+    Ok(Seeds { of_windows: seeds(&votes), of_cues, fitted, windows })
 }
 
 /// Every wanted flat view at its own size and upright, or as near to that as the query allows.

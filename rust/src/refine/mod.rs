@@ -45,5 +45,10 @@ pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<
     let aligned = coarse::align_all(search, clusters.inspect(|&cluster| listed.push(cluster)))?;
     search.trace.list("clusters", &listed);
     let compared = compare::compare_all(search, pruned(aligned, to_compare))?;
-    verification::verify_all(search, &parameters.verification, pruned(compared, to_verify))
+    verification::verify_all(
+        search,
+        &parameters.verification,
+        pruned(compared, to_verify),
+        seeds.fitted,
+    )
 }

@@ -85,7 +85,7 @@ fn best_rotation<S: Simd>(
 ) -> f32 {
     let (look, pose, pyramid) = (search.look(hypothesis), &hypothesis.pose, &search.scene.pyramid);
     let scale = resolution(look, pose, FINEST);
-    let (drawn, patch) = lay(search.scene, look, pose, scale);
+    let (drawn, patch) = lay(search, look, pose, scale);
     let grid_from_units = drawn.units_from_grid.inverse();
     let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
     let (level, colourful) = (pyramid.level_for(pose.scale() / scale), f32::from(patch.in_colour));
@@ -134,10 +134,9 @@ fn better_twin<S: Simd>(
     twins: &[u32],
 ) -> Option<Hypothesis> {
     twins.first()?;
-    let (Search { gallery, scene, .. }, look, pose) =
-        (search, search.look(hypothesis), &hypothesis.pose);
+    let (gallery, look, pose) = (search.gallery, search.look(hypothesis), &hypothesis.pose);
     let scale = resolution(look, pose, FINEST);
-    let (drawn, patch) = lay(scene, look, pose, scale);
+    let (drawn, patch) = lay(search, look, pose, scale);
     let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
     let residual = Residual::new(simd, &pair);
     if residual.mean > parameters.max_mean_excess {
@@ -167,7 +166,7 @@ fn better_twin<S: Simd>(
     );
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mean_excess = |&(_, row): &(f32, u32)| {
-        let (drawn, patch) = lay(scene, &gallery.view(row).look, pose, scale);
+        let (drawn, patch) = lay(search, &gallery.view(row).look, pose, scale);
         (
             vectorised!(simd => Residual::new(simd, &Pair::new(simd, &patch, &drawn.colours, drawn.coverage)).mean),
             row,

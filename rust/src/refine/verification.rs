@@ -60,19 +60,26 @@ pub fn features() -> Vec<String> {
     [Comparison::names(&["coarse", "base", "fine"]), named(&others)].concat()
 }
 
+/// The poses of the `fitted` hypotheses are not searched for again.
 pub fn verify_all(
     search: &Search,
     parameters: &Parameters,
     hypotheses: impl Iterator<Item = Hypothesis> + Send,
+    fitted: Vec<Hypothesis>,
 ) -> Result<Vec<Verified>> {
-    let results = each(search.control, hypotheses, 1, |overlay, hypothesis| {
-        let started = multi_start(search, &parameters.multi_start, overlay, *hypothesis);
-        if started.score < parameters.min_score {
-            return None;
+    let all = hypotheses
+        .map(|hypothesis| (hypothesis, false))
+        .chain(fitted.into_iter().map(|hypothesis| (hypothesis, true)));
+    let results = each(search.control, all, 1, |overlay, &(mut start, is_fitted)| {
+        if !is_fitted {
+            start = multi_start(search, &parameters.multi_start, overlay, start);
+            if start.score < parameters.min_score {
+                return None;
+            }
+            start = vectorised!(simd => converge(simd, search, parameters, &start));
         }
-        let converged = vectorised!(simd => converge(simd, search, parameters, &started));
         let (best, viewpoint, toward) =
-            best_view(search, &parameters.view_search, overlay, &converged)?;
+            best_view(search, &parameters.view_search, overlay, &start)?;
         let rival = vectorised!(simd => best_rival(simd, search, &parameters.rivals, best));
         let verified = vectorised!(simd => verify(simd, search, overlay, &rival))?;
         Some(if rival.view == best.view {
@@ -145,7 +152,7 @@ pub fn verify<S: Simd>(
     // A view from a turntable is never met exactly, so its pixels cannot contradict it.
     let mut contradiction = Contradiction::default();
     if search.gallery.view(hypothesis.view).viewpoint[0].is_nan() {
-        let (drawn, patch) = lay(scene, look, &pose, resolution(look, &pose, PAIRED));
+        let (drawn, patch) = lay(search, look, &pose, resolution(look, &pose, PAIRED));
         let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
         contradiction = Contradiction::new(simd, &pair, &Residual::new(simd, &pair));
     }

@@ -104,7 +104,7 @@ fn identify(
         tried.push(theirs.object);
         let is_admitted = vectorised!(simd => is_in_range(simd, search, overlay, theirs));
         let pair = [(search.look(ours), &ours.pose), (search.look(theirs), &theirs.pose)];
-        match vectorised!(simd => disambiguate(simd, search.scene, pair)) {
+        match vectorised!(simd => disambiguate(simd, search, pair)) {
             // The ranges tell apart what the pixels do not, such as twins of two sizes.
             Verdict::Second if !is_admitted => return None,
             _ if !is_admitted => {}

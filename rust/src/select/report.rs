@@ -77,7 +77,7 @@ fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &Trans
     // A first look that costs nearly as much as the full one is not worth taking.
     for scale in [first, full].into_iter().skip(usize::from(1.3 * first > full)) {
         if similarity >= NO_COPY {
-            let (drawn, patch) = lay(search.scene, look, pose, scale);
+            let (drawn, patch) = lay(search, look, pose, scale);
             let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
             similarity = Residual::new(simd, &pair).similarity(&pair);
         }

@@ -9,8 +9,8 @@ use super::pair::{Pair, colour, colours, cutout, gaps, lay, resolution};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Transform, distance};
-use crate::image::Scene;
 use crate::model::Appearance;
+use crate::search::Search;
 
 /// Pixels per unit beyond which more detail is not worth its time.
 const FINEST: f32 = 4.0;
@@ -47,11 +47,11 @@ pub enum Verdict {
 #[simd]
 pub fn disambiguate<S: Simd>(
     simd: S,
-    scene: &Scene,
+    search: &Search,
     [(look, pose), (other, other_pose)]: [(&Appearance, &Transform); 2],
 ) -> Verdict {
     let scale = resolution(look, pose, FINEST);
-    let (drawn, mut patch) = lay(scene, look, pose, scale);
+    let (drawn, mut patch) = lay(search, look, pose, scale);
     if other.shape.grey {
         patch.drop_colour();
     }

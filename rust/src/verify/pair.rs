@@ -11,9 +11,11 @@ use nalgebra::{Matrix2, SMatrix, SVector};
 
 use crate::base::simd::*;
 use crate::base::statistics::median;
+use crate::base::threads::Control;
 use crate::geometry::{Point, Transform};
 use crate::image::{Plane, Planes, Scene, opponent, rgb};
 use crate::model::{Appearance, Cutout, Rendition};
+use crate::search::Search;
 
 /// A Gaussian with a sigma of 1.5 pixels. A scene's blur is fitted as a share of it.
 pub const WIDE_BLUR: [f32; 4] = [0.271, 0.217, 0.111, 0.0365];
@@ -66,24 +68,37 @@ pub struct Pair<'a> {
 
 /// A view ready to be drawn at `scale` pixels per unit.
 pub fn cutout(look: &Appearance, scale: f32) -> Cutout {
+    if look.has_detail() && scale > 1.05 * look.finest().grid.scale {
+        return Cutout::from_detail(look.detail(), &look.shape, scale);
+    }
     Cutout::from_template(look.at_least(scale), &look.shape, scale.max(0.1))
 }
 
 /// The most pixels per unit that both a view and its instance have, up to `limit`.
 pub fn resolution(look: &Appearance, pose: &Transform, limit: f32) -> f32 {
-    let (shown, most) = (pose.scale(), look.templates.iter().map(|template| template.grid.scale));
+    let kept = if look.has_detail() { look.detail().scale() } else { look.finest().grid.scale };
+    let wanted = pose.scale().min(limit).min(kept);
     // A template's own scale needs no resampling, so one that is nearly right is preferred.
-    let stored = most.rev().find(|&scale| scale <= 1.05 * shown.min(limit));
-    let wanted = shown.min(limit).min(look.finest().grid.scale);
-    stored.filter(|&scale| scale > 0.9 * wanted).unwrap_or(wanted)
+    let mut stored = look.templates.iter().map(|template| template.grid.scale);
+    stored.rfind(|scale| (0.9 * wanted..=1.05 * wanted).contains(scale)).unwrap_or(wanted)
 }
 
 /// A view upright on a grid of its own, and the scene under it.
-pub fn lay(scene: &Scene, look: &Appearance, pose: &Transform, scale: f32) -> (Rendition, Patch) {
+pub fn lay(search: &Search, look: &Appearance, pose: &Transform, scale: f32) -> (Rendition, Patch) {
     let drawn = cutout(look, scale).render(Matrix2::identity() * scale, 1);
-    let size = [drawn.coverage.width, drawn.coverage.height];
-    let mut patch =
-        vectorised!(simd => Patch::new(simd, scene, &(*pose * drawn.units_from_grid), size));
+    let (size, scene_from_grid) =
+        ([drawn.coverage.width, drawn.coverage.height], *pose * drawn.units_from_grid);
+    let mut colours = Planes::default();
+    // This one instance is soon read, so it is not stopped halfway.
+    (search.scene.resample(
+        search.pixels,
+        &scene_from_grid,
+        size,
+        &mut colours,
+        &Control::default(),
+    ))
+    .expect("only a stop makes resampling fail");
+    let mut patch = vectorised!(simd => Patch::new(simd, search.scene, &scene_from_grid, colours));
     if look.shape.grey {
         patch.drop_colour();
     }
@@ -91,20 +106,21 @@ pub fn lay(scene: &Scene, look: &Appearance, pose: &Transform, scale: f32) -> (R
 }
 
 impl Patch {
+    /// Of `colours` that were sampled on a grid.
     #[simd]
     pub fn new<S: Simd>(
         simd: S,
         scene: &Scene,
         scene_from_grid: &Transform,
-        size @ [width, height]: [usize; 2],
+        colours: Planes,
     ) -> Self {
+        let Plane { width, height, .. } = colours[0];
         let mut patch = Self {
-            colours: Planes::default(),
+            colours,
             seen: Plane::new(width, height),
             noise: scene.noise(scene.pyramid.level_for(scene_from_grid.scale())),
             in_colour: scene.in_colour,
         };
-        scene.pyramid.render(scene_from_grid, size, &mut patch.colours);
         let level_from_grid = scene.pyramid.level_from_picture(0) * *scene_from_grid;
         for y in 1..height - 1 {
             for x in (0..width).step_by(LANES) {

@@ -87,12 +87,10 @@ impl<'a> Drawing<'a> {
     fn differences<S: Simd>(&self, simd: S, moved: Transform) -> Vec<Point> {
         let (units_from_grid, Plane { width, height, .. }) =
             (self.grid_from_units.inverse(), &self.colours[0]);
-        let mut patch = Patch::new(
-            simd,
-            &self.scene,
-            &(self.grid_from_units * moved * units_from_grid),
-            [*width, *height],
-        );
+        let (drawing_from_grid, mut colours) =
+            (self.grid_from_units * moved * units_from_grid, Planes::default());
+        self.scene.pyramid.render(&drawing_from_grid, [*width, *height], &mut colours);
+        let mut patch = Patch::new(simd, &self.scene, &drawing_from_grid, colours);
         // Beyond the drawing lies more of its ground, which sampling repeats.
         patch.seen = Plane::from_fn(*width, *height, |x, y| {
             f32::from(x % (width - 1) > 0 && y % (height - 1) > 0)
