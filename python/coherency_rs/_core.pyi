@@ -95,6 +95,9 @@ class Engine:
     def portraits(self, view: int) -> list[_Portrait]:
         """The portrait, and then that of each variant: mirrored, say, or light for dark."""
 
+    def difference(self, view: int, other: int, other_from_view: list[list[float]]) -> float:
+        """How far two views differ: the share of the first that a full-contrast mark would take."""
+
     def neighbours(self, view: int) -> set[int]:
         """The object's nearest views to either side, in azimuth and in elevation."""
 

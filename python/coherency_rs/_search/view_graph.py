@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from PIL import Image, ImageFilter, ImageStat
+from PIL import Image, ImageStat
 
 from coherency_rs import _core
 from coherency_rs._base.geometry import Floats, translation
@@ -26,11 +26,7 @@ from coherency_rs.errors import memory_errors
 
 #: Portraits are searched with this much plain ground round them, in pixels.
 _MARGIN = 12
-#: Views are compared under a blur of this share of their size.
-_BLUR = 0.02
-#: Two photographs of one surface differ by up to this many counts, after a blur and a gain.
-_NOISE = 24
-#: Views differ if the excess over that comes to a full-contrast mark of this share of their area.
+#: Views differ from a full-contrast mark of this share of their area.
 _LEAST_DIFFERENCE = 2e-4
 #: A sketch reads a view at about this size, and allows these differences of colour and of shape.
 _SKETCHED_SIZE, _SKETCH_COLOUR, _SKETCH_SHAPE = 30, 0.1, 0.06
@@ -181,11 +177,8 @@ class ViewGraph:
         picture_from_view = translation(_MARGIN, _MARGIN) @ portrait_from_view
 
         def difference(other: int, picture_from_other: Floats) -> float:
-            portrait, portrait_from_other = snapshot.engine.portrait(other)
-            laid = _warp(
-                portrait, portrait_from_other @ np.linalg.inv(picture_from_other), rgba.shape
-            )
-            return _difference(rgba, laid)
+            other_from_view = np.linalg.inv(picture_from_other) @ picture_from_view
+            return snapshot.engine.difference(row, other, other_from_view.tolist())
 
         def counterpart(owner: int) -> float:
             """Twins are mostly photographed alike, and then need no search to be laid together."""
@@ -255,34 +248,3 @@ def _on_plain_ground(rgba: np.ndarray) -> np.ndarray:
 
 def _known(angle: float) -> float | None:
     return None if math.isnan(angle) else float(angle)
-
-
-def _warp(rgba: np.ndarray, source_from_target: Floats, shape: tuple[int, ...]) -> np.ndarray:
-    # Pillow puts the first pixel's centre at (0.5, 0.5).
-    matrix = translation(0.5, 0.5) @ source_from_target @ translation(-0.5, -0.5)
-    coefficients = (matrix / matrix[2, 2]).ravel()[:8].tolist()
-    warped = Image.fromarray(rgba).transform(
-        (shape[1], shape[0]), Image.Transform.PERSPECTIVE, coefficients, Image.Resampling.BILINEAR
-    )
-    return np.asarray(warped)
-
-
-def _difference(first: np.ndarray, second: np.ndarray) -> float:
-    """How far two aligned RGBA pictures differ in colour or shape: 0 is alike, 1 is opposite."""
-    # Channels come first, which makes each step below one run over contiguous memory.
-    ours, theirs = (np.moveaxis(each, 2, 0).astype(np.float32, "C") for each in (first, second))
-    both = np.minimum(ours[3], theirs[3]) >= 128
-    if not both.any():
-        return 1.0
-    medians = [float(np.median(each[:3, both])) for each in (ours, theirs)]
-    theirs[:3] *= (medians[0] + 8) / (medians[1] + 8)
-    gap = ours - theirs
-    gap[:3] *= both
-    # Outlines never agree to the pixel, so shape counts for half.
-    gap[3] /= 2
-    # A slight misalignment leaves gaps of opposite sign side by side, which a blur cancels.
-    size = Portrait(first).size
-    bands = [Image.fromarray(band) for band in np.clip(gap / 2 + 128, 0, 255).astype(np.uint8)]
-    blurred = Image.merge("CMYK", bands).filter(ImageFilter.GaussianBlur(_BLUR * size))
-    gap = np.abs(np.array(blurred.split(), np.float32) - 128).max(axis=0)
-    return float(np.maximum(2 * gap - _NOISE, 0).sum() / 255 / size**2)

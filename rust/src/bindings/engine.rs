@@ -18,6 +18,7 @@ use crate::geometry::{Point, Transform};
 use crate::model::{Given, UNITS_ACROSS, Variant, View};
 use crate::search::{Detection, Outcome, Query, Stage};
 use crate::store::{Reader, replace_file};
+use crate::verify::drawing::Drawing;
 
 /// `_View` in `_core.pyi`.
 #[derive(FromPyObject)]
@@ -159,6 +160,28 @@ impl PyEngine {
 
     fn portraits<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Vec<Portrait<'py>>> {
         self.0.gallery.variants(self.row(view)?).map(|row| self.portrait_of(py, row)).collect()
+    }
+
+    fn difference(
+        &self,
+        py: Python<'_>,
+        view: usize,
+        other: usize,
+        other_from_view: [[f32; 3]; 3],
+    ) -> PyResult<f32> {
+        /// Pixels per unit at which a small mark shows, and two photographs' noise does not.
+        const SCALE: f32 = 2.0;
+        let (look, other) = (
+            &self.0.gallery.view(self.row(view)?).look,
+            &self.0.gallery.view(self.row(other)?).look,
+        );
+        let other_from_view = Transform(Matrix3::from(other_from_view).transpose());
+        let other_from_units = other.shape.view_from_units().inverse()
+            * other_from_view
+            * look.shape.view_from_units();
+        run(py, None, |_| {
+            Ok(Drawing::new(look, look.at_least(SCALE)).difference(other, other_from_units))
+        })
     }
 
     fn neighbours(&self, view: usize) -> PyResult<BTreeSet<u32>> {

@@ -89,12 +89,15 @@ fn is_page(look: &Appearance) -> bool {
         return false;
     }
     let (template, [width, height]) = (look.base(), look.base().size());
-    let paper = template.colour(0, 0)[0];
+    if width.min(height) < 4 {
+        return false;
+    }
+    // The outermost pixels are only partly covered.
+    let paper = template.colour(1, 1)[0];
     let is_blank = |luma: f32| (luma - paper).abs() < BLANK_LEVELS;
-    let margin = (0..width)
-        .flat_map(|x| [(x, 0), (x, height - 1)])
-        .chain((0..height).flat_map(|y| [(0, y), (width - 1, y)]));
-    margin.into_iter().all(|(x, y)| is_blank(template.colour(x, y)[0]))
+    let rows = (1..width - 1).flat_map(|x| [(x, 1), (x, height - 2)]);
+    let mut margin = rows.chain((1..height - 1).flat_map(|y| [(1, y), (width - 2, y)]));
+    margin.all(|(x, y)| is_blank(template.colour(x, y)[0]))
         && template.colours().filter(|(.., colour)| is_blank(colour[0])).count() as f32
             > BLANK_SHARE * (width * height) as f32
 }

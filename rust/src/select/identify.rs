@@ -98,7 +98,7 @@ fn identify(
         // A marking that has drifted costs its own view more than it costs a twin without one.
         let twins = search.gallery.are_twins(ours.view, theirs.view);
         let reach = if twins { parameters.twins_reach } else { parameters.within_reach };
-        if tried.contains(&theirs.object) || lead > reach {
+        if tried.contains(&theirs.object) || (lead > reach && theirs.score < 0.0) {
             continue;
         }
         tried.push(theirs.object);

@@ -132,3 +132,7 @@ fn is_face_of(
         && claimed((&solid.pose, &whole.support), body, (&part.pose, &face.support))
             > parameters.same
 }
+
+#[cfg(test)]
+#[path = "suppress_tests.rs"]
+mod tests;

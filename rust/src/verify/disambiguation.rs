@@ -5,7 +5,7 @@
 //! the scene votes for the one that it matches, or abstains if it matches neither.
 
 use super::overlap::Overlap;
-use super::pair::{Pair, colour, colours, cutout, gaps, lay, resolution};
+use super::pair::{Pair, colour, colours, cutout, gap, gaps, lay, resolution};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Transform, distance};
@@ -26,6 +26,8 @@ const MAX_VOTERS: usize = 80;
 const SAME_EXTENT: f32 = 0.3;
 /// Views that differ in less than this share are twins, and alike unless the scene decides.
 const TWINS: f32 = 0.06;
+/// Views that are more levels apart than this at most pixels differ in more than their cameras.
+const MAX_CAMERA_GAP: f32 = 14.0;
 /// A difference counts from this many standard deviations.
 const SIGNIFICANT: f32 = 3.5;
 /// Fewer votes than this, in square units, are no marking.
@@ -79,6 +81,12 @@ pub fn disambiguate<S: Simd>(
     }
     let errors = overlap.sample().map(|at| overlap.errors(at));
     let variance = median(errors.map(|[first, second]| first.min(second))) + 1.0;
+    // Views from two cameras differ a little everywhere. That must not count, or the scene would vote
+    // for whichever view shares its own camera.
+    let apart = median(
+        overlap.sample().map(|at| gap(colour(overlap.views[0], at), colour(overlap.views[1], at))),
+    );
+    let variance = variance.max(apart.min(MAX_CAMERA_GAP * MAX_CAMERA_GAP));
     let differing = differing(simd, &overlap, variance);
     let stride = differing.len().div_ceil(MAX_VOTERS).max(1);
     let tally = |vote: &dyn Fn(usize) -> Option<usize>| {

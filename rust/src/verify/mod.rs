@@ -5,6 +5,7 @@ pub mod colour;
 pub mod compare;
 pub mod contradiction;
 pub mod disambiguation;
+pub mod drawing;
 pub mod edges;
 pub mod features;
 mod halves;

@@ -7,13 +7,10 @@
 
 use nalgebra::{Matrix2, Vector2};
 
-use super::pair::{Pair, Patch, cutout};
-use super::residual::Residual;
-use crate::align::edges::Aligner;
+use super::drawing::Drawing;
 use crate::base::simd::*;
 use crate::geometry::step::SIMILARITY;
 use crate::geometry::{Point, Transform, distance};
-use crate::image::{Plane, Planes, Scene};
 use crate::model::{Appearance, Symmetry, Template, View};
 
 /// Pixels per unit beyond which more detail is not worth its time.
@@ -27,8 +24,7 @@ const MAX_STEPS: u32 = 100;
 const ROUND_STEPS: u32 = 180;
 /// A round part with equal holes or spokes has at most this many.
 const MAX_SPOKES: u32 = 24;
-/// The excess from which a place tells, and how many such places each of a few rotations gives.
-const TELLS: f32 = 20.0;
+/// How many telling places each of a few rotations gives.
 const TELLING: usize = 32;
 
 /// A view with an azimuth stands upright on its turntable, and has no symmetry in the picture's plane.
@@ -38,71 +34,6 @@ pub fn symmetry(view: &View) -> &Symmetry {
         return &NONE;
     }
     view.look.symmetry.get_or_init(|| Box::new(find(&view.look).unwrap_or(Symmetry::NONE)))
-}
-
-/// A view drawn at the size of one of its templates, on a ground that shows its outline.
-pub(super) struct Drawing<'a> {
-    pub template: &'a Template,
-    colours: Planes,
-    scene: Scene,
-    pub grid_from_units: Transform,
-}
-
-impl<'a> Drawing<'a> {
-    pub fn new(look: &Appearance, template: &'a Template) -> Self {
-        let scale = template.grid.scale;
-        let mut drawn = cutout(look, scale).render(Matrix2::identity() * scale, 1);
-        if look.shape.masked {
-            let luma =
-                vectorised!(simd => look.shape.samples.colour(simd)[0].reduce_sum()) / LANES as f32;
-            for (plane, ground) in
-                drawn.colours.iter_mut().zip([if luma > 128.0 { 0.0 } else { 255.0 }, 0.0, 0.0])
-            {
-                plane
-                    .values
-                    .iter_mut()
-                    .zip(drawn.coverage.values.iter())
-                    .for_each(|(own, cover)| *own = ground + cover * (*own - ground));
-            }
-        }
-        Self {
-            template,
-            scene: Scene::of_drawing(&drawn.colours),
-            colours: drawn.colours,
-            grid_from_units: drawn.units_from_grid.inverse(),
-        }
-    }
-
-    pub fn aligner(&self) -> Aligner<'_> {
-        Aligner::new(&self.scene, self.template, &self.grid_from_units)
-    }
-
-    /// The weight of the edges that are met once the view has been moved so.
-    pub fn met(&self, moved: Transform) -> f32 {
-        vectorised!(simd => self.aligner().meet(simd, &(self.grid_from_units * moved), 1.0).0)
-    }
-
-    /// The places that differ most once the view has been moved so.
-    #[simd]
-    fn differences<S: Simd>(&self, simd: S, moved: Transform) -> Vec<Point> {
-        let (units_from_grid, Plane { width, height, .. }) =
-            (self.grid_from_units.inverse(), &self.colours[0]);
-        let (drawing_from_grid, mut colours) =
-            (self.grid_from_units * moved * units_from_grid, Planes::default());
-        self.scene.pyramid.render(&drawing_from_grid, [*width, *height], &mut colours);
-        let mut patch = Patch::new(simd, &self.scene, &drawing_from_grid, colours);
-        // Beyond the drawing lies more of its ground, which sampling repeats.
-        patch.seen = Plane::from_fn(*width, *height, |x, y| {
-            f32::from(x % (width - 1) > 0 && y % (height - 1) > 0)
-        });
-        let pair =
-            Pair::new(simd, &patch, &self.colours, Plane::from_fn(*width, *height, |_, _| 1.0));
-        Residual::new(simd, &pair)
-            .worst_places(TELLS, TELLING)
-            .into_iter()
-            .map(|at| units_from_grid.apply(at))
-            .collect()
-    }
 }
 
 fn find(look: &Appearance) -> Option<Symmetry> {
@@ -134,8 +65,7 @@ fn find(look: &Appearance) -> Option<Symmetry> {
     symmetry.steps =
         if is_round { ROUND_STEPS } else { (2..=MAX_STEPS).rev().find(|&steps| is_step(steps))? };
 
-    let differences =
-        |share: f32| vectorised!(simd => fine.differences(simd, symmetry.rotation(share)));
+    let differences = |share: f32| fine.differences(symmetry.rotation(share), TELLING);
     // A round part is turned by shares that no number of spokes divides.
     let step = if is_round { 0.07 } else { (symmetry.steps as f32).recip() };
     let far = if is_round { 0.382 } else { step * (symmetry.steps / 2) as f32 };
