@@ -76,7 +76,7 @@ impl<'a> Drawing<'a> {
 
     /// Of some colours on the grid, against this drawing as it is sampled for each of their pixels.
     fn residual(&self, drawing_from_grid: Transform, colours: &Planes) -> Residual {
-        let (Plane { width, height, .. }, mut sampled) = (colours[0], Planes::default());
+        let (&Plane { width, height, .. }, mut sampled) = (&colours[0], Planes::default());
         self.scene.pyramid.render(&drawing_from_grid, [width, height], &mut sampled);
         vectorised!(simd => {
             let mut patch = Patch::new(simd, &self.scene, &drawing_from_grid, sampled);
