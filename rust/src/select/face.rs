@@ -29,7 +29,7 @@ pub fn settle_face<S: Simd>(
     let (ours, theirs) = (&best.hypothesis, &other.hypothesis);
     let is_flipped = search.gallery.view(ours.view).variant.mirrored;
     let pair = [(search.look(ours), &ours.pose), (search.look(theirs), &theirs.pose)];
-    let verdict = disambiguate(simd, search.scene, pair);
+    let verdict = disambiguate(simd, search, pair);
     let is_better = match verdict {
         Verdict::First => false,
         Verdict::Second => true,

@@ -9,6 +9,7 @@ use super::pair::{Pair, colour, colours, cutout, gap, gaps, lay, resolution};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Transform, distance};
+use crate::image::Plane;
 use crate::model::Appearance;
 use crate::search::Search;
 
@@ -17,7 +18,9 @@ const FINEST: f32 = 4.0;
 /// Pixels by which two aligned views may still be apart.
 const PLAY: f32 = 0.35;
 /// Units by which a marking on a solid may have moved, when it is seen between two views.
-const DRIFT: usize = 3;
+const DRIFT: usize = 4;
+/// What a move costs, and what it must win by, as a share of the squared difference between the views.
+const MOVE_COST: f32 = 0.2;
 /// A pixel votes for a view whose squared error is under this share of the other's.
 const CLEARLY_NEARER: f32 = 0.4;
 /// Where more pixels than this differ, a sample of them votes.
@@ -89,30 +92,28 @@ pub fn disambiguate<S: Simd>(
     let variance = variance.max(apart.min(MAX_CAMERA_GAP * MAX_CAMERA_GAP));
     let differing = differing(simd, &overlap, variance);
     let stride = differing.len().div_ceil(MAX_VOTERS).max(1);
-    let tally = |vote: &dyn Fn(usize) -> Option<usize>| {
-        let mut votes = [0.0; 2];
-        for view in differing.iter().step_by(stride).filter_map(|&at| vote(at)) {
-            votes[view] += stride as f32 / (scale * scale);
-        }
-        votes
-    };
+    let voters = Vec::from_iter(differing.iter().copied().step_by(stride));
     let leader = |votes: [f32; 2], ratio: f32| {
         (0..2).find(|&view| votes[view] > ratio * votes[1 - view] + MIN_MARKING)
     };
-    // A marking that has drifted is found by looking round. A fine one is found only in its place.
-    let (step, least) = ((scale.round() as usize).max(1), SIGNIFICANT.powi(2) * variance);
-    let drifting = tally(&|at| drifted_vote(simd, &overlap, at, step, least));
-    let in_place = tally(&|at| {
-        let errors = overlap.errors(at);
-        (0..2).find(|&view| errors[view] < CLEARLY_NEARER * errors[1 - view])
-    });
+    let mut in_place = [0.0; 2];
+    for errors in voters.iter().map(|&at| overlap.errors(at)) {
+        for view in (0..2).filter(|&view| errors[view] < CLEARLY_NEARER * errors[1 - view]) {
+            in_place[view] += stride as f32 / (scale * scale);
+        }
+    }
+    let least = SIGNIFICANT.powi(2) * variance;
     let same_tint = distance(tints[0], tints[1]) < SAME_TINT;
     let are_twins = (differing.len() as f32) < TWINS * overlap.shared.len() as f32;
     let alike = same_tint && (are_twins || in_place[0] + in_place[1] < 4.0 * MIN_MARKING);
-    // Where a drifted marking is not, the scene has the other view's colour.
-    let undisputed = |&view: &usize| drifting[1 - view] < drifting[view] + MIN_MARKING;
+    let is_marking = differing.len() as f32 > MIN_MARKING * scale * scale;
+    let moved = if is_marking {
+        moved_marking(simd, &overlap, &voters, (DRIFT as f32 * scale).ceil() as usize)
+    } else {
+        None
+    };
     let by_outline = || leader(outline_votes(&overlap, least, scale), 3.0).filter(|_| alike);
-    match leader(drifting, 2.0).or(leader(in_place, 3.0).filter(undisputed)).or_else(by_outline) {
+    match moved.or(leader(in_place, 3.0)).or_else(by_outline) {
         Some(0) => Verdict::First,
         Some(_) => Verdict::Second,
         None if alike => Verdict::Alike,
@@ -147,32 +148,61 @@ fn outline_votes(overlap: &Overlap, least: f32, scale: f32) -> [f32; 2] {
     votes
 }
 
-/// The view whose colour at this pixel is near in the scene, if the other's is missing, or if the
-/// other has nothing near to explain it. A unit is about `step` pixels.
+/// The view whose marking the scene shows a little beside its place, if any.
+///
+/// The marking is the `differing` pixels, moved as one piece. A move is worth the error that the other
+/// view has there, less that of the marking. A view that fits in its place has nothing left to gain, so
+/// a move wins only if it beats both views as they are.
 #[simd]
-fn drifted_vote<S: Simd>(
+fn moved_marking<S: Simd>(
     simd: S,
     overlap: &Overlap,
-    at: usize,
-    step: usize,
-    least: f32,
+    differing: &[usize],
+    reach: usize,
 ) -> Option<usize> {
-    let (mut found, mut wins) = ([(0.0, at); 2], [false; 2]);
+    let contrast: f32 = differing
+        .iter()
+        .map(|&at| gap(colour(overlap.views[0], at), colour(overlap.views[1], at)))
+        .sum();
+    let unmoved =
+        [0, 1].map(|view| differing.iter().map(|&at| overlap.errors(at)[view]).sum::<f32>());
+    let Plane { width, height, stride, .. } = overlap.is_shared;
+    let mut costs = unmoved;
     for view in 0..2 {
-        found[view] = overlap.nearest(
-            simd,
-            colour(overlap.views[view], at),
-            overlap.scene,
-            at,
-            [DRIFT, step],
-        );
+        for down in -(reach as isize)..=reach as isize {
+            for left in (-(reach as isize)..=reach as isize).step_by(LANES) {
+                // Each lane tries one move to the side.
+                let (mut own, mut other, mut count) =
+                    (splat(simd, 0.0), splat(simd, 0.0), splat(simd, 0.0));
+                for &at in differing {
+                    let (x, y) = ((at % stride) as isize + left, (at / stride) as isize + down);
+                    let Ok(to) = usize::try_from(y * stride as isize + x) else { continue };
+                    if y < height as isize {
+                        let columns = ramp(simd) + x as f32;
+                        let counts = load(simd, &overlap.is_shared.values, to)
+                            * ones(columns.simd_ge(0.0) & columns.simd_lt(width as f32));
+                        let (seen, [luma, red, yellow]) =
+                            (colours(simd, overlap.scene, to), colour(overlap.views[view], at));
+                        own =
+                            gaps(seen, [splat(simd, luma), splat(simd, red), splat(simd, yellow)])
+                                .mul_add(counts, own);
+                        other = gaps(seen, colours(simd, overlap.views[1 - view], to))
+                            .mul_add(counts, other);
+                        count += counts;
+                    }
+                }
+                let is_whole = count.simd_gt(0.8 * differing.len() as f32)
+                    & (ramp(simd) + left as f32).simd_le(reach as f32);
+                let is_shown = is_whole
+                    & own.simd_lt(CLEARLY_NEARER * contrast)
+                    & own.simd_lt(other * CLEARLY_NEARER);
+                let cost = own - other + (unmoved[1 - view] + MOVE_COST * contrast);
+                costs[view] =
+                    costs[view].min(is_shown.select(cost, splat(simd, f32::MAX)).reduce_min());
+            }
+        }
     }
-    for view in 0..2 {
-        let ((error, seen), other) = (found[view], overlap.views[1 - view]);
-        let (unexplained, _) =
-            overlap.nearest(simd, colour(overlap.scene, seen), other, seen, [DRIFT, step]);
-        let against = unexplained.max(found[1 - view].0);
-        wins[view] = against > least && error < CLEARLY_NEARER * against;
-    }
-    (wins[0] != wins[1]).then_some(usize::from(wins[1]))
+    (0..2).find(|&view| {
+        costs[view] < unmoved[view] && costs[view] + MOVE_COST * contrast < costs[1 - view]
+    })
 }

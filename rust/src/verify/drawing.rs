@@ -15,7 +15,7 @@ const DIFFERS: f32 = 20.0;
 
 /// At the size of one of its templates, on a ground that shows its outline.
 pub struct Drawing<'a> {
-    template: &'a Template,
+    pub template: &'a Template,
     /// The ground's luma.
     ground: f32,
     colours: Planes,

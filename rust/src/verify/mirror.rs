@@ -2,7 +2,8 @@
 //!
 //! The mirrored variant is sought in a drawing of the view, as [`super::symmetry`] seeks the view itself.
 
-use super::symmetry::{Drawing, PROMISING, guess_centres};
+use super::drawing::Drawing;
+use super::symmetry::{PROMISING, guess_centres};
 use crate::geometry::Transform;
 use crate::geometry::step::SIMILARITY;
 use crate::model::{Appearance, Symmetry};

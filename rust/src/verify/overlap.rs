@@ -1,6 +1,6 @@
 //! Where two views overlap on one grid, each fitted to the same piece of the scene.
 
-use super::pair::{Colour, Pair, colour, colours, gap, gaps, steepness};
+use super::pair::{Pair, colour, gap, steepness};
 use crate::base::simd::*;
 use crate::image::{Plane, Planes};
 
@@ -59,41 +59,5 @@ impl<'a> Overlap<'a> {
     /// How far each view is from the scene at a pixel.
     pub fn errors(&self, at: usize) -> [f32; 2] {
         self.views.map(|view| gap(colour(view, at), colour(self.scene, at)))
-    }
-
-    /// The least gap between a colour and the `planes` at the shared pixels up to `reach` times
-    /// `step` from `centre`, and where it is.
-    #[inline(always)]
-    pub fn nearest<S: Simd>(
-        &self,
-        simd: S,
-        wanted: Colour,
-        planes: &Planes,
-        centre: usize,
-        [reach, step]: [usize; 2],
-    ) -> (f32, usize) {
-        let Plane { width, height, stride, .. } = self.is_shared;
-        let [(left, right), (top, bottom)] = [(centre % stride, width), (centre / stride, height)]
-            .map(|(at, end)| {
-                (at - (at / step).min(reach) * step, (at + reach * step + 1).min(end))
-            });
-        let (mut least, mut places) = (splat(simd, f32::MAX), splat(simd, centre as f32));
-        for x in (left..right).step_by(LANES) {
-            let steps = (ramp(simd) + (x - left) as f32) / step as f32;
-            let columns = steps.simd_eq(steps.floor()) & ramp(simd).simd_lt((right - x) as f32);
-            for at in (top..bottom).step_by(step).map(|y| y * stride + x) {
-                let error = gaps(
-                    colours(simd, planes, at),
-                    [splat(simd, wanted[0]), splat(simd, wanted[1]), splat(simd, wanted[2])],
-                );
-                let nearer = columns
-                    & load(simd, &self.is_shared.values, at).simd_gt(0.0)
-                    & error.simd_lt(least);
-                (least, places) =
-                    (nearer.select(error, least), nearer.select(ramp(simd) + at as f32, places));
-            }
-        }
-        let lane = lanes_of(least.simd_eq(least.reduce_min())).next().unwrap_or(0);
-        (least[lane], places[lane] as usize)
     }
 }
