@@ -5,7 +5,7 @@ The held-back rows run only when named: `hard-*`, or `*` for all.
 
 import argparse
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,9 +18,10 @@ from PIL import Image, ImageDraw
 from benches import common
 from benches.cases import CASES
 from benches.hard import HARD
-from benches.scoring import score
+from benches.scoring import joined, score
 from benches.sets import SETS, Selection, Set, scored
 from training.data import COIL
+from training.tracing import with_parameters
 
 ROWS = SETS | CASES | HARD
 EVERYDAY = (
@@ -58,6 +59,8 @@ TARGETS: dict[str, dict[str, float]] = {
     "linemod-occluded": {"f": 0.82},
     "coil-8-views": {"f": 0.96},
     "oxford-affine": {"f": 0.95},
+    "known-scale": {"f": 0.97},
+    "equal-parts": {"recall": 1.0},
     "flat-part": {"position": 0.05, "angle": 0.05},
 }
 _SHEET_COLUMNS, _SHEET_MOST, _CAPTION = 10, 40, 38
@@ -131,10 +134,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--mistakes", type=Path, metavar="FOLDER", help="write a sheet of crops for each set")
 
 
-def report(rows: Iterable[tuple[str, Set]], options: argparse.Namespace) -> dict[str, Scores]:
-    """Score each set, and print the table."""
+def model_for(chosen: Set, options: argparse.Namespace) -> co.Model:
+    model = common.learn(chosen.objects(), co.Config.from_json(options.config))
+    return with_parameters(model, common.parameters(options.parameters or "{}"))
+
+
+def report(
+    rows: Iterable[tuple[str, Sequence[Set]]], options: argparse.Namespace
+) -> dict[str, Scores]:
+    """Score the sets of each row together, and print the table."""
     co.set_threads(options.threads)
-    config = co.Config.from_json(options.config)
     learned, model, overall = None, None, {}
     common.heading(
         "Set",
@@ -144,16 +153,17 @@ def report(rows: Iterable[tuple[str, Set]], options: argparse.Namespace) -> dict
         *(["Best F at threshold"] if options.floor is not None else []),
         *(["Worst: missed + false"] if options.worst else []),
     )
-    for name, chosen in rows:
+    for name, parts in rows:
+        scored_parts = []
         try:
-            if chosen.key != learned:
-                learned, model = chosen.key, common.learn(chosen.objects(), config)
-                if options.parameters:
-                    model = common.with_parameters(model, options.parameters)
-            evaluation, cpu_seconds = score(model, chosen, options.floor)
+            for chosen in parts:
+                if chosen.key != learned:
+                    learned, model = chosen.key, model_for(chosen, options)
+                scored_parts.append(score(model, chosen, options.floor))
         except (TypeError, co.InputError) as error:
             common.row(name, f"**not run: {error}**")
             continue
+        evaluation, cpu_seconds = joined(scored_parts)
         scores = overall[name] = evaluation.overall
         targets = TARGETS.get(name, {"f": EXACT_F} if chosen.by_place else {})
         line = [name, *cells(evaluation), f"{1000 * cpu_seconds:.0f}", verdict(scores, targets)]
@@ -185,7 +195,7 @@ def main() -> None:
     options = parser.parse_args()
     usual = [name for name in SETS | CASES if not (options.quick and name in _NOT_QUICK)]
     rows = (
-        (name, thinned(ROWS[name](selection(options)), options.quick, options.scenes))
+        (name, [thinned(ROWS[name](selection(options)), options.quick, options.scenes)])
         for name in common.choose(options.rows or usual, ROWS)
     )
     overall = report(rows, options)

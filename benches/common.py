@@ -2,6 +2,7 @@
 
 import argparse
 import fnmatch
+import json
 import platform
 import re
 import time
@@ -11,7 +12,6 @@ from typing import TypeVar
 
 import coherency_rs as co
 from coherency_rs import _core
-from coherency_rs._search.snapshot import Snapshot
 
 from training.data import Objects
 
@@ -50,10 +50,13 @@ def learn(objects: Objects, config: co.Config | None = None) -> co.Model:
     return model
 
 
-def with_parameters(model: co.Model, file_or_json: str) -> co.Model:
-    """The same objects, searched with other parameters or classifiers than those built in."""
+def parameters(file_or_json: str) -> _core.Parameters:
+    """Changes to the search's parameters, or a file of classifiers as `training` writes it."""
     text = file_or_json if file_or_json.lstrip().startswith("{") else Path(file_or_json).read_text()
-    return co.Model._of(Snapshot(model.snapshot.engine, parameters=_core.Parameters(text)))
+    changes = json.loads(text)
+    return _core.Parameters(
+        json.dumps({"classifiers": changes} if "verified" in changes else changes)
+    )
 
 
 def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:

@@ -1,9 +1,9 @@
 """Harder sets, unlike those that the classifiers were fitted to. They have no targets."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 import coherency_rs as co
 import numpy as np
@@ -32,8 +32,8 @@ LONERS = (44, 46, 47, 51, 82)
 
 
 def _kept(key: object, make: Callable[[], Sequence[Scene]], indices: range) -> Sequence[Scene]:
-    """Scenes that code in this file draws, cached until the file changes."""
-    return sets.kept((key, Path(__file__).read_bytes()), make, indices)
+    """Scenes that code in this file draws, cached until that code changes."""
+    return sets.kept((key, data.code_version(sys.modules[__name__])), make, indices)
 
 
 def _mixed(selection: Selection, recipe: Recipe = MIXED) -> Sequence[Scene]:

@@ -90,3 +90,13 @@ def score(model: co.Model, chosen: Set, floor: float | None = None) -> tuple[Eva
             detect, chosen.scenes, rule=chosen.rule, overlap=chosen.overlap, min_score=threshold
         )
     return evaluation, cpu_seconds / len(chosen.scenes)
+
+
+def joined(parts: Sequence[tuple[Evaluation, float]]) -> tuple[Evaluation, float]:
+    """Several results of `score` as one."""
+    if len(parts) == 1:
+        return parts[0]
+    scenes = [scene for evaluation, _ in parts for scene in evaluation.scenes]
+    results = tuple(result for evaluation, _ in parts for result in evaluation.results)
+    seconds = sum(mean * len(evaluation.scenes) for evaluation, mean in parts) / len(scenes)
+    return replace(parts[0][0], scenes=scenes, results=results), seconds

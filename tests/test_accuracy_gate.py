@@ -13,7 +13,7 @@ import pytest
 from coherency_rs.suite import Camera, Recipe, evaluate, synthesize
 from coherency_rs.suite.backgrounds import clutter
 
-from training.objects import SIDE, Solid, graphic, silhouette
+from training.objects import SIDE, Solid, graphic, silhouette, view_of
 
 SEED = 2718
 #: Of each kind, so many objects are learned, and as many more are strangers.
@@ -23,10 +23,6 @@ USUAL = Recipe(
 )
 
 
-def view(cutout):
-    return co.View(cutout.pixels, cutout.mask, cutout.azimuth)
-
-
 def draw_objects(rng, prefix):
     """For each kind and name, the views to learn and the views to show."""
     kinds = {"textured": {}, "printed": {}, "plain": {}, "solid": {}}
@@ -34,14 +30,14 @@ def draw_objects(rng, prefix):
         colour = np.full((SIDE, SIDE, 3), rng.integers(20, 236, 3), np.uint8)
         flat = {
             "textured": co.View(clutter((SIDE, int(rng.integers(64, SIDE))), rng)),
-            "printed": view(graphic(rng)),
+            "printed": view_of(graphic(rng)),
             "plain": co.View(colour, silhouette(rng)),
         }
         for kind, one in flat.items():
             kinds[kind][f"{prefix}{kind}-{number}"] = [one], [one]
         solid = Solid.draw(rng)
         kinds["solid"][f"{prefix}solid-{number}"] = tuple(
-            [view(solid.view(azimuth)) for azimuth in range(first, 360, 40)] for first in (0, 20)
+            [view_of(solid.view(azimuth)) for azimuth in range(first, 360, 40)] for first in (0, 20)
         )
     return kinds
 

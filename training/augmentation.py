@@ -103,7 +103,7 @@ def blemished(view: Cutout, rng: Generator) -> Cutout:
     else:
         radii = side * rng.uniform(0.05, 0.13, 2)
         ImageDraw.Draw(mark).ellipse([*(centre - radii), *(centre + radii)], 255)
-        mark = mark.filter(ImageFilter.GaussianBlur(radii.min() * rng.uniform(0.1, 0.5)))
+        mark = mark.filter(ImageFilter.GaussianBlur(float(radii.min()) * rng.uniform(0.1, 0.5)))
     opacity = np.asarray(mark, np.float32)[..., None] / 255 * rng.uniform(0.4, 1)
     colour = (view.pixels[rows[at], columns[at]].mean() + 128) % 256 + rng.normal(0, 20, 3)
     return replace(view, pixels=to_bytes(view.pixels + opacity * (colour - view.pixels)))
@@ -120,7 +120,7 @@ def camera(harshness: float, rng: Generator) -> Camera:
 
 def mild_camera(rng: Generator) -> Camera:
     """What a good picture suffers: some of a little blur, noise and JPEG."""
-    blurred, noisy, compressed = rng.random(3) < (0.4, 0.6, 0.35)
+    blurred, noisy, compressed = (rng.random(3) < (0.4, 0.6, 0.35)).tolist()
     return Camera(
         blur=rng.uniform(0.3, 0.8) * blurred,
         noise=rng.uniform(0.003, 0.015) * noisy,

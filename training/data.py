@@ -1,12 +1,15 @@
 """Readers of the outside data, and a cache on disk for what is slow to make from it."""
 
+import ast
 import hashlib
+import inspect
 import json
 import os
 import pickle
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import TypeAlias, TypeVar
 
 import coherency_rs as co
@@ -59,11 +62,16 @@ def cached(key: object, make: Callable[[], T]) -> T:
         value = pickle.loads(path.read_bytes())
         return value
     value = make()
-    CACHE.mkdir(parents=True, exist_ok=True)
+    keep(path, value)
+    return value
+
+
+def keep(path: Path, value: object) -> None:
+    """Pickle a value, so that another run never sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(f".{os.getpid()}")
     partial.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
     partial.replace(path)
-    return value
 
 
 @cache
@@ -93,6 +101,14 @@ def generator_version() -> str:
             digest.update(np.asarray(scene.image).tobytes())
             digest.update(repr([(i.bbox, i.visible) for i in scene.instances]).encode())
     return digest.hexdigest()
+
+
+def code_version(*modules: ModuleType) -> str:
+    """A digest of modules' statements. Their imports, comments and layout do not count."""
+    trees = (ast.parse(inspect.getsource(module)) for module in modules)
+    imports = ast.Import, ast.ImportFrom
+    nodes = (node for tree in trees for node in tree.body if not isinstance(node, imports))
+    return hashlib.sha256("".join(map(ast.dump, nodes)).encode()).hexdigest()
 
 
 def coil_name(number: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import coherency_rs as co
 import numpy as np
 from coherency_rs._base.geometry import Floats
 from coherency_rs.suite.backgrounds import clutter
@@ -29,6 +30,12 @@ VARIANTS = (
 
 def whole(pixels: Bytes) -> Cutout:
     return Cutout(pixels, np.ones(pixels.shape[:2], np.bool_))
+
+
+def view_of(cutout: Cutout) -> co.View:
+    """As a user would give it: without a mask where the object fills the picture."""
+    mask = None if cutout.mask.all() else cutout.mask
+    return co.View(cutout.pixels, mask, cutout.azimuth, cutout.elevation)
 
 
 def variant(view: Cutout, number: int) -> Cutout:

@@ -6,8 +6,7 @@ windows once that variation is partly whitened, so that distances count what tel
 (Brown, Hua and Winder, "Discriminative learning of local image descriptors", 2011).
 """
 
-import argparse
-import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +19,15 @@ from scipy.linalg import eigh
 from scipy.spatial import KDTree
 
 from training import data
+from training.split import FITTING
 
 SAMPLES, LUMA_AXES, CHROMA_AXES = 37, 23, 3
 #: Windows this many pixels apart count as the same.
 SAME_SPOT = 1.2
+#: How much of the accidental variation of luma is whitened: 0 is plain PCA, and 1 is all of it.
+WHITENING = 0.6
+#: The relative difference that another machine's rounding and choice of windows may cause.
+_SAME_METRIC = 0.02
 
 
 def pairs(path: Path, rng: np.random.Generator) -> Floats:
@@ -32,16 +36,16 @@ def pairs(path: Path, rng: np.random.Generator) -> Floats:
     view = Cutout(photo, np.ones(photo.shape[:2], np.bool_))
     zoom, shots = rng.uniform(0.35, 0.7), []
     for cell, noise in (2, 0.003), (6, rng.uniform(0.003, 0.02)):
-        strain = np.eye(3)
-        strain[:2, :2] += rng.normal(0, 0.04, (2, 2))
-        pose = translation(100, 100) @ planar.turn(rng.uniform(0, 360), zoom) @ strain
+        stretch = np.eye(3)
+        stretch[:2, :2] += rng.normal(0, 0.04, (2, 2))
+        pose = translation(100, 100) @ planar.turn(rng.uniform(0, 360), zoom) @ stretch
         pose = pose @ translation(*np.negative(planar.centre(view.size)))
         camera = Camera(blur=rng.uniform(0, 0.6), noise=noise)
         shot = render(
             "", np.zeros((200, 200, 3), np.uint8), [Placement("", view, pose)], camera, rng
         )
-        rows = _core.patches(shot.image, cell).astype(np.float64)
-        places = project(np.linalg.inv(pose), rows[:, :2])
+        rows = _core.patches(np.asarray(shot.image), cell).astype(np.float64)
+        places = project(np.linalg.inv(pose).astype(np.float64), rows[:, :2])
         inside = ((places * zoom > 8) & ((view.size - places) * zoom > 8)).all(1)
         shots.append((places[inside] * zoom, rows[inside, 2:].reshape(-1, 3, SAMPLES)))
     (learned_at, learned), (seen_at, seen) = shots
@@ -58,21 +62,24 @@ def basis(samples: Floats, axes: int, whitening: float) -> Floats:
     return np.asarray(columns * np.sqrt(np.trace(spread) / np.trace(columns.T @ spread @ columns)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=data.ROOT / "rust/data/basis.json")
-    parser.add_argument("--whitening", type=float, default=0.6, help="0 is plain PCA, 1 is whole")
-    options = parser.parse_args()
+def fit() -> dict[str, object]:
+    """As the core reads it. It has a seed of its own, since changing it needs a new build."""
     rng = np.random.default_rng(0)
-    samples = np.concatenate([pairs(path, rng) for path in data.photos()[:100]])
+    samples = np.concatenate([pairs(path, rng) for path in data.photos(FITTING)])
     chroma = np.concatenate((samples[:, :, 1], samples[:, :, 2]))
-    fitted = {
-        "luma": basis(samples[:, :, 0], LUMA_AXES, options.whitening).round(4).tolist(),
+    return {
+        "luma": basis(samples[:, :, 0], LUMA_AXES, WHITENING).round(4).tolist(),
         "chroma": basis(chroma, CHROMA_AXES, 0).round(4).tolist(),
     }
-    options.output.write_text(json.dumps(fitted, separators=(",", ":")) + "\n")
-    print(f"{len(samples)} pairs of windows -> {options.output}")
 
 
-if __name__ == "__main__":
-    main()
+def same(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
+    """Whether two bases B give the same distances, that is, nearly the same B B^T."""
+    for name, stored in first.items():
+        ours, theirs = np.array(stored), np.array(second[name])
+        if ours.shape != theirs.shape:
+            return False
+        metric = ours @ ours.T
+        if np.linalg.norm(metric - theirs @ theirs.T) > _SAME_METRIC * np.linalg.norm(metric):
+            return False
+    return True

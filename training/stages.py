@@ -1,0 +1,56 @@
+"""The five classifiers: what each reads, how large it is, and which features are monotone."""
+
+import re
+from dataclasses import dataclass
+
+#: More of these is never worse. Holding the classifiers to that keeps them sane on unfamiliar
+#: pictures. A feature is named without its level ("coarse_") and its half ("best_").
+RISING = frozenset(
+    {
+        *("structure", "fine_structure", "similarity", "correlation", "crosswise"),
+        *("shade", "shade_near", "shade_pattern", "hue", "hue_near", "rough_hue", "hue_pattern"),
+        *("inner", "inner_near", "outline", "outline_near", "edges_near", "outline_contrast"),
+        *("first", "third", "sixth", "last", "evidence", "crosswise_evidence"),
+        *("log_votes", "vote_odds", "in_frame"),
+    }
+)
+#: More of these is never better.
+FALLING: frozenset[str] = frozenset()
+_QUALIFIERS = re.compile(r"^(coarse_|base_|fine_)?(best_|rest_)?")
+
+#: The first so many columns of a trace say where a hypothesis is. Its features follow.
+PLACE_COLUMNS = 11
+#: The column of log odds that the core adds to a classifier's. It is an offset, and no feature.
+PRIOR = "prior"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One classifier, and its place in the cascade."""
+
+    #: The table of a trace that it reads.
+    table: str
+    #: It is the mean of so many fits, each of 16 hidden units.
+    members: int
+    #: It is fitted to every so-manyth scene. Early stages have far more hypotheses in each.
+    every: int
+    #: It reads only the features before this one.
+    until: str | None = None
+    #: Whether its output is the score, and does not just rank hypotheses for the next stage.
+    final: bool = False
+
+
+#: In the order of the cascade. Stages that read the same table are fitted in the same turn.
+STAGES = {
+    "glanced": Stage("matches", members=1, every=10, until="inner"),
+    "probed": Stage("matches", members=1, every=10),
+    "aligned": Stage("aligned", members=2, every=6),
+    "compared": Stage("compared", members=4, every=3),
+    "verified": Stage("verified", members=6, every=1, final=True),
+}
+
+
+def direction(feature: str) -> int:
+    """1 if the log odds may only rise with a feature, -1 if they may only fall, and else 0."""
+    names = {feature, _QUALIFIERS.sub("", feature)}
+    return bool(names & RISING) - bool(names & FALLING)
