@@ -33,7 +33,7 @@ class Detection:
     view: int = 0
     #: From 0 to 1, comparable between objects and scenes.
     score: float
-    #: Where the centre of the view's mask box lies.
+    #: Where the centre of the view's box lies: its mask's, or the box or crop as given.
     x: float
     y: float
     #: Degrees counter-clockwise on the screen, from -180 to 180.
@@ -45,9 +45,9 @@ class Detection:
     elevation: float | None = None
     #: (3, 3), from pixels of the view as it was given to pixels of the scene.
     transform: Floats
-    #: (4, 2): the top left, top right, bottom right and bottom left of the view's mask box.
+    #: (4, 2): the top left, top right, bottom right and bottom left of that box.
     corners: Floats
-    #: (n, 2): the mask's outer contour.
+    #: (n, 2): the outer contour of the mask, given or estimated.
     outline: Floats
     #: (x0, y0, x1, y1) around the whole object, hidden parts too.
     bbox: Box

@@ -39,10 +39,11 @@ class View:
     """One picture of an object. Files are read when the view is learned.
 
     Where several of alpha, `mask`, `box` and `polygon` mark the object, it is what they share.
+    With none of them, or only a box, learning works out what in the picture or box is the object.
     """
 
     image: Picture
-    #: Light or opaque on the object. Without one, alpha is the mask, or else the whole picture.
+    #: Light or opaque on the object. Without one, alpha is the mask. All true keeps every pixel.
     mask: Picture | None = None
     #: Degrees around the object. Kept from 0 to 360.
     azimuth: float | None = None
@@ -78,7 +79,7 @@ class View:
 
     @memory_errors()
     def read(self, label: str = "view") -> tuple[Pixels, Mask | None]:
-        """The pixels, and the object's mask unless it fills the picture.
+        """The pixels, and the mask that the marks leave, unless it fills the picture.
 
         Errors name the picture's path, or else `label`.
         """

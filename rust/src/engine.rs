@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result, damaged};
 use crate::base::threads::Control;
 use crate::detect::{Learned, Parameters, detect};
 use crate::image::Pixels;
-use crate::model::{Appearance, Changed, Gallery, Given};
+use crate::model::{Appearance, Changed, Gallery, Given, foreground};
 use crate::search::{Outcome, Query};
 use crate::store::{Reader, Writer};
 use crate::thesis;
@@ -60,6 +60,11 @@ impl Engine {
                 "negatives need the default preset: in the thesis preset, objects do not compete for a place".into(),
             ));
         }
+        let foregrounds = match self.preset {
+            Preset::Default { .. } => foreground::estimate(given, &self.gallery, control)?,
+            Preset::Thesis(_) => Vec::new(),
+        };
+        let given = foreground::rows(given, &foregrounds);
         let changed: Vec<_> = given.par_iter().map(Changed::all).collect();
         let rows = given.iter().zip(&changed).flat_map(|(view, changed)| {
             [*view].into_iter().chain(changed.iter().map(|copy| copy.as_given(view)))

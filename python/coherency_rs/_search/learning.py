@@ -26,6 +26,8 @@ _NamedView: TypeAlias = tuple[str | None, str, View]
 
 #: A call of the core gets enough views to keep its threads busy, and no more pixels than this.
 _BATCH_VIEWS, _BATCH_BYTES = 360, 192 * 2**20
+#: The core judges the foregrounds of an object's views together when it has this many.
+_JUDGED_TOGETHER = 3
 #: Boxes in one photograph come one after another; it is decoded once for them.
 _SHARED_PHOTOS = 2
 
@@ -127,15 +129,23 @@ def _reader() -> Callable[[_NamedView], "_View"]:
     return read
 
 
+def _lacks_company(batch: list["_View"], view: "_View") -> bool:
+    """Whether the batch ends in too few unmarked views of this view's object to judge them by."""
+    _, _, is_unmarked = view["marking"]
+    names = [each["name"] for each in batch[-_JUDGED_TOGETHER:]]
+    return is_unmarked and 0 < names.count(view["name"]) < _JUDGED_TOGETHER
+
+
 def _batches(views: Iterable["_View"]) -> Generator[list["_View"], None, None]:
     batch: list[_View] = []
     size = 0
     for view in views:
+        is_full = size >= _BATCH_BYTES or len(batch) >= _BATCH_VIEWS
+        if is_full and not _lacks_company(batch, view):
+            yield batch
+            batch, size = [], 0
         batch.append(view)
         # The core makes a copy of the picture for each variant.
         size += view["pixels"].nbytes * 2 ** (view["either_face"] + view["either_polarity"])
-        if size >= _BATCH_BYTES or len(batch) == _BATCH_VIEWS:
-            yield batch
-            batch, size = [], 0
     if batch:
         yield batch

@@ -100,7 +100,11 @@ impl PyEngine {
                 frame: view.marking.1,
                 is_unmarked: view.marking.2,
                 viewpoint: view.viewpoint.map(|angle| angle.unwrap_or(f32::NAN)),
-                either: Variant { mirrored: view.either_face, inverted: view.either_polarity },
+                either: Variant {
+                    mirrored: view.either_face,
+                    inverted: view.either_polarity,
+                    whole: false,
+                },
                 variant: Variant::default(),
             })
         });
@@ -127,9 +131,13 @@ impl PyEngine {
         let boxes = shapes().flat_map(|shape| shape.frame).map(|edge| f64::from(edge) - 0.5);
         let sides = shapes().map(|shape| f64::from(UNITS_ACROSS * shape.unit));
         let viewpoints = views().flat_map(|view| view.viewpoint).map(f64::from);
-        let windows: Vec<_> = rows().map(|row| self.0.windows(row)).collect();
-        let scales = views().zip(&windows).flat_map(|(view, &(_, [least, greatest]))| {
-            [least, greatest, view.look.finest().grid.scale / view.look.shape.unit]
+        let scales = rows().flat_map(|row| {
+            let ranges = gallery.variants(row).map(|row| self.0.windows(row).1);
+            let [least, greatest] = ranges.fold([f32::MAX, 0.0], |all, [least, greatest]| {
+                [all[0].min(least), all[1].max(greatest)]
+            });
+            let look = &gallery.view(row).look;
+            [least, greatest, look.finest().grid.scale / look.shape.unit]
         });
         let either = |has: fn(Variant) -> bool| {
             rows().map(move |row| gallery.variants(row).any(|row| has(gallery.view(row).variant)))
@@ -140,7 +148,7 @@ impl PyEngine {
         columns.set_item("side", table(py, &[], sides)?)?;
         columns.set_item("viewpoint", table(py, &[2], viewpoints)?)?;
         columns.set_item("scales", table(py, &[3], scales.map(f64::from))?)?;
-        columns.set_item("windows", table(py, &[], windows.iter().map(|&(count, _)| count))?)?;
+        columns.set_item("windows", table(py, &[], rows().map(|row| self.0.windows(row).0))?)?;
         columns.set_item("either_face", table(py, &[], either(|variant| variant.mirrored))?)?;
         columns.set_item("either_polarity", table(py, &[], either(|variant| variant.inverted))?)?;
         Ok(columns)

@@ -49,6 +49,7 @@ impl Appearance {
                 view.label
             )));
         }
+        let (outlined, view) = (view.mask, &view.learned());
         let mut shape = Shape::measure(view)?;
         let scales = shape.scales();
         let cutout =
@@ -65,7 +66,11 @@ impl Appearance {
         if !shape.masked && base.edges.iter().map(EdgeBlock::inner_count).sum::<usize>() < 4 {
             if view.mask.is_none() && shape.bounds != [0, 0, shape.size[0], shape.size[1]] {
                 // A box with nothing in it can only have been drawn along a plain thing's outline.
-                return Self::new(&Given { mask: view.flags().as_deref(), ..*view }, control);
+                let flags = view.flags();
+                return Self::new(
+                    &Given { mask: flags.as_deref(), is_unmarked: false, ..*view },
+                    control,
+                );
             }
             return Err(Error::Input(format!(
                 "{}: the view is blank and has no outline; give a mask, or a picture that shows the object's edges",
@@ -83,7 +88,7 @@ impl Appearance {
         shape.lightness =
             view.pixels.lightness(shape.samples.places(shape.view_from_units()).filter(in_mask));
         let bounds = shape.bounds.map(|edge| edge as usize);
-        let traced = view.mask.filter(|_| shape.masked).and_then(|mask| {
+        let traced = outlined.filter(|_| shape.masked || view.is_unmarked).and_then(|mask| {
             outline::trace(mask, view.pixels.width, bounds, OUTLINE_TOLERANCE * shape.unit)
         });
         let Contours { outer, holes } = traced.unwrap_or_else(|| {

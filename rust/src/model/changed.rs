@@ -57,7 +57,7 @@ impl Changed {
             frame: source.frame.map(moved),
             pixels: Pixels { values, ..source.pixels },
             mask: self.mask.as_deref(),
-            variant: self.variant,
+            variant: Variant { whole: source.variant.whole, ..self.variant },
             ..*source
         }
     }

@@ -18,7 +18,8 @@ pub struct Given<'a> {
     /// The first column and row of a box around the object, and those just past its last. It is
     /// learned as a crop of those pixels would be, so its edge is no outline.
     pub frame: Option<[usize; 4]>,
-    /// Whether nobody has said which pixels of the box or the picture are the object.
+    /// Whether nobody has said which pixels of the box or the picture are the object. All of them
+    /// are then learned, and a mask gives only the outline that is reported.
     pub is_unmarked: bool,
     pub viewpoint: [f32; 2],
     /// The changes under which the view is to be found too.
@@ -28,6 +29,11 @@ pub struct Given<'a> {
 }
 
 impl<'a> Given<'a> {
+    /// Without a mask that is only an outline.
+    pub fn learned(&self) -> Self {
+        Self { mask: self.mask.filter(|_| !self.is_unmarked), ..*self }
+    }
+
     /// The box, or else the whole picture.
     pub fn region(&self) -> [usize; 4] {
         self.frame.unwrap_or([0, 0, self.pixels.width, self.pixels.height])

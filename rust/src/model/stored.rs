@@ -22,6 +22,7 @@ impl Gallery {
         self.write_field(writer, "views.viewpoint", |view| view.viewpoint);
         self.write_field(writer, "views.mirrored", |view| u8::from(view.variant.mirrored));
         self.write_field(writer, "views.inverted", |view| u8::from(view.variant.inverted));
+        self.write_field(writer, "views.whole", |view| u8::from(view.variant.whole));
         self.write_field(writer, "views.size", |view| view.look.shape.size);
         self.write_field(writer, "views.bounds", |view| view.look.shape.bounds);
         self.write_field(writer, "views.frame", |view| view.look.shape.frame);
@@ -112,6 +113,7 @@ fn read_records(reader: &Reader) -> Result<Vec<Record>> {
     read_field(reader, "views.viewpoint", all, |view, value| view.viewpoint = value)?;
     read_flag(reader, "views.mirrored", all, |view, flag| view.variant.mirrored = flag)?;
     read_flag(reader, "views.inverted", all, |view, flag| view.variant.inverted = flag)?;
+    read_flag(reader, "views.whole", all, |view, flag| view.variant.whole = flag)?;
     read_field(reader, "views.size", all, |view, value| view.shape.size = value)?;
     read_field(reader, "views.bounds", all, |view, value| view.shape.bounds = value)?;
     read_field(reader, "views.frame", all, |view, value| view.shape.frame = value)?;

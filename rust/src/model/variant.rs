@@ -1,4 +1,4 @@
-//! The hidden copies of a view that let it be found mirrored, or light for dark.
+//! The hidden copies of a view that let it be found mirrored, light for dark, or with its ground.
 //!
 //! A variant is a row of the gallery like any other, learned from a changed copy of the picture. It
 //! follows its source row at once. The search needs to know little of it: [`super::Numbering`]
@@ -15,6 +15,8 @@ pub struct Variant {
     pub mirrored: bool,
     /// Each channel is taken from white, as in a photographic negative.
     pub inverted: bool,
+    /// All of the box is learned, where the source has only the estimated foreground.
+    pub whole: bool,
 }
 
 impl Variant {
@@ -22,11 +24,11 @@ impl Variant {
         self == Self::default()
     }
 
-    /// Every combination of one or more of these changes.
+    /// Every combination of one or more of these changes to the picture.
     pub(super) fn combinations(self) -> impl Iterator<Item = Self> {
         let choices = |allowed: bool| [false].into_iter().chain(allowed.then_some(true));
         let all = choices(self.inverted).flat_map(move |inverted| {
-            choices(self.mirrored).map(move |mirrored| Self { mirrored, inverted })
+            choices(self.mirrored).map(move |mirrored| Self { mirrored, inverted, whole: false })
         });
         all.filter(|variant| !variant.is_source())
     }
