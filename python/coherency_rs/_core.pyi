@@ -53,6 +53,7 @@ class _Found(TypedDict):
     visible: NDArray[np.float64]
     similarity: NDArray[np.float64]
     symmetry: NDArray[np.uint32]
+    residual: NDArray[np.float64]
     transform: NDArray[np.float64]  # (n, 3, 3), from the view as given to the scene
     viewpoint: NDArray[np.float64]  # (n, 2): interpolated azimuth and elevation, or NaN
     look_alikes: list[list[int]]  # rows of other objects' views that fit as well

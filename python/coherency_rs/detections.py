@@ -21,7 +21,16 @@ _Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
 #: How many detections a `repr` lists.
 _SHOWN = 20
 #: The fields that other tools have no place for, and that exports put among their free data.
-_ATTRIBUTES = ("angle", "scale", "flipped", "azimuth", "visible", "similarity", "symmetry")
+_ATTRIBUTES = (
+    "angle",
+    "scale",
+    "flipped",
+    "azimuth",
+    "visible",
+    "similarity",
+    "symmetry",
+    "residual",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False, slots=True)
@@ -57,6 +66,8 @@ class Detection:
     look_alikes: tuple[str, ...] = ()
     #: From 0 to 1: how nearly the instance is a copy of its view. A true copy has 0.9 or more.
     similarity: float = 1.0
+    #: The RMS distance of the matched edges from the fitted ones, in scene pixels.
+    residual: float = 0.0
     #: The number of rotations that leave the view as it is: 6 for a hexagon, and 0 for a disc.
     symmetry: int = 1
     #: Whether it lies on its other face. `transform` then mirrors, and `angle` is the turn of the
@@ -174,6 +185,7 @@ class Detections(Sequence[Detection]):
     elevation = _Column(np.float64)
     visible = _Column(np.float64)
     similarity = _Column(np.float64)
+    residual = _Column(np.float64)
     symmetry = _Column(np.int64)
     bbox = _Column(np.float64, 4)
     corners = _Column(np.float64, 4, 2)

@@ -171,6 +171,7 @@ def _records(
                 bbox=bounds[index],
                 visible=visible,
                 similarity=float(found["similarity"][index]),
+                residual=float(found["residual"][index]),
                 symmetry=int(found["symmetry"][index]),
                 look_alikes=tuple(
                     dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))

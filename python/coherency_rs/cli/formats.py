@@ -32,7 +32,7 @@ _CSV_FIELDS = (
     "visible",
 )
 #: These come last, so that programs which count columns keep working.
-_LATER_CSV_FIELDS = ("flipped", "similarity", "symmetry")
+_LATER_CSV_FIELDS = ("flipped", "similarity", "symmetry", "residual")
 _PICTURE_HEADINGS = ("image", "frame", "time")
 _CSV_HEADINGS = (
     *_PICTURE_HEADINGS,

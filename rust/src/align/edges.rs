@@ -19,6 +19,9 @@ const PROFILE: usize = 6;
 
 /// How much a wrong direction counts against an edge, beside a wrong change of colour.
 const DIRECTION_WEIGHT: f32 = 3.0;
+/// An edge that is less alike is some other edge. One at the end of a profile never counts as more.
+const MATCHED: f32 = 0.7;
+
 /// Aligns a template with `N` parameters, taking one step for each tolerance.
 #[inline(always)]
 pub fn align<S: Simd, const N: usize>(
@@ -143,6 +146,20 @@ impl<'a> Aligner<'a> {
             );
         }
         (met.reduce_sum(), found.reduce_sum())
+    }
+
+    /// The RMS distance of the scene's edges from those of the template that they match, in pixels of
+    /// the scene. NaN if there are none.
+    #[simd]
+    pub fn residual<S: Simd>(&self, simd: S, pose: &Transform) -> f32 {
+        let [mut squares, mut weights] = [splat(simd, 0.0); 2];
+        for block in 0..self.blocks() {
+            let found = self.find(simd, pose, block);
+            let square = found.offset * found.offset;
+            let weight = found.weight() * ones(found.likeness.simd_gt(MATCHED));
+            (squares, weights) = (weight.mul_add(square, squares), weights + weight);
+        }
+        (squares.reduce_sum() / weights.reduce_sum()).sqrt() * pose.scale() / self.scale()
     }
 
     /// Template pixels per unit.

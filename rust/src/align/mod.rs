@@ -1,6 +1,7 @@
 //! Moving a pose until the view lies on the scene.
 
 pub mod edges;
+pub mod pixels;
 pub mod simplest;
 
 use crate::geometry::{Transform, length};

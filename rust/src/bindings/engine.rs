@@ -331,6 +331,7 @@ impl PyEngine {
         columns
             .set_item("similarity", table(py, &[], found().map(|d| f64::from(d.similarity)))?)?;
         columns.set_item("symmetry", table(py, &[], found().map(|d| d.symmetry))?)?;
+        columns.set_item("residual", table(py, &[], found().map(|d| f64::from(d.residual)))?)?;
         columns.set_item("transform", table(py, &[3, 3], transforms)?)?;
         columns.set_item(
             "viewpoint",

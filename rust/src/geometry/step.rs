@@ -83,3 +83,14 @@ pub fn step<const N: usize>(
     let moved = (*pose * Transform(change)).0;
     freedom.impose(Transform(moved / moved.m33))
 }
+
+/// The step that takes one pose to another.
+pub fn between(from: &Transform, to: &Transform) -> SVector<f32, HOMOGRAPHY> {
+    // Far from the picture's corner, single precision would lose the difference.
+    let inverse = from.0.cast::<f64>().try_inverse().unwrap_or(Matrix3::repeat(f64::NAN));
+    let change = inverse * to.0.cast::<f64>();
+    let m = (change / change.m33 - Matrix3::identity()).cast::<f32>();
+    let [grow, turn, stretch, shear] = [m.m11 + m.m22, m.m21 - m.m12, m.m11 - m.m22, m.m12 + m.m21]
+        .map(|twice| twice * LEVER / 2.0);
+    [m.m13, m.m23, grow, turn, stretch, shear, m.m31 * LEVER * LEVER, m.m32 * LEVER * LEVER].into()
+}

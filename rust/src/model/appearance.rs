@@ -6,6 +6,7 @@ use super::outline::Contours;
 use super::shape::signature;
 use super::silhouette::{Silhouette, is_plain_template};
 use super::symmetry::Symmetry;
+use super::tiles::Tiles;
 use super::{ColourSamples, Cutout, Detail, EdgeBlock, Given, Shape, Template, outline};
 use crate::base::error::{Error, Result};
 use crate::base::lazy::Memo;
@@ -19,6 +20,8 @@ const GREY: f32 = 1.5;
 const DEEPEST: usize = 3;
 /// Units by which the outline may leave the mask's edge.
 const OUTLINE_TOLERANCE: f32 = 0.125;
+/// Tiles are made for scenes up to this many half octaves coarser than the detail.
+const TILE_LEVELS: usize = 14;
 
 pub struct Appearance {
     pub shape: Shape,
@@ -39,6 +42,9 @@ pub struct Appearance {
     /// What was kept of the view at its own resolution, and what stands in for that otherwise.
     pub(super) kept_detail: Option<Detail>,
     template_detail: Memo<Detail>,
+    /// What the final pose needs of the detail, made when it first asks.
+    matted: Memo<Vec<Template>>,
+    tiles: [Memo<Tiles>; TILE_LEVELS],
 }
 
 impl Appearance {
@@ -119,6 +125,8 @@ impl Appearance {
             mirror: Memo::new(),
             kept_detail: None,
             template_detail: Memo::new(),
+            matted: Memo::new(),
+            tiles: Default::default(),
         }
     }
 
@@ -140,6 +148,41 @@ impl Appearance {
             Box::new(Detail::from_rendition(cutout.render(Matrix2::identity() * scale, 1)))
         };
         self.kept_detail.as_ref().unwrap_or_else(|| self.template_detail.get_or_init(stand_in))
+    }
+
+    /// The detail, for aligning with a scene that has `resolution` pixels per unit.
+    pub fn tiles(&self, resolution: f32) -> &Tiles {
+        let half_octaves = 2.0 * (self.detail().scale() / resolution).log2();
+        let level = ((half_octaves + 0.4) as usize).min(TILE_LEVELS - 1);
+        let make =
+            || Tiles::new(self.detail().draw((level as f32 / 2.0).exp2()), self.shape.masked);
+        self.tiles[level].get_or_init(|| Box::new(make()))
+    }
+
+    /// As [`Self::resolved`], or else the base, with the outline where the detail has it.
+    ///
+    /// The templates have it where the mask does, which may be a pixel inside. What is left of a soft
+    /// edge within the mask also passes for an inner edge there, and reaches for the scene's outline.
+    /// Both make a pose too large.
+    pub fn true_to_outline(&self, resolution: f32) -> &[Template] {
+        let matted = || {
+            let coarsest = self.templates[0].grid.scale;
+            let cutout = Cutout::from_detail(self.detail(), &self.shape, coarsest);
+            let again = |template: &Template| {
+                let scale = template.grid.scale;
+                Template::new(&cutout.render(Matrix2::identity() * scale, DEEPEST), scale, true)
+            };
+            Box::new(self.templates.iter().map(again).collect())
+        };
+        let templates = if self.shape.masked && self.has_detail() {
+            self.matted.get_or_init(matted)
+        } else {
+            &self.templates
+        };
+        match self.resolved(resolution).count() {
+            0 => std::slice::from_ref(&templates[1.min(templates.len() - 1)]),
+            count => &templates[2..][..count],
+        }
     }
 
     /// Whether [`Self::detail`] holds more than the templates do.

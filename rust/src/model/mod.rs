@@ -25,6 +25,7 @@ pub mod silhouette;
 mod stored;
 mod symmetry;
 mod template;
+pub mod tiles;
 mod variant;
 mod version1;
 

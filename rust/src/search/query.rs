@@ -80,6 +80,8 @@ pub struct Detection {
     pub symmetry: u32,
     /// From the view's units to the scene.
     pub pose: Transform,
+    /// The RMS distance of the matched edges from the fitted ones, in scene pixels; NaN if unknown.
+    pub residual: f32,
     pub viewpoint: [f32; 2],
     /// Rows of other objects that fit as well.
     pub look_alikes: Vec<u32>,

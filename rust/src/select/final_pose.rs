@@ -1,11 +1,12 @@
 //! The pose to report, at all the detail that both the view and the scene have.
 
 use crate::align::edges::{Aligner, align};
-use crate::align::is_plausible;
 use crate::align::simplest::simplest;
+use crate::align::{is_plausible, pixels};
 use crate::base::simd::*;
 use crate::geometry::Transform;
 use crate::geometry::step::{AFFINE, HOMOGRAPHY};
+use crate::model::Kind;
 use crate::refine::{Toward, Verified};
 use crate::search::{Hypothesis, Search};
 
@@ -16,33 +17,42 @@ const MAX_SHIFT: f32 = 18.0;
 /// Template pixels by which the edges of a neighbouring view may lie apart.
 const ROUGH: f32 = 2.0;
 
-/// The pose keeps to the query's ranges, and to its kind of fit.
+/// The pose, which keeps to the query's ranges and to its kind of fit, and its edges' residual.
 #[simd]
-pub fn final_pose<S: Simd>(simd: S, search: &Search, verified: &Verified) -> Transform {
+pub fn final_pose<S: Simd>(simd: S, search: &Search, verified: &Verified) -> (Transform, f32) {
     let best = &verified.hypothesis;
-    let freedom = |pose: &Transform| search.query.freedom(search.gallery, best.view, pose);
-    let pose = if verified.toward.is_empty() {
-        exact(simd, search, best)
-    } else {
-        between_views(simd, search, verified)
+    let (look, is_between) = (search.look(best), !verified.toward.is_empty());
+    let pose =
+        if is_between { between_views(simd, search, verified) } else { exact(simd, search, best) };
+    let freedom = search.query.freedom(search.gallery, best.view, &pose);
+    let pose = freedom.impose(search.query.fit.map_or(pose, |fit| fit.reduce(pose)));
+    let template = match look.true_to_outline(pose.scale()) {
+        [.., finest] if !is_between => finest,
+        templates => &templates[0],
     };
-    freedom(&pose).impose(search.query.fit.map_or(pose, |fit| fit.reduce(pose)))
+    (pose, Aligner::new(search.scene, template, &pose).residual(simd, &pose))
 }
 
+/// By the edges, from coarse to fine, and then by the pixels where they agree.
 #[inline(always)]
 fn exact<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transform {
     let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
-    let mut finest = look.base();
-    for (index, template) in look.resolved(pose.scale()).enumerate() {
-        finest = template;
-        if index > 0 {
-            pose = align::<S, HOMOGRAPHY>(simd, search.scene, template, pose, &[1.0, 0.6]);
-        }
+    let templates = look.true_to_outline(pose.scale());
+    // The first has been aligned already, unless its outline has moved.
+    for template in &templates[usize::from(!(look.shape.masked && look.has_detail()))..] {
+        pose = align::<S, HOMOGRAPHY>(simd, search.scene, template, pose, &[1.0, 0.6]);
     }
-    let mut aligner = Aligner::new(search.scene, finest, &pose);
-    aligner.freedom = search.query.freedom(search.gallery, hypothesis.view, &pose);
+    let freedom = |pose: &Transform| search.query.freedom(search.gallery, hypothesis.view, pose);
+    let mut aligner = Aligner::new(search.scene, &templates[templates.len() - 1], &pose);
+    aligner.freedom = freedom(&pose);
     pose = simplest(simd, &aligner, pose);
-    if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose }
+    if !is_plausible(&look.shape, &pose) {
+        return hypothesis.pose;
+    }
+    if !look.has_detail() && search.gallery.object(hypothesis.object).kind != Kind::Flat {
+        return pose;
+    }
+    pixels::align(simd, search, &Hypothesis { pose, ..*hypothesis }, freedom(&pose)).unwrap_or(pose)
 }
 
 /// A solid between two views fits each with an error in proportion to the rotation, and of opposite

@@ -31,7 +31,7 @@ pub fn report<S: Simd>(
     let view = search.gallery.view(best.hypothesis.view);
     let symmetry = symmetry(view);
     best.hypothesis.pose = steady(search.query, symmetry, best.hypothesis.pose);
-    let mut pose = final_pose(simd, search, &best);
+    let (mut pose, residual) = final_pose(simd, search, &best);
     if symmetry.order == 0 {
         // The last fit lets a disc's angle drift again.
         pose = steady(search.query, symmetry, pose);
@@ -44,6 +44,7 @@ pub fn report<S: Simd>(
         similarity: similarity(simd, search, &view.look, &pose),
         symmetry: symmetry.order,
         pose,
+        residual,
         viewpoint: best.viewpoint,
         look_alikes,
     };

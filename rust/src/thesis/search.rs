@@ -149,6 +149,7 @@ impl Index {
             }),
             similarity: f32::NAN,
             symmetry: 1,
+            residual: f32::NAN,
             look_alikes: Vec::new(),
         }
     }
