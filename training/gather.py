@@ -93,9 +93,6 @@ class Learned:
         rows, right, weight = rows[counted], right[counted], (weight / chance)[counted]
         end = columns.index(stage.until, PLACE_COLUMNS) if stage.until else len(columns)
         read = [at for at in range(PLACE_COLUMNS, end) if columns[at] != PRIOR]
-        # The core finds a weight by its feature's name, so features of one name share a weight.
-        named = [columns[at].removesuffix(f"_{at}") for at in read]
-        names = list(dict.fromkeys(named))
-        features = rows[:, read] @ (np.array(named)[:, None] == names).astype(np.float32)
+        names, features = [columns[at] for at in read], rows[:, read]
         prior = rows[:, columns.index(PRIOR)] if PRIOR in columns else np.zeros(len(rows))
         return Table(names, 1, features, right, weight, prior.astype(np.float64))

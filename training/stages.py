@@ -10,12 +10,18 @@ RISING = frozenset(
         *("structure", "fine_structure", "similarity", "correlation", "crosswise"),
         *("shade", "shade_near", "shade_pattern", "hue", "hue_near", "rough_hue", "hue_pattern"),
         *("inner", "inner_near", "outline", "outline_near", "edges_near", "outline_contrast"),
+        *("inner_met", "outline_met"),
         *("first", "third", "sixth", "last", "evidence", "crosswise_evidence"),
-        *("log_votes", "vote_odds", "in_frame"),
+        *("log_votes", "vote_odds", "in_frame", "colour_ends", "colour_evidence"),
     }
 )
 #: More of these is never better.
-FALLING: frozenset[str] = frozenset()
+FALLING = frozenset(
+    {
+        *("colour_leaks", "outline_unseen", "lightness_gap"),
+        *("agreeing_excess", "lost_enclosed", "area_enclosed", "bare", "extra"),
+    }
+)
 _QUALIFIERS = re.compile(r"^(coarse_|base_|fine_)?(best_|rest_)?")
 
 #: The first so many columns of a trace say where a hypothesis is. Its features follow.

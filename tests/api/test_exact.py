@@ -77,7 +77,9 @@ def wheel(teeth, marks=(), side=100):
 
 
 def polygon(sides):
-    return drawn((90, 90), lambda pen, w, h: pen.regular_polygon((w / 2, h / 2, 160), sides, 0, INK))
+    return drawn(
+        (90, 90), lambda pen, w, h: pen.regular_polygon((w / 2, h / 2, 160), sides, 0, INK)
+    )
 
 
 def button(word, colour=(30, 110, 220)):
@@ -125,7 +127,10 @@ def test_an_exact_copy_of_any_part_is_found_at_its_pose(seed, side, size, angle,
 
 
 def test_a_score_does_not_depend_on_what_lies_around_the_instance():
-    model, small = learned(part=wheel(9, [0], 56)), shot((160, 120), (wheel(9, [0], 56), 80, 60, 25))
+    model, small = (
+        learned(part=wheel(9, [0], 56)),
+        shot((160, 120), (wheel(9, [0], 56), 80, 60, 25)),
+    )
     large = np.asarray(clutter((2000, 1500), np.random.default_rng(0))).copy()
     large[:120, :160] = small
     (alone,), (among,) = model.detect(small), model.detect(large)
@@ -147,7 +152,9 @@ def test_every_tile_of_a_packed_grid_is_found():
 
 def test_icons_of_sixteen_pixels_are_found_and_named():
     icons = {
-        name: drawn((16, 16), lambda pen, *_, n=name: pen.text((32, 32), n, INK, font_size=64, anchor="mm"))
+        name: drawn(
+            (16, 16), lambda pen, *_, n=name: pen.text((32, 32), n, INK, font_size=64, anchor="mm")
+        )
         for name in "ARG4&"
     }
     placed = [(icon, 40.5 + 30 * at, 50.5) for at, icon in enumerate(icons.values())]
@@ -185,7 +192,9 @@ def test_a_symmetric_part_has_one_steady_angle(part, symmetry, angle):
 
 def test_another_word_on_the_same_button_is_not_reported():
     words = ["Open", "Save", "Undo", "Help"]
-    scene = shot((600, 100), *[(button(word), 80.5 + 140 * n, 50.5) for n, word in enumerate(words)])
+    scene = shot(
+        (600, 100), *[(button(word), 80.5 + 140 * n, 50.5) for n, word in enumerate(words)]
+    )
     assert learned(save=button("Save")).detect(scene).x == pytest.approx([220.5], abs=0.3)
 
 

@@ -124,9 +124,9 @@ pub fn tally<S: Simd>(
 features! {
     /// A first look at the edges, after a coarse alignment.
     Outlined {
-        inner,
+        inner_met,
         inner_near,
-        outline,
+        outline_met,
         outline_near,
         /// The same, in the better half of the wedges.
         best_inner,
@@ -143,11 +143,11 @@ impl Outlined {
         tallies.sort_unstable_by(|a, b| b.met().total_cmp(&a.met()));
         let (all, best) =
             (Tally::sum(tallies.iter()), Tally::sum(tallies[..SECTORS / 2].iter()).shares());
-        let [inner, inner_near, outline, outline_near] = all.shares();
+        let [inner_met, inner_near, outline_met, outline_near] = all.shares();
         Self {
-            inner,
+            inner_met,
             inner_near,
-            outline,
+            outline_met,
             outline_near,
             best_inner: best[0],
             best_outline: best[2],
