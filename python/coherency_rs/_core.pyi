@@ -36,6 +36,7 @@ class _ViewTable(TypedDict):
     object: NDArray[np.uint32]  # index into `Engine.names`
     size: NDArray[np.uint32]  # (n, 2): width and height of the picture as it was given
     box: NDArray[np.float64]  # (n, 4): outer edges x0, y0, x1, y1 of the box given, or the mask's
+    masked: NDArray[np.bool_]  # whether the object has an outline of its own
     side: NDArray[np.float64]  # in its pixels: the size by which `is_same_place` measures
     viewpoint: NDArray[np.float64]  # (n, 2): azimuth and elevation, NaN where absent
     scales: NDArray[np.float64]  # (n, 3): least and greatest with windows, and the finest kept

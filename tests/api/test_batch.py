@@ -77,7 +77,7 @@ def test_short_names_on_several_drives():
 
 def test_options_are_checked_and_the_model_is_fixed_at_the_call(model, photos):
     with pytest.raises(co.InputError, match="scale"):
-        model.detect_many(photos, scale=3)
+        model.detect_many(photos, scale=0)
     with pytest.raises(TypeError, match="scales"):
         model.detect_many(photos, scales=(1, 2))
     model = copy.copy(model)

@@ -286,6 +286,7 @@ def test_a_box_is_learned_as_the_same_pixels_in_a_crop_are():
     np.testing.assert_allclose(found.score, expected.score, atol=0.001)
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_box_along_a_blank_thing_is_its_outline():
     picture = np.full((120, 160), 40, np.uint8)
     picture[30:70, 50:120] = 200

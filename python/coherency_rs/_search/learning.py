@@ -50,7 +50,7 @@ def learn_negatives(snapshot: Snapshot, given: Views, progress: Progress | None 
 
 def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress | None) -> Snapshot:
     engine, done = snapshot.engine, 0
-    unmasked: dict[int, str] = {}
+    labels: list[str] = []
 
     def report(count: int) -> None:
         if progress:
@@ -64,17 +64,14 @@ def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress |
     with closing(prefetched(_batches(views)) if overlap else _batches(views)) as batches:
         for batch in batches:
             engine = engine.with_views(batch, report if progress else None)
-            unmasked |= {
-                row: view["label"]
-                for row, view in enumerate(batch, len(snapshot.view_numbers) + done)
-                if view["name"] is not None and view["marking"][0] is None
-            }
+            labels += [view["label"] for view in batch if view["name"] is not None]
             report(len(batch))
             done += len(batch)
             batch.clear()
-    if snapshot.config.preset == "default":
-        warn_of_weak_views(engine, unmasked)
-    return Snapshot(engine)
+    learned = Snapshot(engine)
+    if learned.config.preset == "default":
+        warn_of_weak_views(learned, labels)
+    return learned
 
 
 def _named_views(snapshot: Snapshot, objects: Objects) -> Iterator[_NamedView]:

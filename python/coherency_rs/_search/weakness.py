@@ -7,12 +7,12 @@ structure tensor's smaller eigenvalue (Shi and Tomasi, 1994), here called the vi
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coherency_rs._core import Engine
+from coherency_rs._search.snapshot import Snapshot
 
 #: In levels of a view whose brightest is 255. Crops of photographs that are weaker than this are
 #: mostly missed in their own photograph, and stronger ones hardly ever.
@@ -25,12 +25,13 @@ _SAMPLED = 600
 _MAX_WARNINGS = 5
 
 
-def warn_of_weak_views(engine: Engine, labels: Mapping[int, str]) -> None:
-    """`labels` names the views to check, by their rows."""
+def warn_of_weak_views(snapshot: Snapshot, labels: Sequence[str]) -> None:
+    """`labels` name the model's last views, which are checked."""
+    masked = snapshot.views["masked"]
     faults = [
         f"{label}: this view is probably too weak to be found: {fault}"
-        for row, label in labels.items()
-        if (fault := _fault(engine.portrait(row)[0]))
+        for row, label in enumerate(labels, len(masked) - len(labels))
+        if not masked[row] and (fault := _fault(snapshot.engine.portrait(row)[0]))
     ]
     if (more := len(faults) - _MAX_WARNINGS) > 1:
         faults[_MAX_WARNINGS:] = [f"{more:,} more views are probably too weak to be found"]
@@ -42,9 +43,9 @@ def _fault(portrait: NDArray[np.uint8]) -> str | None:
     """What the view lacks, and what would help."""
     step = max(1, math.isqrt(portrait[..., 0].size // _SAMPLED))
     # A sample's sum is a part of the whole, so it can only understate the strength.
-    if not portrait[1:-1, 1:-1, 3].all() or strengths(portrait, step)[0] >= _MIN_STRENGTH:
+    if _strengths(portrait, step)[0] >= _MIN_STRENGTH:
         return None
-    weakest, strongest = strengths(portrait, 1)
+    weakest, strongest = _strengths(portrait, 1)
     if weakest >= _MIN_STRENGTH:
         return None
     if strongest > max(_MIN_STRENGTH, _ONE_WAY * weakest):
@@ -55,7 +56,7 @@ def _fault(portrait: NDArray[np.uint8]) -> str | None:
     )
 
 
-def strengths(portrait: NDArray[np.uint8], step: int) -> tuple[float, float]:
+def _strengths(portrait: NDArray[np.uint8], step: int) -> tuple[float, float]:
     """In the weakest and in the strongest direction, from every `step`th row and column."""
     rgb, inner = portrait[1:-1, 1:-1, :3], slice(1, -1, step)
     across = np.subtract(rgb[inner, 2::step], rgb[inner, :-2:step], dtype=np.float64)

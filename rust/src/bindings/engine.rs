@@ -145,6 +145,7 @@ impl PyEngine {
         columns.set_item("object", table(py, &[], objects)?)?;
         columns.set_item("size", table(py, &[2], shapes().flat_map(|shape| shape.size))?)?;
         columns.set_item("box", table(py, &[4], boxes)?)?;
+        columns.set_item("masked", table(py, &[], shapes().map(|shape| shape.masked))?)?;
         columns.set_item("side", table(py, &[], sides)?)?;
         columns.set_item("viewpoint", table(py, &[2], viewpoints)?)?;
         columns.set_item("scales", table(py, &[3], scales.map(f64::from))?)?;
