@@ -18,7 +18,16 @@ from coherency_rs.cli.terminal import Table, printable, text_width
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
 
-_POSE_COLUMNS = {"score": 5, "x": 7, "y": 7, "angle": 6, "scale": 6, "visible": 4, "similarity": 4}
+_POSE_COLUMNS = {
+    "score": 5,
+    "x": 7,
+    "y": 7,
+    "angle": 6,
+    "scale": 6,
+    "visible": 4,
+    "similarity": 4,
+    "residual": 4,
+}
 _CSV_FIELDS = (
     "name",
     "view",
@@ -129,7 +138,11 @@ class TableWriter(Writer):
     def _cells(self, found: Detection) -> list[str]:
         cells = [found.name, f"{found.score:.3f}"]
         cells += [f"{value:z.1f}" for value in (found.x, found.y, found.angle)]
-        cells += [f"{found.scale:.3f}", f"{found.visible:.0%}", _decimals(found.similarity)]
+        cells += [
+            f"{found.scale:.3f}",
+            f"{found.visible:.0%}",
+            *map(_decimals, (found.similarity, found.residual)),
+        ]
         if self._azimuths:
             cells.append("" if found.azimuth is None else f"{found.azimuth:.1f}")
         remarks = ["flipped"] if found.flipped else []
