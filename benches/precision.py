@@ -144,15 +144,17 @@ def masked_rows() -> None:
     common.heading("Mask", "Blur", *places, "Posed, on a photograph", "Missed")
     for inset in INSETS:
         for blur in BLURS:
-            worst = []
+            results = []
             for shape in SHAPES.values():
                 for length, level, texture in ((48, 60, 0), (110, 220, 0), (110, 70, 35)):
                     part = Drawn(shape, length, blur, level, texture)
-                    worst.append(_masked_errors(part, inset, photos[len(worst)], rng))
-            columns = np.transpose(worst)
+                    results.append(_masked_errors(part, inset, photos[len(results)], rng))
+            columns, found = np.transpose(results)
             cells = [f"{np.median(c):.3f}, {c[np.isfinite(c)].max():.3f}" for c in columns]
-            common.row(f"{inset:g} px inside", blur, *cells, np.isinf(columns).sum())
-    print(f"\nMedian and greatest. The target in a part's own reference is {OWN_TARGET}.")
+            common.row(
+                f"{inset:g} px inside", blur, *cells, f"{(found == 0).sum()} of {found.size}"
+            )
+    print(f"\nMedian and greatest, at any score. The target in its own reference: {OWN_TARGET}.")
     common.heading("Real part, with its mask", "Own reference", "Mask a pixel smaller")
     for name, (view, *_) in data.photographs("industrial-parts")[0].items():
         pixels, mask = view.read()
@@ -168,16 +170,23 @@ def masked_rows() -> None:
 
 def _masked_errors(
     part: Drawn, inset: float, photo: object, rng: np.random.Generator
-) -> list[float]:
+) -> list[tuple[float, bool]]:
+    """In each setting: the worst corner, and whether the default threshold finds the part."""
     grey = np.asarray(Image.open(photo).convert("L").resize((part.side, part.side)), float)
     # Backgrounds stay on one side of the part's level, or stretches of its outline would not show.
     plain, other, busy = (200, 140, 130 + grey / 2) if part.level < 128 else (30, 110, grey / 2)
     mask, same, pose = part.mask(inset), np.eye(3), part.random_pose(rng)
     own, own_busy = (noisy(part.shot(same, behind), 1, rng) for behind in (plain, busy))
     model, busy_model = (common.learn({"part": [co.View(each, mask)]}) for each in (own, own_busy))
-    trials = [(model.detect(own), same), (busy_model.detect(own_busy), same)]
-    trials += [(model.detect(noisy(part.shot(pose, b), NOISE, rng)), pose) for b in (other, busy)]
-    return [nearest(found, truth, mask_corners(mask)).max() for found, truth in trials]
+    trials = [(model, own, same), (busy_model, own_busy, same)]
+    trials += [(model, noisy(part.shot(pose, b), NOISE, rng), pose) for b in (other, busy)]
+    return [
+        (
+            nearest(each.detect(scene, min_score=0), truth, mask_corners(mask)).max(),
+            len(each.detect(scene)) > 0,
+        )
+        for each, scene, truth in trials
+    ]
 
 
 @dataclass(frozen=True)

@@ -316,7 +316,8 @@ proptest::proptest! {
         scene.resample(&pixels, &(look.shape.view_from_units() * units_from_grid), size, &mut seen, &control).unwrap();
         let places = (0..size[0] * size[1]).map(|at| (at % size[0], at / size[0]));
         let error = |at| (colours[0][at] + (1.0 - coverage[at]) * BACKGROUND - seen[0][at]).abs();
-        let (worst, allowed) = (places.map(error).fold(0.0, f32::max), if is_kept { 12.0 } else { 22.0 });
+        // A template has only the mask's outline, which may be half a pixel off at a slope of 80 levels.
+        let (worst, allowed) = (places.map(error).fold(0.0, f32::max), if is_masked && !is_kept { 40.0 } else { 12.0 });
         proptest::prop_assert!(worst < allowed, "{}", worst);
     }
 }
