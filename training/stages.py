@@ -12,7 +12,7 @@ RISING = frozenset(
         *("inner", "inner_near", "outline", "outline_near", "edges_near", "outline_contrast"),
         *("inner_met", "outline_met"),
         *("first", "third", "sixth", "last", "evidence", "crosswise_evidence"),
-        *("log_votes", "vote_odds", "in_frame", "colour_ends", "colour_evidence"),
+        *("log_votes", "vote_odds", "in_frame", "colour_ends", "colour_evidence", "information"),
     }
 )
 #: More of these is never better.

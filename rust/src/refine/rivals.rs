@@ -31,8 +31,8 @@ parameters! {
         places: usize = 64,
         min_excess: f32 = 15.0,
         finalists: usize = 3,
-        /// Beyond this mean excess the view fits too poorly for details to decide.
-        max_mean_excess: f32 = 12.0,
+        /// Beyond this median excess the view fits too poorly for details to decide.
+        max_excess: f32 = 3.0,
     }
 }
 
@@ -55,6 +55,12 @@ pub fn best_rival<S: Simd>(
     let symmetry = symmetry(view);
     let is_keyed = parameters.rotations && !symmetry.telling.is_empty();
     if twins.is_empty() && !is_keyed {
+        return best;
+    }
+    let (drawn, patch) =
+        lay(search, &view.look, &best.pose, resolution(&view.look, &best.pose, 1.0));
+    let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
+    if Residual::new(simd, &pair).typical(&pair) > parameters.max_excess {
         return best;
     }
     for template in
@@ -139,9 +145,6 @@ fn better_twin<S: Simd>(
     let (drawn, patch) = lay(search, look, pose, scale);
     let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
     let residual = Residual::new(simd, &pair);
-    if residual.mean > parameters.max_mean_excess {
-        return None;
-    }
     let seen = |[x, y]: Point| {
         (
             drawn.units_from_grid.apply([x, y]),

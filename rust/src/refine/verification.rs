@@ -28,7 +28,7 @@ use crate::verify::support::Support;
 /// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
 const MIN_IN_FRAME: f32 = 0.38;
 /// Pixels per unit at which a word on a button can be read.
-const PAIRED: f32 = 2.5;
+const PAIRED: f32 = 2.0;
 
 parameters! {
     Parameters {
@@ -56,7 +56,7 @@ pub struct Verified {
 
 /// What the classifier `verified` reads.
 pub fn features() -> Vec<String> {
-    let others = [Coloured::NAMES, Contradiction::NAMES, &["log_size"]].concat();
+    let others = [Coloured::NAMES, Contradiction::NAMES].concat();
     [Comparison::names(&["coarse", "base", "fine"]), named(&others)].concat()
 }
 
@@ -156,11 +156,12 @@ pub fn verify<S: Simd>(
         let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
         contradiction = Contradiction::new(simd, &pair, &Residual::new(simd, &pair));
     }
-    let (prior, coloured) =
-        (prior(search.gallery), coloured(search.pixels, search.scene.pyramid.white, look, &pose));
-    let last = [pose.scale().ln().min(2.0), prior];
-    let row =
-        [coarse.row(), base.row(), fine.row(), coloured.row(), contradiction.row(), &last].concat();
+    let (prior, coloured) = (
+        prior(search.gallery, pose.scale()),
+        coloured(search.pixels, search.scene.pyramid.white, look, &pose),
+    );
+    let row = [coarse.row(), base.row(), fine.row(), coloured.row(), contradiction.row(), &[prior]]
+        .concat();
     let score = prior + search.classifiers.verified.log_odds(simd, &row);
     Some(Verified {
         hypothesis: Hypothesis { pose, score, ..*hypothesis },

@@ -49,7 +49,10 @@ impl Classifier {
                 "a classifier reads {unknown:?}, which its stage does not compute"
             ));
         }
-        debug_assert!(features.iter().enumerate().all(|(at, name)| !features[..at].contains(name)), "features share a name");
+        debug_assert!(
+            features.iter().enumerate().all(|(at, name)| !features[..at].contains(name)),
+            "features share a name"
+        );
         for units in &mut self.layers {
             let weights = |name: &String| {
                 units.weights.get(self.inputs.iter().position(|input| input == name)?).copied()

@@ -11,7 +11,6 @@
 use super::pair::{OUTSIDE, Pair, WIDE_BLUR, colours, gaps};
 use super::residual::{Residual, fade};
 use crate::base::simd::*;
-use crate::base::statistics::median;
 use crate::image::Plane;
 use crate::image::gradients::differences;
 
@@ -57,9 +56,7 @@ impl Contradiction {
     #[simd]
     pub fn new<S: Simd>(simd: S, pair: &Pair, residual: &Residual) -> Self {
         let Plane { width, height, stride, .. } = pair.coverage;
-        let inside = pair.patch.sample(|at| pair.coverage.values[at] > 0.5);
-        let limit =
-            DISAGREES + TIMES_TYPICAL * median(inside.iter().map(|&at| residual.excess.values[at]));
+        let limit = DISAGREES + TIMES_TYPICAL * residual.typical(pair);
         let (mut disagrees, mut nearby) = (Plane::new(width, height), Plane::default());
         for at in (0..stride * height).step_by(LANES) {
             store(

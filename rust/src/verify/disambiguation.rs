@@ -13,8 +13,8 @@ use crate::image::Plane;
 use crate::model::Appearance;
 use crate::search::Search;
 
-/// Pixels per unit beyond which more detail is not worth its time.
-const FINEST: f32 = 4.0;
+/// Pixels per unit of a first look, and beyond which more detail is not worth its time.
+const SCALES: [f32; 2] = [2.0, 4.0];
 /// Pixels by which two aligned views may still be apart.
 const PLAY: f32 = 0.35;
 /// Units by which a marking on a solid may have moved, when it is seen between two views.
@@ -48,14 +48,28 @@ pub enum Verdict {
     Unclear,
 }
 
-/// Each of the two is a view and its pose.
+/// Each of the two is a view and its pose. Only views that seem alike are compared in all their detail.
 #[simd]
 pub fn disambiguate<S: Simd>(
     simd: S,
     search: &Search,
-    [(look, pose), (other, other_pose)]: [(&Appearance, &Transform); 2],
+    views: [(&Appearance, &Transform); 2],
 ) -> Verdict {
-    let scale = resolution(look, pose, FINEST);
+    let [first, finest] = SCALES.map(|limit| resolution(views[0].0, views[0].1, limit));
+    let first = if 1.3 * first > finest { finest } else { first };
+    match at_scale(simd, search, views, first) {
+        Verdict::Alike if first < finest => at_scale(simd, search, views, finest),
+        verdict => verdict,
+    }
+}
+
+#[simd]
+fn at_scale<S: Simd>(
+    simd: S,
+    search: &Search,
+    [(look, pose), (other, other_pose)]: [(&Appearance, &Transform); 2],
+    scale: f32,
+) -> Verdict {
     let (drawn, mut patch) = lay(search, look, pose, scale);
     if other.shape.grey {
         patch.drop_colour();

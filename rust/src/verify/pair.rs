@@ -142,7 +142,7 @@ impl Patch {
     pub fn sample(&self, passes: impl Fn(usize) -> bool) -> Vec<usize> {
         let count = self.seen.stride * self.seen.height;
         // An odd step keeps no time with the rows.
-        let all = (0..count).step_by(count / (4 * SAMPLED) | 1);
+        let all = (0..count).step_by((count / (4 * SAMPLED)) | 1);
         let all = Vec::from_iter(all.filter(|&at| self.seen.values[at] > 0.0 && passes(at)));
         all.iter().copied().step_by(all.len().div_ceil(SAMPLED).max(1)).collect()
     }

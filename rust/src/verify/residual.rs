@@ -95,6 +95,12 @@ impl Residual {
         }
     }
 
+    /// The median excess within the view, which a hidden part does not move.
+    pub fn typical(&self, pair: &Pair) -> f32 {
+        let inside = pair.patch.sample(|at| pair.coverage.values[at] > 0.5);
+        median(inside.iter().map(|&at| self.excess.values[at]))
+    }
+
     /// Up to `count` pixels with more than this excess, spread evenly over the worse half of them.
     pub fn worst_places(&self, least: f32, count: usize) -> Vec<Point> {
         if self.worst <= least {
