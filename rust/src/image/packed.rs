@@ -106,8 +106,10 @@ impl Image {
     /// each other, so a kernel is faster if it locates several before it reads any.
     #[inline(always)]
     pub fn locate<S: Simd>(&self, x: F<S>, y: F<S>) -> Located<S> {
-        let x = x.max(0.0).min(self.width as f32 - 1.0);
-        let y = y.max(0.0).min(self.height as f32 - 1.0);
+        // Stopping just short of the last pixel keeps the padding beyond it out of the slope.
+        const SHORT: f32 = 1.0 - f32::EPSILON;
+        let x = x.max(0.0).min((self.width as f32 - 1.0) * SHORT);
+        let y = y.max(0.0).min((self.height as f32 - 1.0) * SHORT);
         let (column, row): (i32x16<S>, i32x16<S>) = (x.to_int(), y.to_int());
         let (across, down) = (x - column.to_float::<F<S>>(), y - row.to_float::<F<S>>());
         // Whatever the coordinates were, NaN included, the index then names a pixel.
