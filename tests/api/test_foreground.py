@@ -128,6 +128,17 @@ def test_several_crops_of_a_texture_stay_whole():
     assert all(estimate(model, (100, 120), row).all() for row in range(4))
 
 
+@pytest.mark.parametrize(("seeds", "are_whole"), [((0, 0, 0), True), ((0, 1, 2), False)])
+def test_a_busy_ground_that_all_views_share_is_print_on_the_object(seeds, are_whole):
+    crops = []
+    for shift, seed in zip((0, 1, (1, 0, 0, 1)), seeds, strict=True):
+        checks = 128 + 40 * np.random.default_rng(seed).uniform(-1, 1, (30, 40, 3))
+        photo, _, box = lying("board", 30, checks.astype(np.uint8).repeat(8, 0).repeat(8, 1))
+        crops.append(crop(photo, np.add(box, shift)))
+    model = learned(*crops)
+    assert {estimate(model, each.shape, row).all() for row, each in enumerate(crops)} == {are_whole}
+
+
 def test_a_plain_part_in_a_loose_crop_has_its_own_outline_and_keeps_its_polarity():
     def bracket(pen, ground):
         pen.polygon([(50, 30), (85, 30), (85, 90), (130, 90), (130, 120), (50, 120)], (50, 50, 60))

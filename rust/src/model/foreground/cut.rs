@@ -48,15 +48,22 @@ impl Cut {
         let (inside, gains) = (&mut self.inside[..count], &gains[..count]);
         let mut ahead = [inside, &vec![0.0; width][..]].concat();
         let [across_costs, down_costs] = self.costs.each_ref().map(|costs| &costs[..count]);
+        // A cell's dual step is as long as its dearer boundary allows.
+        let rates = [across_costs, down_costs].map(|costs| {
+            let dearer = |at: usize| across_costs[at].max(down_costs[at]).max(MIN_COST);
+            Vec::from_iter((0..count).map(|at| DUAL_STEP * costs[at] / dearer(at).powi(2)))
+        });
+        let inverses = [across_costs, down_costs]
+            .map(|costs| Vec::from_iter(costs.iter().map(|cost| cost.max(MIN_COST).recip())));
+        let [[across_rates, down_rates], [per_across, per_down]] =
+            [&rates, &inverses].map(|both| both.each_ref().map(|each| &each[..count]));
         let [across, down] = &mut self.flows;
         for _ in 0..steps {
             let [here, right, below] = [0, 1, width].map(|step| &ahead[step..][..count]);
             let (xs, ys) = (&mut across[width..][..count], &mut down[width..][..count]);
             for at in 0..count {
-                let x = xs[at] + DUAL_STEP * (right[at] - here[at]);
-                let y = ys[at] + DUAL_STEP * (below[at] - here[at]);
-                let (x, y) = (x / (across_costs[at] + 1e-6), y / (down_costs[at] + 1e-6));
-                let (x, y) = (x.clamp(-1.0, 1.0), y.clamp(-1.0, 1.0));
+                let x = xs[at] * per_across[at] + across_rates[at] * (right[at] - here[at]);
+                let y = ys[at] * per_down[at] + down_rates[at] * (below[at] - here[at]);
                 let shrink = 1.0 / (x * x + y * y).max(1.0).sqrt();
                 (xs[at], ys[at]) = (x * shrink * across_costs[at], y * shrink * down_costs[at]);
             }
@@ -83,3 +90,7 @@ impl Cut {
         (0..self.inside.len()).map(steps).sum()
     }
 }
+
+#[cfg(test)]
+#[path = "cut_tests.rs"]
+mod tests;

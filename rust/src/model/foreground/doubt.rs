@@ -49,6 +49,25 @@ pub fn is_framed(grid: &Grid, region: &[bool]) -> bool {
         && share(grid.in_box(), |at| region[at]) >= RECTANGULAR * rectangle
 }
 
+/// How far what is left out of a view lies in the same places of another, from -1 to 1: the
+/// correlation of their colours there. A background changes between views, and a label's corners do not.
+pub fn repetition(grid: &Grid, inside: &[f32], other: &Grid) -> f32 {
+    let left_out = Vec::from_iter(grid.in_box().filter(|&at| inside[at] < 0.5));
+    // This variance, shared by both, makes two flat colours repeat each other.
+    const FLAT: f32 = 1.0;
+    let [mut own, mut both, mut others] = [FLAT * (left_out.len() + 1) as f32; 3];
+    for c in 0..3 {
+        let (here, there) =
+            (|at: usize| grid.colours[at][c], |at| other.colours[other.cell(grid.place(at))][c]);
+        let means = [mean(left_out.iter().copied(), here), mean(left_out.iter().copied(), there)];
+        for &at in &left_out {
+            let (a, b) = (here(at) - means[0], there(at) - means[1]);
+            (own, both, others) = (own + a * a, both + a * b, others + b * b);
+        }
+    }
+    both / (own * others).sqrt()
+}
+
 /// The magnitude of each cell's gradient, by central differences.
 fn gradients(grid: &Grid) -> Vec<f32> {
     let magnitude = |at: usize| {

@@ -94,6 +94,14 @@ impl Grid {
         })
     }
 
+    /// The inverse of [`Self::place`], for a place within the box.
+    pub fn cell(&self, place: [f32; 2]) -> usize {
+        let [x, y] = [0, 1].map(|axis| {
+            self.frame[axis] + ((place[axis] + 1.0) / 2.0 * self.sides()[axis] as f32) as usize
+        });
+        y * self.width + x
+    }
+
     /// The cells to the left, to the right, above and below, as far as there are any.
     pub fn neighbours(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
         let (x, width) = (at % self.width, self.width);

@@ -17,7 +17,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use self::doubt::{doubt, is_framed};
+use self::doubt::{doubt, is_framed, repetition};
 use self::grid::Grid;
 use self::plain::{OnPlainGround, on_plain_ground};
 use self::segment::{Sample, Segmenter};
@@ -41,6 +41,8 @@ const MAX_DOUBT: f32 = 1.2;
 /// Many views are judged together, by their median doubt. If they pass, each finite doubt does: a
 /// view that stays whole among cut ones matches its background, and steals the others' instances.
 const MAX_MEDIAN_DOUBT: f32 = 1.9;
+/// Views whose backgrounds correlate more than this say no more together than each does alone.
+const MAX_REPETITION: f32 = 0.55;
 
 pub struct Foreground {
     /// One flag for each pixel of the picture.
@@ -135,9 +137,7 @@ fn of_object(
         Ok(Candidate::of(view, &others, has_many))
     });
     let candidates = candidates.collect::<Result<Vec<_>>>()?;
-    let doubts =
-        candidates.iter().map(|each| each.as_ref().map_or(f32::INFINITY, |each| each.doubt));
-    let is_vouched_for = has_many && !views.is_empty() && median(doubts) <= MAX_MEDIAN_DOUBT;
+    let is_vouched_for = has_many && vouch(&candidates);
     let max_doubt = if is_vouched_for { f32::MAX } else { MAX_DOUBT };
     let believed = candidates.into_par_iter().zip(views).map(|(candidate, view)| {
         let candidate = candidate.filter(|candidate| candidate.doubt <= max_doubt)?;
@@ -151,6 +151,17 @@ fn of_object(
         is_large_enough.then_some(Foreground { mask, learned })
     });
     Ok(believed.collect())
+}
+
+/// Whether an object's views, taken together, show something on a background.
+fn vouch(candidates: &[Option<Candidate>]) -> bool {
+    let doubt = median(
+        candidates.iter().map(|each| each.as_ref().map_or(f32::INFINITY, |each| each.doubt)),
+    );
+    let divided = Vec::from_iter(candidates.iter().flatten());
+    let repeated =
+        divided.windows(2).map(|pair| repetition(&pair[0].grid, &pair[0].inside, &pair[1].grid));
+    doubt <= if median(repeated) > MAX_REPETITION { MAX_DOUBT } else { MAX_MEDIAN_DOUBT }
 }
 
 fn segmenter(view: &Given) -> Segmenter {
