@@ -21,6 +21,9 @@ pub mod kdtree;
 
 pub mod model;
 
+#[cfg(test)]
+mod testing;
+
 pub mod windows;
 
 // The default search: what its stages share, their kernels, and the stages in their order.

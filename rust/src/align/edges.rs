@@ -245,3 +245,7 @@ impl<'a> Aligner<'a> {
         found
     }
 }
+
+#[cfg(test)]
+#[path = "edges_tests.rs"]
+mod tests;

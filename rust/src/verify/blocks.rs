@@ -195,3 +195,7 @@ impl<S: Simd> Blocks<S> {
         }
     }
 }
+
+#[cfg(test)]
+#[path = "blocks_tests.rs"]
+mod tests;

@@ -85,3 +85,7 @@ impl Sums {
         (half, [aa.sqrt() / (a + 20.0), hue_aa.sqrt()])
     }
 }
+
+#[cfg(test)]
+#[path = "halves_tests.rs"]
+mod tests;

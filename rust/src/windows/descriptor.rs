@@ -179,3 +179,7 @@ pub fn without_colour(mut descriptor: Descriptor) -> Descriptor {
     descriptor[GREY_AXES..].fill(0);
     descriptor
 }
+
+#[cfg(test)]
+#[path = "descriptor_tests.rs"]
+mod tests;

@@ -275,3 +275,7 @@ fn nearness<S: Simd>(x: F<S>, y: F<S>, window: Point) -> F<S> {
     let (dx, dy) = (x - window[0], y - window[1]);
     agreement(dx.mul_add(dx, dy * dy), NEAR)
 }
+
+#[cfg(test)]
+#[path = "probes_tests.rs"]
+mod tests;
