@@ -54,6 +54,8 @@ const FAR_SHARE: f32 = 0.2;
 const EVEN_LIGHT: f32 = 0.15;
 /// The least that the means count for, which keeps the offset in hand.
 const MIN_MEAN_WEIGHT: f32 = 0.1;
+/// The least that the outline counts for beside the inner tiles, which may hold nothing but noise.
+const MIN_RIM_WEIGHT: f32 = 0.1;
 /// A tile agrees if its residuals are less than those of a shift by about this many pixels.
 const AGREES: f32 = 0.5;
 /// The share of the tiles, by their gradients, that must agree: to go on, and to be believed.
@@ -280,6 +282,14 @@ impl<'a, S: Simd> State<'a, S> {
         let mean_weight = (EVEN_LIGHT * within / between).sqrt().clamp(MIN_MEAN_WEIGHT, 1.0);
         let misfit = |reading: &Reading<S>| reading.variance + (mean_weight * reading.mean).powi(2);
         let noise = typical(&misfit) + MIN_NOISE;
+        // Matting and the scene's background add errors of their own along an outline.
+        let [inner, rim] = [false, true].map(|is_rim| {
+            let tiles = self.readings.iter().filter(|reading| reading.tile.rim.is_some() == is_rim);
+            Some(quantile(tiles.map(misfit), 0.5)).filter(|&misfit| misfit > 0.0)
+        });
+        let rim_weight = inner
+            .zip(rim)
+            .map_or(1.0, |(inner, rim)| ((inner + MIN_NOISE) / rim).clamp(MIN_RIM_WEIGHT, 1.0));
         let per_unit = self.units_from_grid.scale().recip();
         // The residual is the last column, so that one product gives both sides of the equations.
         let mut sums = [[splat(simd, 0.0); UNKNOWNS + 1]; UNKNOWNS + 1];
@@ -288,6 +298,7 @@ impl<'a, S: Simd> State<'a, S> {
             let outlying = misfit(reading) / (OUTLYING * (noise + error * error * reading.energy));
             let (weight, say) =
                 ((1.0 + outlying * outlying).recip(), reading.count * reading.energy.sqrt());
+            let weight = if reading.tile.rim.is_some() { weight * rim_weight } else { weight };
             all += say;
             agreeing += say * f32::from(misfit(reading) < AGREES * AGREES * reading.energy);
             count += weight * reading.count;
