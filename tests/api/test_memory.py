@@ -32,7 +32,8 @@ SWEEP = """
             print("done", flush=True)
         except co.OutOfMemoryError:
             print("refused", flush=True)
-        if megabytes < 180:  # There may be no room for even a small search.
+        # There may be no room for even a small search, and glibc keeps what it gave to threads.
+        if megabytes < 180 or co._core.threads() > 2:
             resource.setrlimit(resource.RLIMIT_AS, before)
         co.set_threads(2)
         assert model.detect(picture) == expected

@@ -3,8 +3,10 @@
 //! The pool is ours, not rayon's global one, whose workers do not survive `fork`: a child notices
 //! that its process id has changed and builds a new pool.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::num::NonZero;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread::LocalKey;
@@ -15,9 +17,20 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::base::error::{Error, Result};
 use crate::base::memory;
 
+/// The most addresses that a starting thread takes: its stack, and twice a heap of glibc's.
+const THREAD_WITH_HEAP: Layout = Layout::new::<[u8; 132 << 20]>();
+/// Far more than a stack, since glibc may serve a smaller request from what it already has.
+const THREAD_ALONE: Layout = Layout::new::<[u8; 33 << 20]>();
+
 static WANTED: AtomicUsize = AtomicUsize::new(0);
-/// The pool, after the id of the process that built it.
-static POOL: ArcSwapOption<(u32, Arc<ThreadPool>)> = ArcSwapOption::const_empty();
+static POOL: ArcSwapOption<Known> = ArcSwapOption::const_empty();
+
+struct Known {
+    /// The id of the process that built the pool, and how many threads it asked for.
+    process: u32,
+    wanted: usize,
+    pool: Arc<ThreadPool>,
+}
 
 /// `None` means the cores that this process may use.
 pub fn set_count(count: Option<NonZero<usize>>) {
@@ -34,22 +47,45 @@ pub fn count() -> usize {
 
 /// Call this with the GIL held, so that no `fork` can come while the workers start.
 pub fn pool() -> Result<Arc<ThreadPool>> {
-    let process = std::process::id();
+    let (process, wanted) = (std::process::id(), count());
     if let Some(known) = POOL.load_full() {
-        if known.0 != process {
+        if known.process != process {
             // Dropping the parent's pool would signal threads that are not there.
             std::mem::forget(known);
-        } else if known.1.current_num_threads() == count() {
-            return Ok(known.1.clone());
+        } else if known.wanted == wanted {
+            return Ok(known.pool.clone());
         }
     }
-    let builder = ThreadPoolBuilder::new().num_threads(count());
+    let builder = ThreadPoolBuilder::new().num_threads(affordable(wanted)?);
     let pool = builder.thread_name(|i| format!("coherency-{i}")).build();
     let pool = Arc::new(pool.map_err(|cause| Error::NoThreads(cause.to_string()))?);
     // A worker's first search for work sets up rayon's globals, under locks of their own.
     pool.broadcast(|_| rayon::yield_now());
-    POOL.store(Some(Arc::new((process, pool.clone()))));
+    POOL.store(Some(Arc::new(Known { process, wanted, pool: pool.clone() })));
     Ok(pool)
+}
+
+/// glibc ends the process when a thread without a heap of its own finds no page for its locals. So
+/// under a limit on addresses there are only as many threads as can have a heap, or else one.
+fn affordable(wanted: usize) -> Result<usize> {
+    if !cfg!(target_os = "linux") {
+        return Ok(wanted);
+    }
+    match room_for(wanted, THREAD_WITH_HEAP) {
+        0 if room_for(1, THREAD_ALONE) == 0 => Err(Error::OutOfMemory),
+        count => Ok(count.max(1)),
+    }
+}
+
+/// How many blocks, up to `most`, the system has addresses for. None of them is touched.
+fn room_for(most: usize, block: Layout) -> usize {
+    // SAFETY: neither of our layouts is empty.
+    let take = || NonNull::new(std::hint::black_box(unsafe { System.alloc(block) }));
+    let mut taken = Vec::with_capacity(most);
+    taken.extend(std::iter::from_fn(take).take(most));
+    // SAFETY: each was just made with this layout.
+    taken.iter().for_each(|start| unsafe { System.dealloc(start.as_ptr(), block) });
+    taken.len()
 }
 
 /// Lets a caller watch and stop work that runs on the pool.

@@ -56,7 +56,7 @@ fn exchange(slot: &AtomicPtr<u8>, piece: *mut u8) {
     }
 }
 
-/// Calls `allocate`, and again with the reserve freed if its failure would abort the process.
+/// Calls `allocate`, and if its failure would abort the process, frees the reserve piece by piece.
 #[inline(always)]
 fn insisting(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let block = allocate();
@@ -69,13 +69,17 @@ fn retry(allocate: &dyn Fn() -> *mut u8) -> *mut u8 {
         return null_mut();
     }
     memory::note_shortage();
-    for _ in 0..RETRIES {
-        RESERVE.iter().for_each(|slot| exchange(slot, null_mut()));
+    // Addresses that went back to the system all at once could be taken by anyone: the C library
+    // seizes 64 MB for each new thread if it can.
+    for attempt in 0..RESERVE.len() + RETRIES {
+        match RESERVE.get(attempt) {
+            Some(slot) => exchange(slot, null_mut()),
+            None => std::thread::sleep(PAUSE),
+        }
         let block = allocate();
         if !block.is_null() {
             return block;
         }
-        std::thread::sleep(PAUSE);
     }
     null_mut()
 }
