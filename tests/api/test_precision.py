@@ -52,7 +52,7 @@ def test_a_tight_mask_biases_nothing(shape, blur, inset):
     part, rng = Drawn(SHAPES[shape], 70, blur), np.random.default_rng(0)
     mask, pose = part.mask(inset), part.random_pose(rng)
     own = noisy(part.shot(SAME, 200), 1, rng)
-    model = learn({"part": [co.View(own, mask)]}, co.Config(min_score=0))
+    model = learn({"part": [co.View(own, mask)]})
     assert nearest(model.detect(own), SAME, mask_corners(mask)).max() < 0.02
     elsewhere = model.detect(noisy(part.shot(pose, 140), 1, rng))
     assert nearest(elsewhere, pose, mask_corners(mask)).max() < 0.05
