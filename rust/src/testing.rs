@@ -24,7 +24,7 @@ pub(crate) use under_each_level;
 
 pub const SCENE_SIDE: usize = 110;
 
-/// A spotted view, and where it lies on a spotted ground.
+/// A view of coloured blobs, and where it lies on a ground of others.
 #[derive(Clone, Copy, Debug)]
 pub struct Staging {
     pub seed: u64,
@@ -53,8 +53,8 @@ pub fn stagings(reach: f32) -> impl Strategy<Value = Staging> {
 impl Staging {
     pub fn look(&self) -> Appearance {
         let [width, height] = self.size;
-        let spots = Spots::new(self.seed, self.size, self.is_grey);
-        let values = Vec::from_iter(places(self.size).flat_map(|at| spots.colour(at)));
+        let blobs = Blobs::new(self.seed, self.size, self.is_grey);
+        let values = Vec::from_iter(places(self.size).flat_map(|at| blobs.colour(at)));
         let mask = Vec::from_iter(places(self.size).map(|at| self.coverage(at) > 0.5));
         let view = Given {
             name: Some("thing"),
@@ -73,8 +73,8 @@ impl Staging {
     /// With three levels, and a little noise, so that no two pixels tie.
     pub fn scene(&self) -> Scene {
         let (size, view_from_scene) = ([SCENE_SIDE; 2], self.scene_from_view().inverse());
-        let thing = Spots::new(self.seed, self.size, self.is_grey);
-        let ground = Spots::new(!self.seed, size, self.is_grey);
+        let thing = Blobs::new(self.seed, self.size, self.is_grey);
+        let ground = Blobs::new(!self.seed, size, self.is_grey);
         let values = places(size).zip(0..).flat_map(|(at, pixel)| {
             let in_view = view_from_scene.apply(at);
             let dim_ground = ground.colour(at).map(|level| 0.15 * level);
@@ -114,17 +114,17 @@ impl Staging {
 }
 
 /// Discs with soft edges, each over those before it.
-struct Spots(Vec<(Point, f32, Colour)>);
+struct Blobs(Vec<(Point, f32, Colour)>);
 
-impl Spots {
+impl Blobs {
     fn new(seed: u64, size: [usize; 2], is_grey: bool) -> Self {
-        let spot = |spot: u64| {
-            let number = |field: usize| random(seed, 8 * spot + field as u64);
+        let blob = |blob: u64| {
+            let number = |field: usize| random(seed, 8 * blob + field as u64);
             let colour = [0, 1, 2].map(|c| 70.0 + 185.0 * number(if is_grey { 3 } else { 3 + c }));
             let radius = size[0] as f32 * (0.08 + 0.12 * number(2));
             ([0, 1].map(|axis| number(axis) * size[axis] as f32), radius, colour)
         };
-        Self((0..20).map(spot).collect())
+        Self((0..20).map(blob).collect())
     }
 
     fn colour(&self, at: Point) -> Colour {
@@ -159,10 +159,10 @@ pub fn nudges(units: f32) -> impl Strategy<Value = Transform> {
 pub struct Reading {
     pub colour: Colour,
     /// The derivative of the interpolated luma, at the nearest place within the picture.
-    pub slope: Point,
+    pub gradient: Point,
     /// 1 inside the picture, else 0.
     pub seen: f32,
-    /// Whether it lies so near a row or column of pixels that rounding decides its slope.
+    /// Whether it lies so near a row or column of pixels that rounding decides its gradient.
     pub is_on_a_seam: bool,
 }
 
@@ -177,7 +177,7 @@ pub fn read(image: &Image, at: Point) -> Reading {
     let (upper, lower) = (mixed(a, b, right), mixed(c, d, right));
     Reading {
         colour: mixed(upper, lower, down),
-        slope: [mixed(b, d, down)[0] - mixed(a, c, down)[0], lower[0] - upper[0]],
+        gradient: [mixed(b, d, down)[0] - mixed(a, c, down)[0], lower[0] - upper[0]],
         seen: f32::from((0..2).all(|axis| (-0.5..=last[axis] + 0.5).contains(&at[axis]))),
         is_on_a_seam: at.iter().any(|at| (at - at.round()).abs() < 1e-4),
     }

@@ -198,7 +198,7 @@ impl<'a> Aligner<'a> {
         for k in 0..PROFILE {
             let sample = self.level.read(&places[k]);
             colours[k] = sample.colour;
-            sideways[k] = sample.slope[0].mul_add(aside.0, sample.slope[1] * aside.1);
+            sideways[k] = sample.gradient[0].mul_add(aside.0, sample.gradient[1] * aside.1);
         }
         for k in 0..PROFILE - 1 {
             let (mut along, mut square) = (zero, zero);
@@ -207,11 +207,11 @@ impl<'a> Aligner<'a> {
                 along = change.mul_add(edges.step[channel], along);
                 square = change.mul_add(change, square);
             }
-            let (along, turned) = (along.max(0.0), (sideways[k] + sideways[k + 1]) * 0.5);
+            let (along, across) = (along.max(0.0), (sideways[k] + sideways[k + 1]) * 0.5);
             response[k] = on_outline.select(square.sqrt(), along);
             // The squared cosine to the expected change, over colour and direction at once.
             let total =
-                (turned * turned).mul_add(DIRECTION_WEIGHT, square + self.noise * self.noise);
+                (across * across).mul_add(DIRECTION_WEIGHT, square + self.noise * self.noise);
             likeness[k] = on_outline.select(square, along * along) / total;
         }
 

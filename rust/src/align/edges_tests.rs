@@ -24,7 +24,7 @@ fn naive(level: &Image, pose: &Transform, pixel: f32, noise: f32, edge: Edge) ->
     let at = |offset: i32| {
         let [before, after] = [-0.5, 0.5].map(|half| sample(offset as f32 + half));
         let change = [0, 1, 2].map(|c| after.colour[c] - before.colour[c]);
-        let sideways = (dot(before.slope, tangent) + dot(after.slope, tangent)) / 2.0;
+        let sideways = (dot(before.gradient, tangent) + dot(after.gradient, tangent)) / 2.0;
         let strength = if edge.outline > 0.0 {
             dot(change, change).sqrt()
         } else {

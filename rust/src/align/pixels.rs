@@ -1,8 +1,8 @@
 //! The last refinement of a flat object's pose, on its pixels.
 //!
-//! This is Lucas and Kanade's alignment, with the light fitted beside the pose, which makes it the
-//! same estimate as the enhanced correlation coefficient (Evangelidis and Psarakis, 2008). With `P`
-//! the view's luma times its coverage `a`, the scene's luma at each pixel of the view should be
+//! This is Lucas and Kanade's alignment, with the photometry fitted beside the pose, which makes it
+//! the same estimate as the enhanced correlation coefficient (Evangelidis and Psarakis, 2008). With
+//! `P` the view's luma times its coverage `a`, the scene's luma at each pixel of the view should be
 //!
 //! ```text
 //! T + blur * laplacian(T),  T = (gain + tilt . x) P + offset * a + (1 - a) B
@@ -26,8 +26,8 @@ use crate::model::tiles::{Tile, Tiles};
 use crate::search::{Hypothesis, Search};
 
 /// Gain, offset, the gain's tilt along x and y, and blur.
-const LIGHT: usize = 5;
-const UNKNOWNS: usize = HOMOGRAPHY + LIGHT;
+const PHOTOMETRY: usize = 5;
+const UNKNOWNS: usize = HOMOGRAPHY + PHOTOMETRY;
 
 /// About this many tiles bring the pose near.
 const SAMPLE: usize = 96;
@@ -89,18 +89,18 @@ pub fn align<S: Simd>(
         image: region.image(),
         units_from_grid: *units_from_grid,
         mean: *mean,
-        light: [0.0; LIGHT],
+        photometry: [0.0; PHOTOMETRY],
         readings: Vec::with_capacity(tiles.len()),
     };
     let image_from_grid = |pose: Transform| region.from_picture * pose * *units_from_grid;
     let sparse = tiles.len().div_ceil(SAMPLE).max(1);
     state.read(simd, tiles, sparse, &image_from_grid(pose));
-    state.guess_light(simd)?;
+    state.guess_photometry(simd)?;
 
     let reach = MAX_MOVE * pixel.max(pose.scale() / look.finest().grid.scale);
     let slack = if look.shape.masked { OUTLINE_ERROR * units_from_grid.scale() } else { 0.0 };
     let (mut error, mut agreement) = (FIRST_ERROR, 0.0);
-    for (stride, (steps, settled)) in [sparse, 1].into_iter().zip(ROUNDS) {
+    for (stride, (steps, converged)) in [sparse, 1].into_iter().zip(ROUNDS) {
         for _ in 0..steps {
             state.read(simd, tiles, stride, &image_from_grid(pose));
             let equations = state.equations(simd, error.max(MIN_ERROR));
@@ -108,13 +108,13 @@ pub fn align<S: Simd>(
             if agreement < MIN_AGREEMENT[0] {
                 return None;
             }
-            let moved = equations.solve(&pose, &freedom, slack, &mut state.light)?;
+            let moved = equations.solve(&pose, &freedom, slack, &mut state.photometry)?;
             error = farthest(&corners, &pose, &moved) / pixel;
             pose = moved;
             if farthest(&corners, &start.pose, &pose) > reach {
                 return None;
             }
-            if error < settled {
+            if error < converged {
                 break;
             }
         }
@@ -133,7 +133,7 @@ struct State<'a, S: Simd> {
     image: &'a Image,
     units_from_grid: Transform,
     mean: f32,
-    light: [f32; LIGHT],
+    photometry: [f32; PHOTOMETRY],
     readings: Vec<Reading<'a, S>>,
 }
 
@@ -152,15 +152,15 @@ struct Reading<'a, S: Simd> {
     energy: f32,
 }
 
-/// What the view and the light lead to expect at a tile.
+/// What the view and the photometry lead to expect at a tile.
 struct Expected<S: Simd> {
     level: F<S>,
     /// Per pixel of the grid.
-    slope: [F<S>; 2],
+    gradient: [F<S>; 2],
     /// In units.
     place: [F<S>; 2],
-    /// How the level changes with each number of the light.
-    by_light: [F<S>; LIGHT],
+    /// How the level changes with each parameter of the photometry.
+    by_photometry: [F<S>; PHOTOMETRY],
 }
 
 impl<'a, S: Simd> State<'a, S> {
@@ -186,7 +186,7 @@ impl<'a, S: Simd> State<'a, S> {
                 background = (far - near).mul_add(FAR_SHARE, near);
                 trust *= agreement(doubt * doubt, UNSURE);
             }
-            let Expected { level, slope: [dx, dy], .. } = self.expected(simd, tile, background);
+            let Expected { level, gradient: [dx, dy], .. } = self.expected(simd, tile, background);
             let residual = seen - level;
             let [count, sum, square, energy] = totals(&[
                 trust,
@@ -213,7 +213,7 @@ impl<'a, S: Simd> State<'a, S> {
 
     #[inline(always)]
     fn expected(&self, simd: S, tile: &Tile, background: F<S>) -> Expected<S> {
-        let ([gain, offset, tilt_x, tilt_y, blur], [x, y]) = (self.light, tile.places(simd));
+        let ([gain, offset, tilt_x, tilt_y, blur], [x, y]) = (self.photometry, tile.places(simd));
         let (x, y) = self.units_from_grid.apply_lanes(x, y);
         let (across, down) = (x * LEVER.recip(), y * LEVER.recip());
         let (shade, luma) = (across.mul_add(tilt_x, down * tilt_y), tile.luma(simd));
@@ -233,19 +233,19 @@ impl<'a, S: Simd> State<'a, S> {
         let lit = covered.mul_add(self.mean, luma[0]);
         Expected {
             level: jet[3].mul_add(blur, jet[0]),
-            slope: [jet[1], jet[2]],
+            gradient: [jet[1], jet[2]],
             place: [x, y],
-            by_light: [luma[0], covered, lit * across, lit * down, jet[3]],
+            by_photometry: [luma[0], covered, lit * across, lit * down, jet[3]],
         }
     }
 
-    /// Fits the gain and the offset to readings that were made with no light. A tile counts by its own
+    /// Fits the gain and the offset to readings that were made with both at 0. A tile counts by its own
     /// correlation with the view, which needs neither.
     #[simd]
-    fn guess_light(&mut self, simd: S) -> Option<()> {
+    fn guess_photometry(&mut self, simd: S) -> Option<()> {
         let mut sums = [splat(simd, 0.0); 5];
         for &Reading { tile, residual, background, trust, count, .. } in &self.readings {
-            let [luma, covered, ..] = self.expected(simd, tile, background).by_light;
+            let [luma, covered, ..] = self.expected(simd, tile, background).by_photometry;
             let pattern = if tile.rim.is_some() { covered } else { luma };
             let seen = (splat(simd, 1.0) - covered).mul_add(background, residual);
             let [pattern_sum, seen_sum] = totals(&[trust * pattern, trust * seen]);
@@ -267,7 +267,7 @@ impl<'a, S: Simd> State<'a, S> {
         // A plain part has no luma but its mean, and any gain will do.
         let matrix = nalgebra::Matrix2::new(ll + cc, lc, lc, cc);
         let solved = matrix.cholesky()?.solve(&nalgebra::Vector2::new(lr, cr));
-        self.light[..2].copy_from_slice(solved.as_slice());
+        self.photometry[..2].copy_from_slice(solved.as_slice());
         Some(())
     }
 
@@ -304,12 +304,14 @@ impl<'a, S: Simd> State<'a, S> {
             count += weight * reading.count;
             energy += weight * reading.count * reading.energy;
 
-            let Expected { slope, place, by_light, .. } =
+            let Expected { gradient, place, by_photometry, .. } =
                 self.expected(simd, reading.tile, reading.background);
             let mut columns = [reading.residual; UNKNOWNS + 1];
-            columns[..HOMOGRAPHY]
-                .copy_from_slice(&motion(place, [slope[0] * -per_unit, slope[1] * -per_unit]));
-            columns[HOMOGRAPHY..UNKNOWNS].copy_from_slice(&by_light);
+            columns[..HOMOGRAPHY].copy_from_slice(&motion(
+                place,
+                [gradient[0] * -per_unit, gradient[1] * -per_unit],
+            ));
+            columns[HOMOGRAPHY..UNKNOWNS].copy_from_slice(&by_photometry);
             if mean_weight < 1.0 {
                 let mut trusted = columns;
                 for column in &mut trusted {
@@ -353,7 +355,7 @@ fn add_products<S: Simd>(
 }
 
 struct Equations {
-    /// The weighted sums of products of the pose's columns, the light's, and the residual.
+    /// The weighted sums of products of the pose's columns, the photometry's, and the residual.
     products: SMatrix<f64, { UNKNOWNS + 1 }, { UNKNOWNS + 1 }>,
     /// The sum of the weights.
     count: f32,
@@ -364,23 +366,24 @@ type Step = SVector<f32, HOMOGRAPHY>;
 
 impl Equations {
     /// The next pose, of the kind that `freedom` names or else of the simplest that fits to
-    /// within an RMS `slack` in units. Also moves the light.
+    /// within an RMS `slack` in units. Also updates the photometry.
     fn solve(
         &self,
         pose: &Transform,
         freedom: &Freedom,
         slack: f32,
-        light: &mut [f32; LIGHT],
+        photometry: &mut [f32; PHOTOMETRY],
     ) -> Option<Transform> {
         let all = &self.products;
-        let mut of_light = all.fixed_view::<LIGHT, LIGHT>(HOMOGRAPHY, HOMOGRAPHY).into_owned();
+        let mut of_photometry =
+            all.fixed_view::<PHOTOMETRY, PHOTOMETRY>(HOMOGRAPHY, HOMOGRAPHY).into_owned();
         // This holds still what the view leaves free, such as the gain of a plain part.
-        let damping = of_light[(1, 1)] * 0.01;
-        (0..LIGHT).filter(|&i| i != 1).for_each(|i| of_light[(i, i)] += damping);
-        // Eliminating the light leaves equations in the pose alone.
-        let shared = all.fixed_rows::<LIGHT>(HOMOGRAPHY);
-        let light_from = of_light.cholesky()?.solve(&shared);
-        let reduced = (all - shared.transpose() * light_from).cast::<f32>();
+        let damping = of_photometry[(1, 1)] * 0.01;
+        (0..PHOTOMETRY).filter(|&i| i != 1).for_each(|i| of_photometry[(i, i)] += damping);
+        // Eliminating the photometry leaves equations in the pose alone.
+        let shared = all.fixed_rows::<PHOTOMETRY>(HOMOGRAPHY);
+        let photometry_from = of_photometry.cholesky()?.solve(&shared);
+        let reduced = (all - shared.transpose() * photometry_from).cast::<f32>();
         let matrix = reduced.fixed_view::<HOMOGRAPHY, HOMOGRAPHY>(0, 0).into_owned();
         let (vector, square) = (
             reduced.fixed_view::<HOMOGRAPHY, 1>(0, UNKNOWNS).into_owned(),
@@ -405,9 +408,9 @@ impl Equations {
             let mut simpler = [Fit::Similarity, Fit::Affine].into_iter().map(fitted);
             simpler.find(|(_, step)| misfit(step) <= allowed).unwrap_or(free)
         });
-        let change = light_from.column(UNKNOWNS)
-            - light_from.fixed_columns::<HOMOGRAPHY>(0) * step.cast::<f64>();
-        light.iter_mut().zip(&change).for_each(|(value, &change)| *value += change as f32);
+        let change = photometry_from.column(UNKNOWNS)
+            - photometry_from.fixed_columns::<HOMOGRAPHY>(0) * step.cast::<f64>();
+        photometry.iter_mut().zip(&change).for_each(|(value, &change)| *value += change as f32);
         step.iter().all(|part| part.is_finite()).then_some(moved)
     }
 }

@@ -66,7 +66,7 @@ fn propose_regions<'py>(
     let complex = |z: Complex32| PyComplex::from_doubles(py, z.re.into(), z.im.into());
     Ok(found
         .iter()
-        .map(|p| (p.silhouette, complex(p.pose.turn), complex(p.pose.shift), p.fit))
+        .map(|p| (p.silhouette, complex(p.pose.factor), complex(p.pose.shift), p.fit))
         .collect())
 }
 

@@ -1,4 +1,4 @@
-//! Points as complex numbers `x + iy` with y down, which suits work on contours: one product turns
+//! Points as complex numbers `x + iy` with y down, which suits work on contours: one product rotates
 //! and scales a point.
 
 use nalgebra::Matrix2;
@@ -7,27 +7,30 @@ use super::Transform;
 
 pub type Point = nalgebra::Complex<f32>;
 
-/// The transform `turn * point + shift`, where `turn` holds the scale and the rotation.
+/// The transform `factor * point + shift`, where `factor` holds the scale and the rotation.
 #[derive(Clone, Copy, Debug)]
 pub struct Similarity {
-    pub turn: Point,
+    pub factor: Point,
     pub shift: Point,
 }
 
 impl Similarity {
     pub fn apply(&self, point: Point) -> Point {
-        self.turn * point + self.shift
+        self.factor * point + self.shift
     }
 
     pub fn transform(&self) -> Transform {
-        let Self { turn, shift } = self;
-        Transform::affine(Matrix2::new(turn.re, -turn.im, turn.im, turn.re), [shift.re, shift.im])
+        let Self { factor, shift } = self;
+        Transform::affine(
+            Matrix2::new(factor.re, -factor.im, factor.im, factor.re),
+            [shift.re, shift.im],
+        )
     }
 
     /// Of a transform that is a similarity.
     pub fn of(transform: &Transform) -> Self {
         let m = &transform.0;
-        Self { turn: Point::new(m.m11, m.m21), shift: Point::new(m.m13, m.m23) }
+        Self { factor: Point::new(m.m11, m.m21), shift: Point::new(m.m13, m.m23) }
     }
 }
 

@@ -76,9 +76,9 @@ impl Fragments {
         vectorised!(simd => close_products(simd, blocks, seen, least, &mut close));
         for (index, product) in close {
             let (centre, size) = self.frames[index];
-            let turn = product * (seen.size / (size * length(product)));
-            let shift = seen.centre - turn * centre;
-            visit(product.norm_sqr(), Similarity { turn, shift });
+            let factor = product * (seen.size / (size * length(product)));
+            let shift = seen.centre - factor * centre;
+            visit(product.norm_sqr(), Similarity { factor, shift });
         }
     }
 }

@@ -11,5 +11,5 @@ pub mod step;
 mod transform;
 
 pub use freedom::{Fit, Freedom};
-pub use place::{Nearness, Place, Places, is_same_pose};
+pub use place::{Nearness, Place, Places, is_same_pose, without_copies};
 pub use transform::{Point, Transform, angle_between, distance, floor, length};

@@ -51,6 +51,24 @@ pub fn is_same_pose(a: &Transform, b: &Transform, size: f32) -> bool {
         && Place::of(a, size).is_near(&Place::of(b, size), Nearness::COPIES)
 }
 
+/// Leaves out each item that `is_copy` of an earlier one that was kept. It is asked only about items
+/// whose places may be [`Nearness::COPIES`], so the time grows with their number and not with its square.
+pub fn without_copies<T: Copy>(
+    items: impl Iterator<Item = (Place, T)>,
+    is_copy: impl Fn(&T, &T) -> bool,
+) -> impl Iterator<Item = T> {
+    // Nearness is measured against the size of the first of two places. This holds for either order.
+    const EITHER_WAY: Nearness = Nearness { offset: 0.08, ratio: 1.12 };
+    let mut kept = Places::new(EITHER_WAY);
+    items.filter_map(move |(place, item)| {
+        if kept.near(place).any(|earlier| is_copy(&item, earlier)) {
+            return None;
+        }
+        kept.insert(place, item);
+        Some(item)
+    })
+}
+
 /// Things by their place, in a grid for each octave of size.
 pub struct Places<T> {
     within: Nearness,
@@ -119,4 +137,31 @@ proptest::proptest! {
             proptest::prop_assert!(index.near(place).copied().eq(scanned));
         }
     }
+
+    #[test]
+    fn copies_are_left_out_as_a_scan_leaves_them_out(things in proptest::collection::vec(([-6f32..6.0, -6f32..6.0], 25f32..40.0), 1..80)) {
+        let places = things.into_iter().map(|(centre, size)| Place { centre, size });
+        let is_copy = |a: &Place, b: &Place| a.is_near(b, Nearness::COPIES);
+        let mut scanned = Vec::new();
+        for place in places.clone() {
+            if !scanned.iter().any(|earlier| is_copy(&place, earlier)) {
+                scanned.push(place);
+            }
+        }
+        let kept = without_copies(places.map(|place| (place, place)), is_copy);
+        proptest::prop_assert!(kept.map(|place| place.centre).eq(scanned.iter().map(|place| place.centre)));
+    }
+}
+
+#[test]
+fn only_neighbours_are_asked_whether_they_are_copies() {
+    let asked = std::cell::Cell::new(0);
+    let twice_each =
+        (0..2000).map(|at| (Place { centre: [(at / 2 * 10) as f32, 0.0], size: 9.0 }, ()));
+    let kept = without_copies(twice_each, |(), ()| {
+        asked.set(asked.get() + 1);
+        true
+    });
+    assert_eq!(kept.count(), 1000);
+    assert_eq!(asked.get(), 1000);
 }

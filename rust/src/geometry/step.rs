@@ -73,11 +73,11 @@ pub fn step<const N: usize>(
     let Some(solver) = matrix.cholesky() else { return *pose };
     let mut p = [0.0; HOMOGRAPHY];
     p[..N].copy_from_slice(solver.solve(&vector).as_slice());
-    let [dx, dy, grow, turn, stretch, shear, tilt_x, tilt_y] = p;
+    let [dx, dy, grow, rotate, stretch, shear, tilt_x, tilt_y] = p;
     #[rustfmt::skip]
     let change = Matrix3::new(
-        LEVER + grow + stretch, shear - turn, dx * LEVER,
-        shear + turn, LEVER + grow - stretch, dy * LEVER,
+        LEVER + grow + stretch, shear - rotate, dx * LEVER,
+        shear + rotate, LEVER + grow - stretch, dy * LEVER,
         tilt_x / LEVER, tilt_y / LEVER, LEVER,
     );
     let moved = (*pose * Transform(change)).0;
@@ -90,7 +90,9 @@ pub fn between(from: &Transform, to: &Transform) -> SVector<f32, HOMOGRAPHY> {
     let inverse = from.0.cast::<f64>().try_inverse().unwrap_or(Matrix3::repeat(f64::NAN));
     let change = inverse * to.0.cast::<f64>();
     let m = (change / change.m33 - Matrix3::identity()).cast::<f32>();
-    let [grow, turn, stretch, shear] = [m.m11 + m.m22, m.m21 - m.m12, m.m11 - m.m22, m.m12 + m.m21]
-        .map(|twice| twice * LEVER / 2.0);
-    [m.m13, m.m23, grow, turn, stretch, shear, m.m31 * LEVER * LEVER, m.m32 * LEVER * LEVER].into()
+    let [grow, rotate, stretch, shear] =
+        [m.m11 + m.m22, m.m21 - m.m12, m.m11 - m.m22, m.m12 + m.m21]
+            .map(|twice| twice * LEVER / 2.0);
+    [m.m13, m.m23, grow, rotate, stretch, shear, m.m31 * LEVER * LEVER, m.m32 * LEVER * LEVER]
+        .into()
 }

@@ -165,7 +165,7 @@ pub fn floor(value: f32) -> i32 {
     (value as i32).saturating_sub(i32::from(value < value as i32 as f32))
 }
 
-/// The shortest turn from one angle to another, in degrees.
+/// The shortest rotation from one angle to another, in degrees.
 pub fn angle_between(from: f32, to: f32) -> f32 {
     (to - from + 180.0).rem_euclid(360.0) - 180.0
 }

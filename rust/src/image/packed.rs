@@ -44,8 +44,8 @@ impl<S: Simd> Located<S> {
 #[derive(Clone, Copy)]
 pub struct Sample<S: Simd> {
     pub colour: [F<S>; 3],
-    /// The slope of the luma along x and y.
-    pub slope: [F<S>; 2],
+    /// The gradient of the luma along x and y.
+    pub gradient: [F<S>; 2],
 }
 
 impl Image {
@@ -106,7 +106,7 @@ impl Image {
     /// each other, so a kernel is faster if it locates several before it reads any.
     #[inline(always)]
     pub fn locate<S: Simd>(&self, x: F<S>, y: F<S>) -> Located<S> {
-        // Stopping just short of the last pixel keeps the padding beyond it out of the slope.
+        // Stopping just short of the last pixel keeps the padding beyond it out of the gradient.
         const SHORT: f32 = 1.0 - f32::EPSILON;
         let x = x.max(0.0).min((self.width as f32 - 1.0) * SHORT);
         let y = y.max(0.0).min((self.height as f32 - 1.0) * SHORT);
@@ -123,7 +123,7 @@ impl Image {
     #[inline(always)]
     pub fn read<S: Simd>(&self, located: &Located<S>) -> Sample<S> {
         let (Located { across, down, .. }, [a, b, c, d]) = (*located, self.corners(&located.index));
-        let mut sample = Sample { colour: [down; 3], slope: [down; 2] };
+        let mut sample = Sample { colour: [down; 3], gradient: [down; 2] };
         for channel in 0..3 {
             let (left_top, left_bottom) = (field(a, channel), field(c, channel));
             let (top_step, bottom_step) =
@@ -133,7 +133,7 @@ impl Image {
             sample.colour[channel] = fall.mul_add(down, top);
             if channel == 0 {
                 let rise = (bottom_step - top_step).mul_add(down, top_step);
-                sample.slope = [rise * LEVELS_PER_COUNT[0], fall * LEVELS_PER_COUNT[0]];
+                sample.gradient = [rise * LEVELS_PER_COUNT[0], fall * LEVELS_PER_COUNT[0]];
             }
         }
         sample.colour = in_levels(sample.colour);

@@ -47,6 +47,11 @@ pub struct Appearance {
     tiles: [Memo<Tiles>; TILE_LEVELS],
 }
 
+/// The second template, unless the view is too small to have two.
+fn base_of(templates: &[Template]) -> &Template {
+    &templates[1.min(templates.len() - 1)]
+}
+
 impl Appearance {
     pub fn new(view: &Given, control: &Control) -> Result<Self> {
         if !view.is_sound() {
@@ -68,7 +73,7 @@ impl Appearance {
             }
             templates.push(Template::new(&rendition, scale, shape.masked));
         }
-        let base = &templates[1.min(templates.len() - 1)];
+        let base = base_of(&templates);
         if !shape.masked && base.edges.iter().map(EdgeBlock::inner_count).sum::<usize>() < 4 {
             if view.mask.is_none() && shape.bounds != [0, 0, shape.size[0], shape.size[1]] {
                 // A box with nothing in it can only have been drawn along a plain thing's outline.
@@ -112,7 +117,7 @@ impl Appearance {
         holes: Option<Vec<Buffer<Point>>>,
         templates: Vec<Template>,
     ) -> Self {
-        let is_plain = shape.masked && is_plain_template(&templates[1.min(templates.len() - 1)]);
+        let is_plain = shape.masked && is_plain_template(base_of(&templates));
         let holes = holes.map(Box::new).map_or_else(Memo::new, Memo::with_value);
         Self {
             shape,
@@ -180,7 +185,7 @@ impl Appearance {
             &self.templates
         };
         match self.resolved(resolution).count() {
-            0 => std::slice::from_ref(&templates[1.min(templates.len() - 1)]),
+            0 => std::slice::from_ref(base_of(templates)),
             count => &templates[2..][..count],
         }
     }
@@ -213,7 +218,7 @@ impl Appearance {
 
     /// The template at about one pixel per unit.
     pub fn base(&self) -> &Template {
-        &self.templates[1.min(self.templates.len() - 1)]
+        base_of(&self.templates)
     }
 
     pub fn finest(&self) -> &Template {
@@ -231,6 +236,11 @@ impl Appearance {
             .iter()
             .find(|template| template.grid.scale >= 0.95 * scale)
             .unwrap_or(self.finest())
+    }
+
+    /// The first of [`Self::resolved`], or else the base.
+    pub fn fine_or_base(&self, resolution: f32) -> &Template {
+        self.resolved(resolution).next().unwrap_or(self.base())
     }
 
     /// The templates finer than the base that a scene with `resolution` pixels per unit can resolve.

@@ -48,7 +48,7 @@ pub struct Detail {
 }
 
 /// A detail, drawn upright with an empty margin.
-pub struct Drawing {
+pub struct Premultiplied {
     /// Luma and chroma, each times the coverage.
     pub colours: Planes,
     pub coverage: Plane,
@@ -145,7 +145,7 @@ impl Detail {
 
     /// Draws it on a grid whose pixels are `step` of its own wide, which is 1 or more. It is as
     /// blurred there as what [`crate::image::Scene::resample`] gives on that grid.
-    pub fn draw(&self, step: f32) -> Drawing {
+    pub fn draw(&self, step: f32) -> Premultiplied {
         let (mut planes, mut blur, mut left) =
             (self.unpacked(MARGIN), self.layout.blur, step.max(1.0));
         let mut units_from_grid = self.grid_from_units(MARGIN).inverse();
@@ -170,7 +170,7 @@ impl Detail {
         let coverage = planes.pop().expect("there is always a coverage");
         let colour = |at: usize| opponent([0, 1, 2].map(|c| planes[c % planes.len()].values[at]));
         let colours = [0, 1, 2].map(|channel| coverage.mapped(|at, _| colour(at)[channel]));
-        Drawing { colours, coverage, units_from_grid }
+        Premultiplied { colours, coverage, units_from_grid }
     }
 
     pub(super) fn grid_from_units(&self, margin: usize) -> Transform {
@@ -309,7 +309,7 @@ proptest::proptest! {
         let look = look.with_detail(is_kept.then(|| Detail::new(&view, &look.shape, &control).unwrap()));
         proptest::prop_assert!(look.detail().is_sound(&look.shape));
 
-        let Drawing { colours, coverage, units_from_grid } = look.detail().draw(step);
+        let Premultiplied { colours, coverage, units_from_grid } = look.detail().draw(step);
         let levels = Vec::from_iter((0..9).map(|level| ((level as f32 / 3.0).exp2(), true)));
         let (scene, mut seen) = (Scene::new(&pixels, &levels, &control).unwrap(), Planes::default());
         let size = [coverage.width, coverage.height];

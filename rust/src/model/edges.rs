@@ -81,9 +81,9 @@ pub(super) fn choose(rendition: &Rendition, scale: f32, has_outline: bool) -> Ve
     let (colours, coverage) = (colours.each_ref(), [coverage]);
     // Near a true outline, the outline's own edge would drown an inner one.
     let least_depth = if has_outline { 2.3 } else { 1.2 };
-    let mut edges = ridges(colours, FAINT, false, |x, y| depth[(x, y)] > least_depth);
+    let mut edges = edge_points(colours, FAINT, false, |x, y| depth[(x, y)] > least_depth);
     if has_outline {
-        edges.extend(ridges(coverage, 0.05, true, |_, _| true));
+        edges.extend(edge_points(coverage, 0.05, true, |_, _| true));
     }
     let weight = |edge: &Edge| {
         if edge.on_outline { OUTLINE_WEIGHT } else { (edge.strength / CLEAR).min(1.0) }
@@ -95,11 +95,11 @@ pub(super) fn choose(rendition: &Rendition, scale: f32, has_outline: bool) -> Ve
         for (lane, &index) in run.iter().enumerate() {
             let Edge { at, normal, strength, on_outline } = edges[index];
             let (at, mut normal, step) = if on_outline {
-                let (at, step) = settle(coverage, at, normal);
+                let (at, step) = subpixel(coverage, at, normal);
                 (at, normal.map(|n| n * step[0].signum()), [0.0; 3])
             } else {
                 block.strength[lane] = (strength.round() as u8).max(1);
-                let (at, step) = settle(colours, at, normal);
+                let (at, step) = subpixel(colours, at, normal);
                 (at, normal, step)
             };
             let sign = if step[0] < 0.0 { -1.0 } else { 1.0 };
@@ -117,8 +117,9 @@ pub(super) fn choose(rendition: &Rendition, scale: f32, has_outline: bool) -> Ve
     chosen.chunks(LANES).map(pack).collect()
 }
 
-/// Pixels where the gradient of several channels together (Di Zenzo, 1986) is a ridge.
-fn ridges<const C: usize>(
+/// Pixels where the gradient magnitude of several channels together (Di Zenzo, 1986) peaks along
+/// the gradient.
+fn edge_points<const C: usize>(
     planes: [&Plane; C],
     least: f32,
     on_outline: bool,
@@ -135,9 +136,10 @@ fn ridges<const C: usize>(
             for x in (0..width).step_by(LANES) {
                 let at = y * stride + x;
                 let ([xx, xy, yy], here) = (tensor(simd, planes, at), load(simd, &strength.values, at));
-                let (lean, twice) = (xx - yy, xy + xy);
-                let gap = lean.mul_add(lean, twice * twice).sqrt();
-                let axis = [lean.simd_gt(0.0).select(lean + gap, twice), lean.simd_gt(0.0).select(twice, gap - lean)];
+                // These are in proportion to the cosine and sine of twice the gradient's angle.
+                let (cosine, sine) = (xx - yy, xy + xy);
+                let gap = cosine.mul_add(cosine, sine * sine).sqrt();
+                let axis = [cosine.simd_gt(0.0).select(cosine + gap, sine), cosine.simd_gt(0.0).select(sine, gap - cosine)];
                 let points = here.simd_ge(least) & gap.simd_gt(0.0) & here.simd_ge(across(simd, &strength.values, at, stride, axis));
                 for lane in lanes_of(points) {
                     if x + lane >= 2 && x + lane < width - 2 && allowed(x + lane, y) {
@@ -179,7 +181,11 @@ fn along<const C: usize>(planes: [&Plane; C], at: Point, normal: Point, distance
 
 /// Moves a point along its normal to where alignment will see the edge, which is the peak of the
 /// differences of samples a pixel apart. Also gives the unit direction of the change there.
-fn settle<const C: usize>(planes: [&Plane; C], mut at: Point, normal: Point) -> (Point, [f32; C]) {
+fn subpixel<const C: usize>(
+    planes: [&Plane; C],
+    mut at: Point,
+    normal: Point,
+) -> (Point, [f32; C]) {
     let mut step = [0.0; C];
     for _ in 0..2 {
         let samples = [-1.5, -0.5, 0.5, 1.5].map(|distance| along(planes, at, normal, distance));

@@ -37,7 +37,7 @@ const MIN_CLEAR_SHARE: f32 = 0.2;
 const HARD: f32 = 0.015;
 const ERRING_TOGETHER: f32 = 8.0;
 /// A ring whose mean is this near the mask's is left as the mask has it.
-const SETTLED: f32 = 0.004;
+const UNMIXED: f32 = 0.004;
 /// The variance of the coverage within a ring of mean `p` is about this times `p (1 - p)`.
 const RING_VARIANCE: f32 = 0.25;
 
@@ -88,7 +88,7 @@ pub fn soften(cut: &mut Matte, picture: &Matte) {
 fn unmix(cut: &mut Matte, picture: &Matte, pixels: &[Mixture], rings: &[Ring]) {
     for pixel in pixels {
         let Ring { mean, hard, .. } = rings[pixel.ring];
-        if (mean - hard).abs() < SETTLED {
+        if (mean - hard).abs() < UNMIXED {
             continue;
         }
         let trust = RING_VARIANCE * (mean * (1.0 - mean)).max(HARD) / pixel.variance(mean);
@@ -126,12 +126,12 @@ impl Band {
     /// From the innermost.
     fn rings(self, pixels: &[Mixture]) -> Vec<Ring> {
         /// No pixel is surer than this variance, or a short stretch of the outline would rule.
-        const LEAST: f32 = 0.002;
+        const MIN_VARIANCE: f32 = 0.002;
         let ring = |ring: usize| {
             let hard = f32::from(ring < self.inside);
             let (mut sum, mut weights) = (hard, 1.0);
             for pixel in pixels.iter().filter(|pixel| pixel.ring == ring && pixel.is_clear()) {
-                let weight = (pixel.variance(hard) + LEAST).recip();
+                let weight = (pixel.variance(hard) + MIN_VARIANCE).recip();
                 (sum, weights) = (sum + weight * pixel.coverage.clamp(-0.5, 1.5), weights + weight);
             }
             Ring {

@@ -32,7 +32,7 @@ mod version1;
 pub use appearance::Appearance;
 pub use changed::Changed;
 pub use cutout::Cutout;
-pub use detail::{Detail, Drawing};
+pub use detail::{Detail, Premultiplied};
 pub use edges::{EdgeBlock, EdgeLanes};
 pub use gallery::Gallery;
 pub use given::Given;

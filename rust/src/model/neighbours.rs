@@ -7,10 +7,10 @@ use crate::base::simd::*;
 use crate::geometry::{Transform, angle_between, distance};
 
 /// Views further apart than this many degrees have too little in common to stand in for each other.
-const WIDEST_GAP: f32 = 61.0;
+const MAX_GAP: f32 = 61.0;
 /// Views whose signatures are further apart are never mistaken for each other.
 const UNLIKE: i32 = 4000;
-/// Those twice as far apart are not even twins.
+/// Views whose signatures are twice as far apart cannot be twins either. Both limits are squared.
 const NO_TWIN: i32 = 4 * UNLIKE;
 /// The bytes of a signature that a grey picture can show.
 static LUMA_ONLY: Signature = {
@@ -29,7 +29,7 @@ impl Gallery {
 
     /// The [`Self::neighbours`] that are near enough to stand in for a view.
     pub fn around(&self, row: u32) -> [[Option<(u32, f32)>; 2]; 2] {
-        self.neighbours(row, WIDEST_GAP)
+        self.neighbours(row, MAX_GAP)
     }
 
     /// For azimuth and for elevation, the nearest view of the same series on either side, if it is
@@ -56,11 +56,11 @@ impl Gallery {
     }
 
     /// The `count` other views of the same series that look most like this one.
-    pub fn likest(&self, row: u32, count: usize) -> Vec<u32> {
+    pub fn most_similar(&self, row: u32, count: usize) -> Vec<u32> {
         let signature = &self.signatures[row as usize];
         let others = self.series(row).filter(|&other| other != row);
         let mut others: Vec<_> = others
-            .map(|other| (vectorised!(simd => unlikeness(simd, signature, &self.signatures[other as usize], true)), other))
+            .map(|other| (vectorised!(simd => squared_distance(simd, signature, &self.signatures[other as usize], true)), other))
             .collect();
         others.sort_unstable();
         others.iter().take(count).map(|&(_, other)| other).collect()
@@ -69,7 +69,7 @@ impl Gallery {
     /// The views of the same series to try in place of this one.
     pub fn siblings(&self, row: u32) -> Vec<u32> {
         if self.view(row).viewpoint.iter().all(|angle| angle.is_nan()) {
-            return self.likest(row, 4);
+            return self.most_similar(row, 4);
         }
         self.around(row).into_iter().flatten().flatten().map(|(other, _)| other).collect()
     }
@@ -83,7 +83,7 @@ impl Gallery {
             let (mut objects, wanted) = (Vec::new(), i8x64::load_array_ref(simd, signature));
             for (object, [least, most]) in self.ranges.iter().enumerate() {
                 let within = wanted.max(i8x64::load_array_ref(simd, least)).min(i8x64::load_array_ref(simd, most));
-                let bound = unlikeness(simd, signature, within.as_array(), in_colour);
+                let bound = squared_distance(simd, signature, within.as_array(), in_colour);
                 if bound < NO_TWIN && object != own {
                     objects.push((bound, object));
                 }
@@ -95,7 +95,7 @@ impl Gallery {
                 }
                 let mut best = (NO_TWIN, 0);
                 for &other in &self.objects[object].rows {
-                    best = best.min((unlikeness(simd, signature, &self.signatures[other as usize], in_colour), other));
+                    best = best.min((squared_distance(simd, signature, &self.signatures[other as usize], in_colour), other));
                 }
                 nearest.insert(nearest.partition_point(|&known| known < best), best);
                 nearest.truncate(count);
@@ -117,8 +117,8 @@ impl Gallery {
     pub fn twins(&self, row: u32, in_colour: bool) -> Vec<u32> {
         let (object, signature) = (self.view(row).object, &self.signatures[row as usize]);
         let mut twins = Vec::new();
-        vectorised!(simd => for (other, theirs) in (0..).zip(&self.signatures) {
-            if unlikeness(simd, signature, theirs, in_colour) < NO_TWIN && self.view(other).object != object && self.are_twins(row, other) {
+        vectorised!(simd => for (other, candidate) in (0..).zip(&self.signatures) {
+            if squared_distance(simd, signature, candidate, in_colour) < NO_TWIN && self.view(other).object != object && self.are_twins(row, other) {
                 twins.push(other);
             }
         });
@@ -155,7 +155,7 @@ impl Gallery {
 }
 
 #[inline(always)]
-fn unlikeness<S: Simd>(simd: S, a: &Signature, b: &Signature, in_colour: bool) -> i32 {
+fn squared_distance<S: Simd>(simd: S, a: &Signature, b: &Signature, in_colour: bool) -> i32 {
     let read = if in_colour { &[-1; _] } else { &LUMA_ONLY };
     let read = i8x64::load_array_ref(simd, read);
     let (a, b) = (

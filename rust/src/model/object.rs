@@ -43,6 +43,14 @@ pub struct View {
     pub look: Arc<Appearance>,
 }
 
+impl View {
+    /// Such a view stands upright on a turntable, and its instances lie between it and its neighbours.
+    #[inline]
+    pub fn has_azimuth(&self) -> bool {
+        !self.viewpoint[0].is_nan()
+    }
+}
+
 impl Kind {
     /// An object that needs several pictures is taken for a solid.
     pub(super) fn with_views(count: usize) -> Self {

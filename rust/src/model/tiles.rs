@@ -1,6 +1,6 @@
 //! The squares of a view's detail that fix its pose best, laid out for aligning on the pixels.
 
-use super::Drawing;
+use super::Premultiplied;
 use crate::base::memory;
 use crate::base::simd::*;
 use crate::geometry::{Point, Transform, length};
@@ -21,7 +21,7 @@ const FURTHER: f32 = 2.0;
 const LEVEL_STEPS: f32 = 64.0;
 const COVERAGE_STEPS: f32 = 8192.0;
 
-/// A value at each pixel, its slopes along x and y, and its Laplacian.
+/// A value at each pixel, its gradient along x and y, and its Laplacian.
 type Jet = [[i16; LANES]; 4];
 
 pub struct Tiles {
@@ -94,8 +94,8 @@ struct Square {
 
 impl Tiles {
     /// Without an outline, the view's border is a cut through whatever was there, and is left out.
-    pub(super) fn new(drawing: Drawing, has_outline: bool) -> Self {
-        let Drawing { colours: [luma, ..], coverage, units_from_grid } = drawing;
+    pub(super) fn new(drawing: Premultiplied, has_outline: bool) -> Self {
+        let Premultiplied { colours: [luma, ..], coverage, units_from_grid } = drawing;
         let mean = total(&luma) / total(&coverage).max(1e-6);
         let luma = luma.mapped(|at, level| match coverage.values[at] {
             share if has_outline => level - mean * share,
@@ -185,10 +185,10 @@ fn jet(plane: &Plane, corner: [usize; 2], steps: f32) -> Jet {
         let [along_x, along_y] = [[1, 0], [0, 1]]
             .map(|[x, y]| [-2, -1, 1, 2].map(|k| beside(plane, at, [k * x, k * y])));
         // Plain central differences make sharp edges too shallow, and each step then overshoots.
-        let slope = |[a, b, c, d]: [f32; 4]| (8.0 * (c - b) - (d - a)) / 12.0;
+        let derivative = |[a, b, c, d]: [f32; 4]| (8.0 * (c - b) - (d - a)) / 12.0;
         let laplacian = along_x[1] + along_x[2] + along_y[1] + along_y[2] - 4.0 * plane[at];
         for (field, value) in
-            jet.iter_mut().zip([plane[at], slope(along_x), slope(along_y), laplacian])
+            jet.iter_mut().zip([plane[at], derivative(along_x), derivative(along_y), laplacian])
         {
             field[lane] = (value * steps + 0.5f32.copysign(value)) as i16;
         }

@@ -26,13 +26,14 @@ use crate::windows::selection::{Selector, Window};
 const CELLS_PER_BAND: usize = 8;
 
 parameters! {
-    /// The first four are those of a level with a density of 1.
+    /// The first four fields are stated for a level with a density of 1.
     Parameters {
         /// The side of a cell, which matters most for small, half-hidden objects.
         cell: f32 = 6.4,
         /// The leaves searched and the neighbours taken for each window.
         leaves: f32 = 2.0,
         neighbours: f32 = 2.0,
+        /// How many matches, for each window, are near enough to be probed.
         probed_per_window: f32 = 0.78,
         /// Coarse levels have few pixels, and can afford more. From this shrink, the density rises with
         /// this power of it, up to a bound. It does not depend on the picture's size, or an instance would

@@ -7,16 +7,14 @@
 
 pub mod matches;
 mod modes;
+mod plain;
 pub mod regions;
 pub mod scan;
 mod sheets;
 pub mod votes;
 
 use crate::base::error::Result;
-use crate::geometry::{Nearness, Place, Places, Transform, is_same_pose, length};
-use crate::image::bytes::ByteImage;
-use crate::model::silhouette::Silhouette;
-use crate::model::{Kind, UNITS_ACROSS};
+use crate::geometry::{Nearness, Place, Places, Transform, length};
 use crate::search::{Hypothesis, Search};
 use scan::scan;
 
@@ -26,7 +24,8 @@ parameters! {
         votes: votes::Parameters = Default::default(),
         /// Log odds that each doubling of its votes adds to a mode.
         odds_per_doubling: f32 = 1.0,
-        /// Those that each doubling of its size adds, twice at most: large instances have few places to be.
+        /// Log odds that each doubling of its size adds, twice at most: a picture has few places for
+        /// a large instance, and so few chances of a false one.
         odds_per_octave: f32 = 0.85,
         scan: scan::Parameters = Default::default(),
         /// Whether flat views are scanned for upright at their own size.
@@ -38,7 +37,7 @@ parameters! {
         sheets: bool = true,
         /// Whether regions are sought for plain views.
         regions: bool = true,
-        /// The log odds of a pose from the caller or from a region that fits fully, and those that a poorer fit loses.
+        /// A pose from the caller or from a region has the log odds `cue_odds + odds_per_fit * (fit - 1)`.
         cue_odds: f32 = 1.0,
  odds_per_fit: f32 = 4.0,
     }
@@ -62,7 +61,7 @@ pub fn propose(search: &Search, parameters: &Parameters, focus: &[Place]) -> Res
     let mut poses =
         Vec::from_iter(search.query.proposals.iter().map(|&(row, pose)| (row, pose, 1.0)));
     if search.query.regions && parameters.regions && focus.is_empty() {
-        poses.extend(from_regions(search)?);
+        poses.extend(plain::from_regions(search)?);
     }
     let cued =
         poses.into_iter().filter_map(|(row, pose, fit)| cued(search, parameters, row, pose, fit));
@@ -87,10 +86,7 @@ pub fn propose(search: &Search, parameters: &Parameters, focus: &[Place]) -> Res
 /// Every wanted flat view at its own size and upright, or as near to that as the query allows.
 fn upright(search: &Search) -> Vec<Hypothesis> {
     let Search { gallery, query, .. } = search;
-    let flat = (0..)
-        .zip(&gallery.objects)
-        .filter(|&(index, object)| object.kind == Kind::Flat && query.wants(index));
-    let poses = flat.flat_map(|(_, object)| &object.rows).map(|&row| {
+    let poses = search.wanted_flat_rows().map(|row| {
         let view = gallery.view(row);
         let pose = Transform::scale_then_shift(view.look.shape.unit, [0.0; 2]);
         Hypothesis {
@@ -116,12 +112,9 @@ pub fn repeats<'a>(
         known.insert(instance.place(), ());
         let pattern =
             Hypothesis { pose: Transform::affine(instance.pose.linear(), [0.0; 2]), ..*instance };
-        let is_same = |other: &Hypothesis| {
-            other.view == pattern.view && is_same_pose(&other.pose, &pattern.pose, UNITS_ACROSS)
-        };
         if patterns.len() < parameters.max_repeats
             && search.query.wants(pattern.object)
-            && !patterns.iter().chain(&scanned).any(is_same)
+            && !patterns.iter().chain(&scanned).any(|other| other.is_copy_of(&pattern))
         {
             patterns.push(pattern);
         }
@@ -135,6 +128,7 @@ pub fn repeats<'a>(
     Ok(Seeds { of_cues, ..Seeds::default() })
 }
 
+/// A pose from the caller or from a region as a vote, if it is sane and the query wants it.
 fn cued(
     search: &Search,
     parameters: &Parameters,
@@ -155,37 +149,4 @@ fn cued(
         score: parameters.cue_odds + parameters.odds_per_fit * (fit - 1.0),
         votes: 1,
     })
-}
-
-/// The wanted plain rows that regions suggest, each with the transform from its view to the scene,
-/// and the fit.
-fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
-    let Search { gallery, query, .. } = search;
-    let wanted = gallery.plain.iter().filter(|&&row| query.wants(gallery.view(row).object));
-    let mut plain: Vec<(&Silhouette, u32)> =
-        wanted.filter_map(|&row| Some((gallery.view(row).look.silhouette()?, row))).collect();
-    if plain.is_empty() {
-        return Ok(Vec::new());
-    }
-    let sizes = plain.iter().map(|&(_, row)| UNITS_ACROSS * gallery.view(row).look.shape.unit);
-    let sizes = query.scale.map_or((0.0, f32::INFINITY), |(least, most)| {
-        // A thin view has fewer units across its area than a compact one.
-        (0.5 * least * sizes.clone().fold(f32::MAX, f32::min), most * sizes.fold(0.0, f32::max))
-    });
-    let limits = regions::Limits::new(sizes, query.angle.unwrap_or((-180.0, 180.0)));
-    plain.sort_by_key(|(silhouette, _)| silhouette.key);
-    let users: Vec<_> = plain.chunk_by(|a, b| a.0.key == b.0.key).collect();
-    let silhouettes: Vec<_> = users.iter().map(|users| users[0].0).collect();
-    let found =
-        regions::propose(ByteImage::new(search.pixels), &silhouettes, limits, search.control)?;
-    let poses = found.iter().flat_map(|proposal| {
-        users[proposal.silhouette].iter().map(|&(_, row)| {
-            (
-                row,
-                proposal.pose.transform() * gallery.view(row).look.portrait_from_view(),
-                proposal.fit,
-            )
-        })
-    });
-    Ok(poses.collect())
 }

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use crate::base::simd::*;
 use crate::geometry::complex::{Point, dot, length};
 use crate::geometry::contour::Contour;
-use crate::geometry::{Transform, is_same_pose};
+use crate::geometry::{Transform, without_copies};
 use crate::image::Image;
-use crate::model::{Appearance, Kind, UNITS_ACROSS};
+use crate::model::Appearance;
 use crate::search::{Hypothesis, Search};
 
 /// A view is a page if it is at least so many pixels to the unit, and its margin and this share of the
@@ -26,20 +26,18 @@ const MIN_SHRINK: f32 = 1.9;
 const MIN_SIDE: f32 = 32.0;
 /// A region is smooth up to each of these gradients in turn: a page on a pale table needs the first.
 const SMOOTH: [f32; 2] = [2.5, 8.0];
-/// It ends this many pixels short of the middle of its edge.
+/// A smooth region ends this many pixels short of the middle of its edge.
 const INSET: f32 = 1.3;
 /// Perspective changes a page's proportions by at most this factor.
 const MAX_STRETCH: f32 = 1.7;
+/// How far a page's scale and angle may lie outside the ranges asked for. They are checked again later.
+const SLACK: f32 = 0.2;
 
 /// Poses of the wanted pages, exact enough to be verified as they are.
 pub fn sheets(search: &Search) -> Vec<Hypothesis> {
     let Search { gallery, query, scene, .. } = search;
-    let flat = (0..)
-        .zip(&gallery.objects)
-        .filter(|&(index, object)| object.kind == Kind::Flat && query.wants(index));
-    let pages = Vec::from_iter(
-        flat.flat_map(|(_, object)| &object.rows).filter(|&&row| is_page(&gallery.view(row).look)),
-    );
+    let pages =
+        Vec::from_iter(search.wanted_flat_rows().filter(|&row| is_page(&gallery.view(row).look)));
     if pages.is_empty() {
         return Vec::new();
     }
@@ -57,8 +55,8 @@ pub fn sheets(search: &Search) -> Vec<Hypothesis> {
             })
         })
         .collect();
-    let mut seeds: Vec<Hypothesis> = Vec::new();
-    for (mut corners, &row) in
+    let mut seeds = Vec::new();
+    for (mut corners, row) in
         found.iter().flat_map(|&corners| pages.iter().map(move |&row| (corners, row)))
     {
         let view = gallery.view(row);
@@ -67,10 +65,7 @@ pub fn sheets(search: &Search) -> Vec<Hypothesis> {
             let pose = Transform::box_onto(view.look.shape.extent(), corners);
             let fits = crate::geometry::length(pose.anisotropy())
                 < (MAX_STRETCH - 1.0) / (MAX_STRETCH + 1.0);
-            let is_new = !seeds
-                .iter()
-                .any(|seed| seed.view == row && is_same_pose(&seed.pose, &pose, UNITS_ACROSS));
-            if fits && is_new && query.admits(gallery, row, &pose, 0.2) {
+            if fits && query.admits(gallery, row, &pose, SLACK) {
                 seeds.push(Hypothesis {
                     view: row,
                     object: view.object,
@@ -81,7 +76,8 @@ pub fn sheets(search: &Search) -> Vec<Hypothesis> {
             }
         }
     }
-    seeds
+    let placed = seeds.into_iter().map(|seed| (seed.place(), seed));
+    without_copies(placed, |later, earlier| earlier.is_copy_of(later)).collect()
 }
 
 fn is_page(look: &Appearance) -> bool {

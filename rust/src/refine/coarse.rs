@@ -67,7 +67,7 @@ pub fn align_coarsely<S: Simd>(
         &[seed.score.clamp(-8.0, 4.0)],
         &probed.row()[1..],
         outlined.row(),
-        coloured(search.pixels, search.scene.pyramid.white, look, &pose).row(),
+        coloured(search, look, &pose).row(),
     ]
     .concat();
     let score = search.classifiers.aligned.log_odds(simd, &row);

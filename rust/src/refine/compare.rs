@@ -56,12 +56,7 @@ pub fn score<S: Simd>(
     let (hypothesis, base) = fit_base(simd, search, overlay, hypothesis, tolerances)?;
     let (look, pose) = (search.look(&hypothesis), &hypothesis.pose);
     let coarse = compare(simd, overlay, search.scene, look, &look.templates[0], pose, None);
-    let row = [
-        coarse.row(),
-        base.row(),
-        coloured(search.pixels, search.scene.pyramid.white, look, pose).row(),
-    ]
-    .concat();
+    let row = [coarse.row(), base.row(), coloured(search, look, pose).row()].concat();
     let score = search.classifiers.compared.log_odds(simd, &row);
     Some((Hypothesis { score, ..hypothesis }, row))
 }

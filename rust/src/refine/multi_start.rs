@@ -79,7 +79,7 @@ fn starts(search: &Search, parameters: &Parameters, from: &Hypothesis) -> Vec<Hy
         })
     });
     let undistorted = Hypothesis { pose: from.pose.similarity(), ..*from };
-    let others = search.gallery.likest(from.view, parameters.other_views);
+    let others = search.gallery.most_similar(from.view, parameters.other_views);
     distorted
         .chain(others.into_iter().map(|row| undistorted.as_view(search.gallery, row)))
         .collect()

@@ -2,15 +2,14 @@
 //!
 //! Going from the best down, a hypothesis is kept unless its place already holds enough better ones,
 //! one that is far better, or a copy of it. Limits are kept per place, so that a crowd of instances
-//! gets a longer list, and one busy spot cannot take the turn of the others.
+//! gets a longer list, and one busy place cannot use up the budget of the others.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Nearness, Places, is_same_pose};
-use crate::model::UNITS_ACROSS;
+use crate::geometry::{Nearness, Places};
 use crate::search::Hypothesis;
 
 parameters! {
@@ -43,7 +42,8 @@ pub struct Limits {
     /// How many doubtful hypotheses are kept: those with negative log odds. The others are limited
     /// by place alone.
     pub total: usize,
-    /// That total grows by this much for every two of the others: where many are found, more may hide.
+    /// That total grows by this much for every two hypotheses that are not doubtful, since a picture
+    /// with many clear instances is likely to hold partly hidden ones too.
     pub growth: usize,
 }
 
@@ -91,8 +91,7 @@ pub fn prune(
             others += 1;
             same_object += usize::from(rival.object == hypothesis.object);
             outdone |= hypothesis.score < rival.score - room as f32 * limits.margin
-                || (rival.view == hypothesis.view
-                    && is_same_pose(&hypothesis.pose, &rival.pose, UNITS_ACROSS));
+                || hypothesis.is_copy_of(rival);
         }
         if outdone || same_object >= room * limits.per_object || others >= room * limits.per_place {
             return false;

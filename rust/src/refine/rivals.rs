@@ -1,9 +1,10 @@
-//! Trying a hypothesis's rivals: the same part turned by a tooth, and its learned twins.
+//! Trying a hypothesis's rivals: the same part rotated by a tooth, and its learned twins.
 //!
-//! A rival differs in so few pixels that alignment and the scores hardly notice. So only those pixels
-//! are asked. For a rotation they are the view's telling places. For twins they are the places where
-//! the scene differs from the present view: the right twin must do better there, and so hundreds can be
-//! ranked for less than it costs to compare one.
+//! A rival differs in so few pixels that alignment and the scores hardly notice. So its error is
+//! summed over those pixels alone: `sum(min(|scene - rival|², WRONG))`. For a rotation they are the
+//! places that break the view's symmetry. For twins they are the places where the scene differs from
+//! the present view: the right twin must do better there, and so hundreds can be ranked for less than
+//! it costs to compare one.
 
 use crate::align::edges::align;
 use crate::base::simd::*;
@@ -11,17 +12,20 @@ use crate::geometry::Point;
 use crate::geometry::step::AFFINE;
 use crate::model::Symmetry;
 use crate::search::{Hypothesis, Search};
-use crate::verify::pair::{Colour, Pair, colour, gap, gaps, lay, resolution};
+use crate::verify::pair::Pair;
+use crate::verify::patch::{FINEST, resolution};
+use crate::verify::pixel::{Colour, colour, gap, gaps};
 use crate::verify::residual::Residual;
 use crate::verify::symmetry::symmetry;
 
-/// Pixels per unit beyond which more detail is not worth its time.
-const FINEST: f32 = 4.0;
+/// A twin takes over only if its mean excess, over the whole view, is under this share of the present one.
+const BETTER_OVERALL: f32 = 0.95;
 /// Squared levels beyond which a place is simply wrong, as under something that hides it.
 const WRONG: f32 = 80.0 * 80.0;
 
 parameters! {
     Parameters {
+        /// Whether the rotations of a nearly symmetric part are tried.
         rotations: bool = true,
         /// How often the hypothesis may pass to a better twin.
         twin_rounds: usize = 4,
@@ -45,21 +49,18 @@ pub fn best_rival<S: Simd>(
 ) -> Hypothesis {
     let view = search.gallery.view(best.view);
     // Between its views, a solid's details have moved. Its twins are told apart later, with slack.
-    if !view.viewpoint[0].is_nan() {
+    if view.has_azimuth() {
         return best;
     }
     let mut twins = search.gallery.twins(best.view, search.scene.in_colour);
-    twins.retain(|&row| {
-        !search.query.uncontested || search.query.wants(search.gallery.view(row).object)
-    });
+    twins.retain(|&row| search.competes(row));
     let symmetry = symmetry(view);
     let is_keyed = parameters.rotations && !symmetry.telling.is_empty();
     if twins.is_empty() && !is_keyed {
         return best;
     }
-    let (drawn, patch) =
-        lay(search, &view.look, &best.pose, resolution(&view.look, &best.pose, 1.0));
-    let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
+    let scale = resolution(&view.look, &best.pose, 1.0);
+    let (pair, _) = Pair::of_view(simd, search, &view.look, &best.pose, scale);
     if Residual::new(simd, &pair).typical(&pair) > parameters.max_excess {
         return best;
     }
@@ -91,10 +92,10 @@ fn best_rotation<S: Simd>(
 ) -> f32 {
     let (look, pose, pyramid) = (search.look(hypothesis), &hypothesis.pose, &search.scene.pyramid);
     let scale = resolution(look, pose, FINEST);
-    let (drawn, patch) = lay(search, look, pose, scale);
-    let grid_from_units = drawn.units_from_grid.inverse();
-    let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
-    let (level, colourful) = (pyramid.level_for(pose.scale() / scale), f32::from(patch.in_colour));
+    let (pair, units_from_grid) = Pair::of_view(simd, search, look, pose, scale);
+    let grid_from_units = units_from_grid.inverse();
+    let (level, colourful) =
+        (pyramid.level_for(pose.scale() / scale), f32::from(pair.patch.in_colour));
     let (image, level_from_units) =
         (&pyramid.levels[level], pyramid.level_from_picture(level) * *pose);
     let mut errors = vec![1.0; symmetry.steps as usize];
@@ -103,8 +104,7 @@ fn best_rotation<S: Simd>(
         let mut lanes = [[0.0; LANES]; 5];
         for (lane, &place) in places.iter().cycle().take(LANES).enumerate() {
             let pixel = pair.nearest_pixel(grid_from_units.apply(place));
-            [lanes[0][lane], lanes[1][lane]] =
-                drawn.units_from_grid.apply(pixel.map(|at| at as f32));
+            [lanes[0][lane], lanes[1][lane]] = units_from_grid.apply(pixel.map(|at| at as f32));
             [lanes[2][lane], lanes[3][lane], lanes[4][lane]] =
                 colour(&pair.predicted, pixel[1] * pair.coverage.stride + pixel[0]);
         }
@@ -139,16 +139,17 @@ fn better_twin<S: Simd>(
     hypothesis: &Hypothesis,
     twins: &[u32],
 ) -> Option<Hypothesis> {
-    twins.first()?;
+    if twins.is_empty() {
+        return None;
+    }
     let (gallery, look, pose) = (search.gallery, search.look(hypothesis), &hypothesis.pose);
     let scale = resolution(look, pose, FINEST);
-    let (drawn, patch) = lay(search, look, pose, scale);
-    let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
+    let (pair, units_from_grid) = Pair::of_view(simd, search, look, pose, scale);
     let residual = Residual::new(simd, &pair);
     let seen = |[x, y]: Point| {
         (
-            drawn.units_from_grid.apply([x, y]),
-            colour(&patch.colours, y as usize * patch.seen.stride + x as usize),
+            units_from_grid.apply([x, y]),
+            colour(&pair.patch.colours, y as usize * pair.patch.seen.stride + x as usize),
         )
     };
     let places: Vec<(Point, Colour)> = residual
@@ -169,18 +170,15 @@ fn better_twin<S: Simd>(
     );
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mean_excess = |&(_, row): &(f32, u32)| {
-        let (drawn, patch) = lay(search, &gallery.view(row).look, pose, scale);
-        (
-            vectorised!(simd => Residual::new(simd, &Pair::new(simd, &patch, &drawn.colours, drawn.coverage)).mean),
-            row,
-        )
+        let (pair, _) = Pair::of_view(simd, search, &gallery.view(row).look, pose, scale);
+        (Residual::new(simd, &pair).mean, row)
     };
     let (excess, row) = ranked
         .iter()
         .take(parameters.finalists)
         .map(mean_excess)
         .min_by(|a, b| a.0.total_cmp(&b.0))?;
-    (excess < 0.95 * residual.mean).then_some(Hypothesis {
+    (excess < BETTER_OVERALL * residual.mean).then_some(Hypothesis {
         view: row,
         object: gallery.view(row).object,
         ..*hypothesis

@@ -21,13 +21,15 @@ use crate::verify::colour::{Coloured, coloured};
 use crate::verify::compare::compare;
 use crate::verify::contradiction::Contradiction;
 use crate::verify::features::Comparison;
-use crate::verify::pair::{Pair, lay, resolution};
+use crate::verify::pair::Pair;
+use crate::verify::patch::resolution;
 use crate::verify::residual::Residual;
 use crate::verify::support::Support;
 
-/// With less of it in the picture, a corner or an arc would pass for the whole of a simple object.
+/// The share of a view that must lie in the picture.
+/// With less, a corner or an arc would pass for the whole of a simple object.
 const MIN_IN_FRAME: f32 = 0.38;
-/// Pixels per unit at which a word on a button can be read.
+/// Pixels per unit of the aligned pair: enough to read a word on a button.
 const PAIRED: f32 = 2.0;
 
 parameters! {
@@ -151,15 +153,11 @@ pub fn verify<S: Simd>(
     };
     // A view from a turntable is never met exactly, so its pixels cannot contradict it.
     let mut contradiction = Contradiction::default();
-    if search.gallery.view(hypothesis.view).viewpoint[0].is_nan() {
-        let (drawn, patch) = lay(search, look, &pose, resolution(look, &pose, PAIRED));
-        let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
+    if !search.gallery.view(hypothesis.view).has_azimuth() {
+        let (pair, _) = Pair::of_view(simd, search, look, &pose, resolution(look, &pose, PAIRED));
         contradiction = Contradiction::new(simd, &pair, &Residual::new(simd, &pair));
     }
-    let (prior, coloured) = (
-        prior(search.gallery, pose.scale()),
-        coloured(search.pixels, search.scene.pyramid.white, look, &pose),
-    );
+    let (prior, coloured) = (prior(search.gallery, pose.scale()), coloured(search, look, &pose));
     let row = [coarse.row(), base.row(), fine.row(), coloured.row(), contradiction.row(), &[prior]]
         .concat();
     let score = prior + search.classifiers.verified.log_odds(simd, &row);

@@ -20,7 +20,8 @@ parameters! {
         surface: f32 = 0.8,
         /// A viewpoint within this share of the gap from a view is taken for that view, whose pose stands.
         at_a_view: f32 = 0.15,
-        /// From this share of the gap, the two views count equally. Noise only ever lowers the estimate.
+        /// From this share of the gap, the two views count equally. It is under a half, because noise
+        /// only ever lowers the estimated share.
         midway: f32 = 0.3,
     }
 }

@@ -8,9 +8,9 @@ pub mod trace;
 pub use query::{Detection, Outcome, Query, Stage};
 
 use crate::base::threads::Control;
-use crate::geometry::{Place, Transform};
+use crate::geometry::{Place, Transform, is_same_pose};
 use crate::image::{Pixels, Scene};
-use crate::model::{Appearance, Gallery, UNITS_ACROSS};
+use crate::model::{Appearance, Gallery, Kind, UNITS_ACROSS};
 use crate::windows::index::Ready;
 use classifier::Classifiers;
 use trace::Trace;
@@ -38,6 +38,19 @@ impl<'a> Search<'a> {
         &self.gallery.view(hypothesis.view).look
     }
 
+    /// Whether a row may take an instance's place, as even an unwanted object's usually may.
+    pub fn competes(&self, row: u32) -> bool {
+        !self.query.uncontested || self.query.wants(self.gallery.view(row).object)
+    }
+
+    /// The rows of the flat objects that the query wants.
+    pub fn wanted_flat_rows(&self) -> impl Iterator<Item = u32> {
+        let objects = (0..).zip(&self.gallery.objects);
+        let flat =
+            objects.filter(|&(index, object)| object.kind == Kind::Flat && self.query.wants(index));
+        flat.flat_map(|(_, object)| object.rows.iter().copied())
+    }
+
     /// A negative is sought like a wanted object, but only so that it may take its own places.
     pub fn reports(&self, object: u32) -> bool {
         self.query.wants(object) && !self.gallery.object(object).negative
@@ -61,6 +74,12 @@ impl Hypothesis {
     #[inline]
     pub fn place(&self) -> Place {
         Place::of(&self.pose, UNITS_ACROSS)
+    }
+
+    /// Whether both are one view, at so nearly one pose that alignment would make them the same.
+    #[inline]
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        self.view == other.view && is_same_pose(&self.pose, &other.pose, UNITS_ACROSS)
     }
 
     /// A guess at the same instance, taken for another view.

@@ -1,7 +1,9 @@
 //! Explaining away: a place in the scene speaks for one object only.
 //!
 //! Boxes say little here, since parts overlap and small objects stand before large ones. What
-//! counts is how much of the evidence for a hypothesis a better one has claimed already.
+//! counts is how much of the evidence for a hypothesis a better one has claimed already: of its met
+//! edge points and confirmed blocks, the share `(claimed + 0.5) / (all + 0.5)` that the other's
+//! support reaches.
 
 use crate::geometry::{Point, Transform, distance, length};
 use crate::model::{Gallery, Template};
@@ -17,7 +19,8 @@ parameters! {
         adjoining_face: f32 = 7.0,
         /// The anisotropy of a face seen from 30 degrees aside.
         foreshortened: f32 = 0.07,
-        /// Views of one object that are not among each other's likest so many show different faces.
+        /// Two views of one object show different faces unless one is among this many that are most
+        /// similar to the other.
         like_views: usize = 4,
         /// A view of one face lies inside a view of the whole solid. So does a twin that stands in
         /// front, which makes this claim a weak one.
@@ -52,7 +55,7 @@ pub fn claim(
     };
     if may_be_one_solid(gallery, a, b) {
         let faces = anisotropy(a).min(anisotropy(b)) > parameters.foreshortened
-            && !gallery.likest(a.view, parameters.like_views).contains(&b.view);
+            && !gallery.most_similar(a.view, parameters.like_views).contains(&b.view);
         (if faces { parameters.adjoining_face } else { parameters.other_face }
             * share(owner, claimant))
         .max(parameters.enclosed_face * share(claimant, owner))

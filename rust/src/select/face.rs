@@ -1,7 +1,7 @@
 //! Which face of a part is up, if it was learned on either.
 //!
-//! The two faces of a nearly symmetric part score alike, so they are settled as look-alikes are, by
-//! the pixels in which they differ. Where nothing in sight tells, the part is not flipped.
+//! The two faces of a nearly symmetric part score alike, so they are told apart as look-alikes are,
+//! by the pixels in which they differ. Where no visible pixel differs, the part is not flipped.
 
 use super::narrowed::is_in_range;
 use crate::base::simd::*;
@@ -16,7 +16,7 @@ use crate::verify::mirror::plain_from_mirrored;
 
 /// The instance on the face that the scene shows. `None` if the query rules that face's angle out.
 #[simd]
-pub fn settle_face<S: Simd>(
+pub fn choose_face<S: Simd>(
     simd: S,
     search: &Search,
     parameters: &rivals::Parameters,
@@ -26,17 +26,17 @@ pub fn settle_face<S: Simd>(
     let Some(other) = other_face(simd, search, parameters, overlay, &best.hypothesis) else {
         return Some(best.clone());
     };
-    let (ours, theirs) = (&best.hypothesis, &other.hypothesis);
-    let is_flipped = search.gallery.view(ours.view).variant.mirrored;
-    let pair = [(search.look(ours), &ours.pose), (search.look(theirs), &theirs.pose)];
+    let (current, opposite) = (&best.hypothesis, &other.hypothesis);
+    let is_mirrored = search.gallery.view(current.view).variant.mirrored;
+    let pair = [(search.look(current), &current.pose), (search.look(opposite), &opposite.pose)];
     let verdict = disambiguate(simd, search, pair);
     let is_better = match verdict {
         Verdict::First => false,
         Verdict::Second => true,
-        Verdict::Alike => is_flipped,
-        Verdict::Unclear => theirs.score > ours.score,
+        Verdict::Alike => is_mirrored,
+        Verdict::Unclear => opposite.score > current.score,
     };
-    if is_better && is_in_range(simd, search, overlay, theirs) {
+    if is_better && is_in_range(simd, search, overlay, opposite) {
         return Some(Verified { viewpoint: best.viewpoint, ..other });
     }
     (verdict != Verdict::Second).then(|| best.clone())
@@ -62,7 +62,7 @@ fn other_face<S: Simd>(
         plain_from_mirrored(other, &own.look)?.inverse()
     };
     let guess = Hypothesis { view, pose: hypothesis.pose * own_from_other, ..*hypothesis };
-    // Of a gear's many near fits, the keyway picks the turn.
-    let turned = best_rival(simd, search, parameters, guess);
-    verify(simd, search, overlay, &Hypothesis { pose: turned.pose, ..guess })
+    // A gear nearly fits at every tooth, so the rotation is chosen by what breaks its symmetry.
+    let rotated = best_rival(simd, search, parameters, guess);
+    verify(simd, search, overlay, &Hypothesis { pose: rotated.pose, ..guess })
 }

@@ -1,4 +1,8 @@
-//! The pose to report, at all the detail that both the view and the scene have.
+//! The final refinement: the pose to report, at all the detail that both the view and the scene have.
+//!
+//! At a view, the pose is fitted to the edges and then to the pixels. Between the views of a solid it is
+//! `P (I + sum(share * (N - I)))`, where `P` is the best view's pose and `N` the change from it to the
+//! pose that a neighbouring view implies.
 
 use crate::align::edges::{Aligner, align};
 use crate::align::simplest::simplest;
@@ -81,7 +85,7 @@ fn between_views<S: Simd>(simd: S, search: &Search, verified: &Verified) -> Tran
 fn rough<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transform {
     let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
     pose = Transform::affine(pose.linear(), pose.centre());
-    let template = look.resolved(pose.scale()).next().unwrap_or(look.base());
+    let template = look.fine_or_base(pose.scale());
     let tolerances = [ROUGH; 3];
     pose = align::<S, AFFINE>(simd, search.scene, template, pose, &tolerances);
     if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose }

@@ -1,6 +1,11 @@
 //! From instances to detections: each under the right name, with its look-alikes.
+//!
+//! The objects that look most like an instance are verified in its place, and join those that it beat
+//! in suppression. Each is disambiguated against the best so far. A rival takes over if the pixels
+//! favour it or, where they favour neither, if it has the higher score. One that no visible pixel tells
+//! apart, and that scores about as well, is listed as a look-alike.
 
-use super::face::settle_face;
+use super::face::choose_face;
 use super::narrowed::is_in_range;
 use super::report::report;
 use super::suppress::Instance;
@@ -23,7 +28,7 @@ parameters! {
         twins_reach: f32 = 20.0,
         /// Whether lightness decides between equals.
         by_lightness: bool = true,
-        /// How the other face of a part is turned to fit.
+        /// How the other face of a part is rotated to fit.
         other_face: crate::refine::rivals::Parameters = Default::default(),
     }
 }
@@ -74,18 +79,18 @@ fn identify(
     let first = &instance.best.hypothesis;
     let floor = (first.score - parameters.within_reach).clamp(-2.0, 0.0);
     let rivals = search.gallery.rivals(first.view, parameters.rivals, search.scene.in_colour).into_iter().filter_map(|row| {
-            if search.query.uncontested && !search.query.wants(search.gallery.view(row).object) {
+            if !search.competes(row) {
                 return None;
             }
             let (rival, _) =
                 vectorised!(simd => score(simd, search, overlay, &first.as_view(search.gallery, row), GUESSED)).filter(|(rival, _)| rival.score > floor - 1.0)?;
-            let [ours, theirs] = [first.view, row].map(|row| search.gallery.view(row).viewpoint);
+            let [current, other] = [first.view, row].map(|row| search.gallery.view(row).viewpoint);
             let between = |axis: usize| {
-                Some(instance.best.viewpoint[axis] - ours[axis])
+                Some(instance.best.viewpoint[axis] - current[axis])
                     .filter(|gap| gap.is_finite())
                     .unwrap_or(0.0)
             };
-            let viewpoint = [(theirs[0] + between(0)).rem_euclid(360.0), theirs[1] + between(1)];
+            let viewpoint = [(other[0] + between(0)).rem_euclid(360.0), other[1] + between(1)];
             Some(Verified { viewpoint, ..vectorised!(simd => verify(simd, search, overlay, &rival))? })
         });
     let rivals: Vec<Verified> = rivals.collect();
@@ -93,17 +98,17 @@ fn identify(
     for rival in
         rivals.iter().chain(&instance.beaten).filter(|rival| rival.hypothesis.score > floor)
     {
-        let (ours, theirs) = (&best.hypothesis, &rival.hypothesis);
-        let lead = ours.score - theirs.score;
+        let (current, other) = (&best.hypothesis, &rival.hypothesis);
+        let lead = current.score - other.score;
         // A marking that has drifted costs its own view more than it costs a twin without one.
-        let twins = search.gallery.are_twins(ours.view, theirs.view);
+        let twins = search.gallery.are_twins(current.view, other.view);
         let reach = if twins { parameters.twins_reach } else { parameters.within_reach };
-        if tried.contains(&theirs.object) || (lead > reach && theirs.score < 0.0) {
+        if tried.contains(&other.object) || (lead > reach && other.score < 0.0) {
             continue;
         }
-        tried.push(theirs.object);
-        let is_admitted = vectorised!(simd => is_in_range(simd, search, overlay, theirs));
-        let pair = [(search.look(ours), &ours.pose), (search.look(theirs), &theirs.pose)];
+        tried.push(other.object);
+        let is_admitted = vectorised!(simd => is_in_range(simd, search, overlay, other));
+        let pair = [(search.look(current), &current.pose), (search.look(other), &other.pose)];
         match vectorised!(simd => disambiguate(simd, search, pair)) {
             // The ranges tell apart what the pixels do not, such as twins of two sizes.
             Verdict::Second if !is_admitted => return None,
@@ -115,7 +120,7 @@ fn identify(
         }
     }
     tell_by_lightness(search, parameters, &mut best, &mut alike);
-    // Of equals, report one that was asked for.
+    // If the best is not wanted, a look-alike that is wanted takes its place.
     if !search.reports(best.hypothesis.object) {
         let wanted = alike.iter().position(|rival| search.reports(rival.hypothesis.object))?;
         std::mem::swap(&mut best, &mut alike[wanted]);
@@ -123,6 +128,6 @@ fn identify(
     let score = instance.score + (best.hypothesis.score - first.score).max(0.0);
     let look_alikes = alike.iter().map(|rival| rival.hypothesis.view).collect();
     let best =
-        vectorised!(simd => settle_face(simd, search, &parameters.other_face, overlay, best))?;
+        vectorised!(simd => choose_face(simd, search, &parameters.other_face, overlay, best))?;
     vectorised!(simd => report(simd, search, best, score, look_alikes))
 }

@@ -90,7 +90,7 @@ pub fn is_in_range<S: Simd>(
     if search.query.admits(search.gallery, view, &pose, slack) {
         return true;
     }
-    let template = look.resolved(pose.scale()).next().unwrap_or(look.base());
+    let template = look.fine_or_base(pose.scale());
     let mut aligner = Aligner::new(search.scene, template, &pose);
     aligner.freedom = search.query.freedom(search.gallery, view, &pose);
     let moved = fitted(simd, &aligner, Fit::Homography, pose, &[1.0, 0.6]);

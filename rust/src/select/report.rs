@@ -1,4 +1,4 @@
-//! What is reported of an instance whose name is settled: one steady angle, the exact pose, and how
+//! What is reported of an instance whose name is decided: one steady angle, the exact pose, and how
 //! nearly it is a copy.
 
 use super::final_pose::final_pose;
@@ -8,7 +8,8 @@ use crate::model::{Appearance, Symmetry};
 use crate::refine::Verified;
 use crate::search::classifier::probability;
 use crate::search::{Detection, Hypothesis, Query, Search};
-use crate::verify::pair::{Pair, lay, resolution};
+use crate::verify::pair::Pair;
+use crate::verify::patch::resolutions;
 use crate::verify::residual::Residual;
 use crate::verify::symmetry::symmetry;
 
@@ -55,7 +56,7 @@ pub fn report<S: Simd>(
 fn steady(query: &Query, symmetry: &Symmetry, pose: Transform) -> Transform {
     let allowed =
         |angle: f32| query.angle.map_or(angle, |range| Freedom::nearest_angle(angle, range));
-    let turned = |angle: f32| pose * symmetry.rotation(angle_between(angle, pose.angle()) / 360.0);
+    let rotated = |angle: f32| pose * symmetry.rotation(angle_between(angle, pose.angle()) / 360.0);
     let cost = |angle: f32| {
         // A fitted angle may lie a little outside a range that holds the true one.
         let outside = (angle_between(angle, allowed(angle)).abs() - 2.0).max(0.0);
@@ -63,25 +64,21 @@ fn steady(query: &Query, symmetry: &Symmetry, pose: Transform) -> Transform {
     };
     match symmetry.order {
         1 => pose,
-        0 => turned(allowed(0.0)),
+        0 => rotated(allowed(0.0)),
         order => {
             let angles = (0..order).map(|step| pose.angle() + 360.0 * step as f32 / order as f32);
-            angles.min_by(|&a, &b| cost(a).total_cmp(&cost(b))).map_or(pose, turned)
+            angles.min_by(|&a, &b| cost(a).total_cmp(&cost(b))).map_or(pose, rotated)
         }
     }
 }
 
 #[simd]
 fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &Transform) -> f32 {
-    let (full, mut similarity) = (resolution(look, pose, f32::MAX), 1.0);
-    let first = resolution(look, pose, 1.0);
-    // A first look that costs nearly as much as the full one is not worth taking.
-    for scale in [first, full].into_iter().skip(usize::from(1.3 * first > full)) {
-        if similarity >= NO_COPY {
-            let (drawn, patch) = lay(search, look, pose, scale);
-            let pair = Pair::new(simd, &patch, &drawn.colours, drawn.coverage);
-            similarity = Residual::new(simd, &pair).similarity(&pair);
-        }
-    }
-    similarity
+    let at_scale = |scale: f32| {
+        let (pair, _) = Pair::of_view(simd, search, look, pose, scale);
+        Residual::new(simd, &pair).similarity(&pair)
+    };
+    let [first, full] = resolutions(look, pose, [1.0, f32::MAX]);
+    let similarity = at_scale(first);
+    if first < full && similarity >= NO_COPY { at_scale(full) } else { similarity }
 }

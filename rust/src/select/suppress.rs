@@ -37,7 +37,8 @@ pub struct Instance {
     pub beaten: Vec<Verified>,
 }
 
-/// Whatever is likelier than not takes part, so that a higher threshold only removes detections.
+/// The instances among the hypotheses. Each with a probability of 0.5 or more takes part even if
+/// `min_score` is higher, so that raising the threshold only removes detections.
 pub fn suppress(
     gallery: &Gallery,
     parameters: &Parameters,

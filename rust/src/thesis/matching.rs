@@ -46,7 +46,7 @@ struct Window {
 
 impl<'a> Matcher<'a> {
     pub fn new(index: &'a Index, gallery: &Gallery, control: &'a Control) -> Self {
-        let on_turntable = |row: &u32| !gallery.view(*row).viewpoint[0].is_nan();
+        let on_turntable = |row: &u32| gallery.view(*row).has_azimuth();
         let known = |angle: f32| if angle.is_nan() { 0.0 } else { angle };
         let sizes = &index.options.sizes;
         let claims = index.miniatures.iter().enumerate().map(|(at, miniature)| {

@@ -21,9 +21,9 @@ const NAMES: [&str; 14] = [
     "scene luma",
     "scene red",
     "scene yellow",
-    "template slope",
+    "template gradient",
     "product",
-    "scene slope",
+    "scene gradient",
 ];
 
 /// The block whose first pixel is at `[left, top]`, in the order of [`NAMES`].
@@ -52,7 +52,7 @@ fn naive(
         Vec::from_iter((0..16).map(|k| [left + k % 4, top + k / 4]).filter(|&at| is_deep(at, 1)));
     let seen = Vec::from_iter(area.iter().copied().filter(|&at| reading(at).seen > 0.0));
     let core = Vec::from_iter(seen.iter().copied().filter(|&at| is_deep(at, 2)));
-    let slopes = Vec::from_iter(
+    let gradients = Vec::from_iter(
         core.iter().map(|&at| [gradient(&in_template, at), gradient(&in_scene, at)]),
     );
     let mut row = Vec::from([0, 1].map(|axis| mean(area.iter().map(|at| at[axis] as f32))));
@@ -61,7 +61,7 @@ fn naive(
     row.extend([0, 1, 2].map(|c| mean(seen.iter().map(|&at| in_scene(at)[c]))));
     row.extend(
         [(0, 0), (0, 1), (1, 1)]
-            .map(|(i, j)| mean(slopes.iter().map(|both| dot(both[i], both[j])))),
+            .map(|(i, j)| mean(gradients.iter().map(|both| dot(both[i], both[j])))),
     );
     row
 }

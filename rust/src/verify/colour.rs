@@ -1,6 +1,6 @@
 //! Colour as evidence for or against a pose of a plain view.
 //!
-//! A plain view is all outline, and edges alone judge that badly: a busy background has edges all
+//! A plain view is all outline, and edges alone test that badly: a busy background has edges all
 //! round it, and any flat corner meets half of it. Colour does better. Where an object is, one
 //! colour fills the outline and ends there. On a chance match it leaks across, which is not what
 //! hiding does: under an occluder, the colour is missing on both sides.
@@ -10,6 +10,7 @@ use crate::geometry::complex::Point;
 use crate::geometry::{self, Transform};
 use crate::image::Pixels;
 use crate::model::Appearance;
+use crate::search::Search;
 
 /// The colour is read this share of the object's size to either side of the outline, and at least
 /// this many pixels, which clears an ordinary blur.
@@ -18,7 +19,9 @@ const REACH: (f32, f32) = (0.035, 1.8);
 const MIN_REACH: f32 = 1.2;
 /// The object's colour extends to this many median deviations, and this share of its brightness.
 const TOLERANCE: (f32, f32) = (3.0, 0.012);
-/// The colour ends as it should when each of the next five reaches the end of its range.
+
+// The evidence is the product of five ramps, each of which rises from 0 to 1 over its range here.
+
 /// The share of the outline at which the colour ends. Chance matches gather at a half.
 const ENDING: [f32; 2] = [0.54, 0.88];
 /// The median step across the outline, in tolerances.
@@ -28,7 +31,7 @@ const CONTRAST: [f32; 2] = [1.0, 2.4];
 const BUSYNESS: [f32; 2] = [0.05, 0.9];
 /// The object's size in pixels: within the reach, a small blob has every shape.
 const SIZE: [f32; 2] = [12.0, 26.0];
-/// So has a larger one, if it may be stretched.
+/// The anisotropy of the pose: a blob of any size has every shape, if it may be stretched.
 const ANISOTROPY: [f32; 2] = [0.2, 0.03];
 
 /// By how many stops the exposures of a view and a scene commonly differ.
@@ -52,8 +55,9 @@ features! {
     }
 }
 
-/// For a pose from a view's units.
-pub fn coloured(scene: &Pixels, white: f32, look: &Appearance, pose: &Transform) -> Coloured {
+/// The features of a view at a pose.
+pub fn coloured(search: &Search, look: &Appearance, pose: &Transform) -> Coloured {
+    let (scene, white) = (search.pixels, search.scene.pyramid.white);
     let Some(view) = look.silhouette() else { return Coloured::default() };
     let scene_from_portrait = *pose * look.finest().grid_from_units().inverse();
     let scale = pose.scale() / look.finest().grid.scale;

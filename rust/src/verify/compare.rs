@@ -1,8 +1,9 @@
-//! Measuring how well the scene matches a template at a pose.
+//! Comparing the scene with a template at a pose, which gives the classifiers' features.
 //!
-//! The wedges are ranked first, by what needs no knowledge of the light. The light is then fitted
-//! on the better half, and each half is measured by itself: a hidden object has one excellent half,
-//! a solid seen from aside has two fair ones, and a chance match has neither.
+//! The sectors are ranked first, by a quality that needs no photometry: a weighted sum of the
+//! agreement of hue, the squared gradient correlation, and the share of edges met. The photometry is
+//! then fitted on the better half, and each half is measured by itself: a hidden object has one
+//! excellent half, a solid seen from aside has two fair ones, and a chance match has neither.
 
 use super::blocks::Overlay;
 use super::edges::{self, Tally};
@@ -10,7 +11,7 @@ use super::features::{Comparison, Whole};
 use super::halves::sum_half;
 use super::null_hypothesis::null_test;
 use super::photometry::{even_out, fit_photometry};
-use super::rated::{Photometry, Rated};
+use super::rated::{BlockPhotometry, Rated};
 use super::sectors::{self, SECTORS};
 use super::support::Support;
 use crate::align::edges::Aligner;
@@ -19,7 +20,7 @@ use crate::geometry::{Transform, length};
 use crate::image::Scene;
 use crate::model::{Appearance, Template};
 
-/// The share of a wedge's edges that must be met for them to vouch for it.
+/// The share of a sector's edges that must be met for them to vouch for it.
 const EDGES_MET: f32 = 0.55;
 /// With this share of textured blocks, anything that hides a part of the view shows in them.
 const TEXTURED: f32 = 0.7;
@@ -50,15 +51,15 @@ pub fn compare<S: Simd>(
         edges::tally(simd, &aligner, pose, extent, support.as_deref_mut().map(|s| &mut s.edges));
     let (best_bits, qualities, in_frame) = rank(simd, &rated, &tallies);
     let unevenness = even_out(simd, &mut rated, best_bits);
-    let light = fit_photometry(simd, &rated, best_bits);
+    let photometry = fit_photometry(simd, &rated, best_bits);
 
     let mut comparison = Comparison {
         null_test: null_test(simd, &aligner, pose, directions),
         ..Comparison::default()
     };
-    let (mut evidence, mut slopes) = (0.0, [0.0; 2]);
+    let (mut evidence, mut gradients) = (0.0, [0.0; 2]);
     for (half, bits) in [(&mut comparison.rest, !best_bits), (&mut comparison.best, best_bits)] {
-        let sums = sum_half(simd, &rated, bits, &light, noise);
+        let sums = sum_half(simd, &rated, bits, &photometry, noise);
         let edges = Tally::sum(
             tallies
                 .iter()
@@ -67,9 +68,10 @@ pub fn compare<S: Simd>(
                 .map(|(_, tally)| tally),
         );
         (*half, [comparison.whole.variation, comparison.whole.hue_variation]) =
-            sums.measure(&edges);
+            sums.features(&edges);
         evidence += sums.fine_structure;
-        slopes = [sums.template_slope / (sums.core + 1e-3), sums.scene_slope / (sums.core + 1e-3)];
+        gradients =
+            [sums.template_gradient / (sums.core + 1e-3), sums.scene_gradient / (sums.core + 1e-3)];
     }
     let edges = Tally::sum(tallies.iter());
     if let Some(support) = support {
@@ -78,13 +80,13 @@ pub fn compare<S: Simd>(
             .enumerate()
             .map(|(index, tally)| u8::from(tally.met() > EDGES_MET) << index)
             .sum();
-        confirm(simd, &rated, &light, noise, edged, support);
+        confirm(simd, &rated, &photometry, noise, edged, support);
         support.edges_met = (edges.clear / (edges.inner + edges.outline + 1e-3)).min(1.0);
         support.finish(extent);
     }
     let outline_strength = edges.outline_strength / (edges.outline_near + 0.5);
-    let (saturation, [red, yellow]) = (length(light.hue), light.tint);
-    let tint_along = (red * light.hue[0] + yellow * light.hue[1]) / (saturation + 0.03);
+    let (saturation, [red, yellow]) = (length(photometry.hue), photometry.tint);
+    let tint_along = (red * photometry.hue[0] + yellow * photometry.hue[1]) / (saturation + 0.03);
     let [first, _, third, _, _, sixth, _, last] = qualities;
     comparison.whole = Whole {
         first,
@@ -94,16 +96,16 @@ pub fn compare<S: Simd>(
         evidence: evidence.sqrt(),
         inner_count: edges.inner.sqrt(),
         outline_count: edges.outline.sqrt(),
-        outline_contrast: outline_strength / (outline_strength + 2.0 * slopes[1] + noise),
+        outline_contrast: outline_strength / (outline_strength + 2.0 * gradients[1] + noise),
         saturation,
         tint_across: (red * red + yellow * yellow - tint_along * tint_along).max(0.0).sqrt(),
         tint_along,
-        log_gain: light.gain.ln().clamp(-2.5, 1.0),
-        log_contrast: (light.contrast / light.gain).ln().clamp(-2.0, 2.0),
+        log_gain: photometry.gain.ln().clamp(-2.5, 1.0),
+        log_contrast: (photometry.contrast / photometry.gain).ln().clamp(-2.0, 2.0),
         unevenness,
         in_colour: f32::from(in_colour),
         in_frame,
-        noise: noise / (noise + light.contrast * (slopes[0] + 1.0)),
+        noise: noise / (noise + photometry.contrast * (gradients[0] + 1.0)),
         log_resolution: step.ln().min(0.0),
         anisotropy: length(pose.anisotropy()),
         ..comparison.whole
@@ -111,7 +113,7 @@ pub fn compare<S: Simd>(
     comparison
 }
 
-/// The bits of the better half of the wedges, the wedges' qualities from the best down, and the
+/// The bits of the better half of the sectors, the sectors' qualities from the best down, and the
 /// share of the object that lies in the picture.
 #[inline(always)]
 fn rank<S: Simd>(
@@ -149,12 +151,12 @@ fn rank<S: Simd>(
 }
 
 /// Lists the blocks that agree. A block that looks flat and agrees in colour is confirmed too. Less
-/// is asked in the `edged` wedges, since the background bleeds into every block of a thin part.
+/// is asked in the `edged` sectors, since the background bleeds into every block of a thin part.
 #[inline(always)]
 fn confirm<S: Simd>(
     simd: S,
     rated: &[Rated<S>],
-    light: &Photometry,
+    photometry: &BlockPhotometry,
     noise: f32,
     edged: u8,
     support: &mut Support,
@@ -162,7 +164,7 @@ fn confirm<S: Simd>(
     let (mut confirmed, mut whole, mut textured) =
         (splat(simd, 0.0), splat(simd, 1e-6), splat(simd, 0.0));
     for r in rated {
-        let [similarity, shade, hue] = r.under(light, noise);
+        let [similarity, shade, hue] = r.under(photometry, noise);
         let structure =
             r.blocks.core.simd_gt(0.2).select(similarity.max(r.correlation * r.texture), shade);
         let agrees = (structure.mul_add(2.0, shade) + hue.max(r.rough_hue))

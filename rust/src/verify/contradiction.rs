@@ -8,7 +8,9 @@
 //!
 //! Nor is a part hidden where the picture shows bare ground in its place.
 
-use super::pair::{OUTSIDE, Pair, WIDE_BLUR, colours, gaps};
+use super::pair::{Pair, WIDE_BLUR};
+use super::patch::OUTSIDE;
+use super::pixel::{colours, gaps};
 use super::residual::{Residual, fade};
 use crate::base::simd::*;
 use crate::image::Plane;
@@ -44,7 +46,7 @@ features! {
         beyond,
         /// From 0 to 1: how nearly the ground is of one colour.
         plain_ground,
-        /// The offset and the blur of the fitted light.
+        /// The offset and the blur of the fitted photometry.
         fade,
         blur,
         /// How much information the view has, as a logarithm.
@@ -131,8 +133,8 @@ impl Contradiction {
             beyond: of_ink(beyond),
             plain_ground,
             fade: fade(pair).clamp(-1.0, 1.0),
-            blur: pair.light.blur,
-            information: (says / (100.0 * pair.light.gain.max(0.05))).ln_1p(),
+            blur: pair.photometry.blur,
+            information: (says / (100.0 * pair.photometry.gain.max(0.05))).ln_1p(),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Telling two look-alikes apart by the few pixels in which they differ.
 //!
 //! A small marking hardly moves a score over the whole object. Here both views are laid over the
-//! scene and fitted to its light. Wherever they differ by more than noise and misalignment explain,
-//! the scene votes for the one that it matches, or abstains if it matches neither.
+//! scene as aligned pairs. They differ at a pixel where `|A - B|² > k² (noise² + play² |gradient|²)`.
+//! There the scene votes for the one that it is clearly nearer to, or abstains if there is none.
 
 use super::overlap::Overlap;
-use super::pair::{Pair, colour, colours, cutout, gap, gaps, lay, resolution};
+use super::pair::Pair;
+use super::patch::{FINEST, cutout, lay, resolutions};
+use super::pixel::{colour, colours, gap, gaps};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Transform, distance};
@@ -13,8 +15,8 @@ use crate::image::Plane;
 use crate::model::Appearance;
 use crate::search::Search;
 
-/// Pixels per unit of a first look, and beyond which more detail is not worth its time.
-const SCALES: [f32; 2] = [2.0, 4.0];
+/// Pixels per unit of a first look.
+const FIRST_LOOK: f32 = 2.0;
 /// Pixels by which two aligned views may still be apart.
 const PLAY: f32 = 0.35;
 /// Units by which a marking on a solid may have moved, when it is seen between two views.
@@ -35,6 +37,8 @@ const MAX_CAMERA_GAP: f32 = 14.0;
 const SIGNIFICANT: f32 = 3.5;
 /// Fewer votes than this, in square units, are no marking.
 const MIN_MARKING: f32 = 1.5;
+/// A view wins with this many times the other's votes, and a marking's worth more.
+const MAJORITY: f32 = 3.0;
 /// Views that need tints further apart than this differ in colour.
 const SAME_TINT: f32 = 0.025;
 
@@ -55,8 +59,7 @@ pub fn disambiguate<S: Simd>(
     search: &Search,
     views: [(&Appearance, &Transform); 2],
 ) -> Verdict {
-    let [first, finest] = SCALES.map(|limit| resolution(views[0].0, views[0].1, limit));
-    let first = if 1.3 * first > finest { finest } else { first };
+    let [first, finest] = resolutions(views[0].0, views[0].1, [FIRST_LOOK, FINEST]);
     match at_scale(simd, search, views, first) {
         Verdict::Alike if first < finest => at_scale(simd, search, views, finest),
         verdict => verdict,
@@ -88,11 +91,11 @@ fn at_scale<S: Simd>(
     let (colours, coverage) =
         cutout(other, other_from_grid.scale().recip()).draw(&other_from_grid, size);
     let pairs = [
-        Pair::new(simd, &patch, &drawn.colours, drawn.coverage),
-        Pair::new(simd, &patch, &colours, coverage),
+        Pair::new(simd, patch.clone(), &drawn.colours, drawn.coverage),
+        Pair::new(simd, patch, &colours, coverage),
     ];
     let (overlap, tints) =
-        (Overlap::new(simd, pairs.each_ref()), pairs.each_ref().map(|pair| pair.light.tint));
+        (Overlap::new(simd, pairs.each_ref()), pairs.each_ref().map(|pair| pair.photometry.tint));
     if overlap.shared.is_empty() {
         return Verdict::Unclear;
     }
@@ -107,8 +110,8 @@ fn at_scale<S: Simd>(
     let differing = differing(simd, &overlap, variance);
     let stride = differing.len().div_ceil(MAX_VOTERS).max(1);
     let voters = Vec::from_iter(differing.iter().copied().step_by(stride));
-    let leader = |votes: [f32; 2], ratio: f32| {
-        (0..2).find(|&view| votes[view] > ratio * votes[1 - view] + MIN_MARKING)
+    let majority = |votes: [f32; 2]| {
+        (0..2).find(|&view| votes[view] > MAJORITY * votes[1 - view] + MIN_MARKING)
     };
     let mut in_place = [0.0; 2];
     for errors in voters.iter().map(|&at| overlap.errors(at)) {
@@ -126,8 +129,8 @@ fn at_scale<S: Simd>(
     } else {
         None
     };
-    let by_outline = || leader(outline_votes(&overlap, least, scale), 3.0).filter(|_| alike);
-    match moved.or(leader(in_place, 3.0)).or_else(by_outline) {
+    let by_outline = || majority(outline_votes(&overlap, least, scale)).filter(|_| alike);
+    match moved.or(majority(in_place)).or_else(by_outline) {
         Some(0) => Verdict::First,
         Some(_) => Verdict::Second,
         None if alike => Verdict::Alike,

@@ -2,7 +2,8 @@
 
 use nalgebra::Matrix2;
 
-use super::pair::{Pair, Patch, cutout};
+use super::pair::Pair;
+use super::patch::{Patch, cutout};
 use super::residual::Residual;
 use crate::align::edges::Aligner;
 use crate::base::simd::*;
@@ -13,7 +14,7 @@ use crate::model::{Appearance, Template, UNITS_ACROSS};
 /// The excess from which two drawings differ at a place. It allows for two photographs of one surface.
 const DIFFERS: f32 = 20.0;
 
-/// At the size of one of its templates, on a ground that shows its outline.
+/// A view drawn at the size of one of its templates, on a ground that shows its outline.
 pub struct Drawing<'a> {
     pub template: &'a Template,
     /// The ground's luma.
@@ -44,12 +45,12 @@ impl<'a> Drawing<'a> {
         Aligner::new(&self.scene, self.template, &self.grid_from_units)
     }
 
-    /// The weight of the edges that are met once the view has been moved so.
+    /// The weight of the edges that are met once the view has been `moved`.
     pub fn met(&self, moved: Transform) -> f32 {
         vectorised!(simd => self.aligner().meet(simd, &(self.grid_from_units * moved), 1.0).0)
     }
 
-    /// Up to `count` places, in units, that differ once the view has been moved so.
+    /// Up to `count` places, in units, that differ once the view has been `moved`.
     pub fn differences(&self, moved: Transform, count: usize) -> Vec<Point> {
         let units_from_grid = self.grid_from_units.inverse();
         let residual = self.residual(self.grid_from_units * moved * units_from_grid, &self.colours);
@@ -74,7 +75,7 @@ impl<'a> Drawing<'a> {
         excess / 255.0 / (UNITS_ACROSS * self.template.grid.scale).powi(2)
     }
 
-    /// Of some colours on the grid, against this drawing as it is sampled for each of their pixels.
+    /// The residual of `colours` against this drawing, which is sampled once for each of their pixels.
     fn residual(&self, drawing_from_grid: Transform, colours: &Planes) -> Residual {
         let (&Plane { width, height, .. }, mut sampled) = (&colours[0], Planes::default());
         self.scene.pyramid.render(&drawing_from_grid, [width, height], &mut sampled);
@@ -82,7 +83,7 @@ impl<'a> Drawing<'a> {
             let mut patch = Patch::new(simd, &self.scene, &drawing_from_grid, sampled);
             // Beyond the drawing lies more of its ground, which sampling repeats.
             patch.seen = Plane::from_fn(width, height, |x, y| f32::from(x % (width - 1) > 0 && y % (height - 1) > 0));
-            Residual::new(simd, &Pair::new(simd, &patch, colours, Plane::from_fn(width, height, |_, _| 1.0)))
+            Residual::new(simd, &Pair::new(simd, patch, colours, Plane::from_fn(width, height, |_, _| 1.0)))
         })
     }
 }

@@ -1,4 +1,7 @@
-//! How well a template's edges are met, wedge by wedge.
+//! How well a template's edges are met, sector by sector.
+//!
+//! Each edge point counts by its weight times [`crate::align::edges::Found::met`], which is its squared
+//! likeness to the scene's edge, falling with their distance. A share is `(met + 0.3) / (count + 1.5)`.
 
 use super::null_hypothesis::Directions;
 use super::sectors::{self, SECTORS};
@@ -6,6 +9,7 @@ use crate::align::edges::Aligner;
 use crate::base::simd::*;
 use crate::geometry::{Point, Transform};
 
+/// The agreement from which an edge point supports its hypothesis.
 const CLEARLY_MET: f32 = 0.4;
 
 /// Sums of weights, and of weights times agreement.
@@ -128,7 +132,7 @@ features! {
         inner_near,
         outline_met,
         outline_near,
-        /// The same, in the better half of the wedges.
+        /// The same, in the better half of the sectors.
         best_inner,
         best_outline,
         inner_count,

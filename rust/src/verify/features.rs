@@ -1,4 +1,4 @@
-//! What a comparison of a template with the scene yields, for the judges to weigh.
+//! The features that one comparison of a template with the scene gives to the classifiers.
 
 use super::null_hypothesis::NullTest;
 
@@ -6,23 +6,25 @@ use super::null_hypothesis::NullTest;
 const ANISOTROPY_COST: f32 = 0.3;
 
 features! {
-    /// Agreements over one half of the wedges, mostly from 0 to 1.
+    /// Agreements over one half of the sectors, mostly from 0 to 1.
     Half {
         /// The correlation of gradients, where the template has any.
         structure,
-        /// Its fourth power, which only a close match reaches.
+        /// That correlation's fourth power, which only a close match reaches.
         fine_structure,
-        /// Of gradients in size as well, flat places included.
+        /// The agreement of gradients in magnitude as well as direction, flat places included.
         similarity,
         /// Gradients in the scene where the template is flat.
         clutter,
+        /// The agreement of brightness, after the fitted gain.
         shade,
-        /// After the fitted tint, strictly; and as it is, leniently.
+        /// The agreement of hue: a strict one after the fitted tint, and a lenient one before it.
         hue,
         rough_hue,
-        /// Correlations over the blocks.
+        /// The correlations of brightness and of hue over the blocks.
         shade_pattern,
         hue_pattern,
+        /// The shares of inner and outline edges that are met exactly, and anywhere in reach.
         inner,
         inner_near,
         outline,
@@ -33,9 +35,9 @@ features! {
 }
 
 features! {
-    /// What the halves' measures have to be read against.
+    /// The context in which the halves' features are read.
     Whole {
-        /// The quality of the best wedge, of the third and sixth, and of the worst.
+        /// The quality of the best sector, of the third and sixth, and of the worst.
         first,
         third,
         sixth,
@@ -47,11 +49,11 @@ features! {
         outline_count,
         /// The outline's strength, against the scene's gradients inside the object.
         outline_contrast,
-        /// Of the template's better half.
+        /// How much brightness and hue vary in the template's better half, and its saturation.
         variation,
         saturation,
         hue_variation,
-        /// The fitted light: the change of hue, across the template's own and along it, and the
+        /// The fitted photometry: the change of hue, across the template's own and along it, and the
         /// logarithms of the gain and of the contrast beyond the gain.
         tint_across,
         tint_along,

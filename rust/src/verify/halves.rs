@@ -1,8 +1,12 @@
-//! Summing the blocks of half of the wedges into that half's measures.
+//! The features of one half of the sectors, from weighted means over its blocks.
+//!
+//! `structure` is the mean gradient correlation of the textured blocks. The two patterns are Pearson
+//! correlations of template `a` and scene `b` over the blocks, `cov(a, b) / sqrt(var(a) var(b))`,
+//! with a little added to each variance so that a flat half gives 0.
 
 use super::edges::Tally;
 use super::features::Half;
-use super::rated::{Photometry, Rated};
+use super::rated::{BlockPhotometry, Rated};
 use super::sectors;
 use crate::base::simd::*;
 
@@ -10,7 +14,7 @@ features! {
     /// Weighted sums over the blocks of one half.
     Sums {
         seen, core, texture,
-        structure, fine_structure, similarity, flat, clutter, template_slope, scene_slope,
+        structure, fine_structure, similarity, flat, clutter, template_gradient, scene_gradient,
         shade, hue, rough_hue,
         a, b, aa, ab, bb,
         red_a, yellow_a, red_b, yellow_b, hue_aa, hue_ab, hue_bb,
@@ -22,7 +26,7 @@ pub(super) fn sum_half<S: Simd>(
     simd: S,
     rated: &[Rated<S>],
     bits: u8,
-    light: &Photometry,
+    photometry: &BlockPhotometry,
     noise: f32,
 ) -> Sums {
     let mut sums = [splat(simd, 0.0); Sums::NAMES.len()];
@@ -30,11 +34,13 @@ pub(super) fn sum_half<S: Simd>(
         let chosen = sectors::among(r.sector, bits);
         let (seen, core, texture) =
             (r.blocks.seen * chosen, r.blocks.core * chosen, r.texture * chosen);
-        let [similarity, shade, hue] = r.under(light, noise);
+        let [similarity, shade, hue] = r.under(photometry, noise);
         let ([aa, _, bb], [a, b], [template, scene]) = (r.blocks.products, r.bright, r.hues);
         let (square, flat) = (r.correlation.max(0.0) * r.correlation, core - texture);
         let clutter = bb
-            / (aa.mul_add(light.contrast * light.contrast, r.floor(light, noise)).mul_add(3.0, bb));
+            / (aa
+                .mul_add(photometry.contrast * photometry.contrast, r.floor(photometry, noise))
+                .mul_add(3.0, bb));
         #[rustfmt::skip]
         let terms = [
             seen, core, texture,
@@ -54,8 +60,8 @@ pub(super) fn sum_half<S: Simd>(
 }
 
 impl Sums {
-    /// Also gives how much the template's brightness and hue vary.
-    pub(super) fn measure(&self, edges: &Tally) -> (Half, [f32; 2]) {
+    /// The half's features, and how much the template's brightness and hue vary.
+    pub(super) fn features(&self, edges: &Tally) -> (Half, [f32; 2]) {
         let per_block = 1.0 / (self.seen + 1e-3);
         let [a, b, red_a, yellow_a, red_b, yellow_b] =
             [self.a, self.b, self.red_a, self.yellow_a, self.red_b, self.yellow_b]

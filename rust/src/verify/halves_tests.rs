@@ -1,4 +1,4 @@
-//! The sums over half of the wedges against a scalar statement of them.
+//! The sums over half of the sectors against a scalar statement of them.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -8,7 +8,7 @@ use crate::base::simd::*;
 use crate::geometry::{Point, Transform, distance, length};
 use crate::testing::*;
 use crate::verify::blocks::Blocks;
-use crate::verify::rated::{Photometry, Rated};
+use crate::verify::rated::{BlockPhotometry, Rated};
 
 const EXTENT: Point = [50.0, 30.0];
 
@@ -27,8 +27,8 @@ struct Block {
 fn blocks() -> impl Strategy<Value = Block> {
     let (colour, change) =
         ([5f32..255.0, -40f32..40.0, -40f32..40.0], [0.7f32..1.3, 0.7f32..1.3, 0.7f32..1.3]);
-    let slopes = (0f32..12.0, 0f32..12.0, -1f32..1.0);
-    ([-25f32..25.0, -15f32..15.0], 0f32..1.0, 0f32..1.0, colour, change, slopes).prop_map(
+    let gradients = (0f32..12.0, 0f32..12.0, -1f32..1.0);
+    ([-25f32..25.0, -15f32..15.0], 0f32..1.0, 0f32..1.0, colour, change, gradients).prop_map(
         |(centre, seen, deep, template, change, (a, b, cosine))| {
             let scene = [0, 1, 2].map(|c| template[c] * change[c]);
             Block {
@@ -56,14 +56,14 @@ fn gathered<S: Simd>(simd: S, blocks: &[Block; LANES]) -> Blocks<S> {
     }
 }
 
-fn wedge([x, y]: Point) -> u8 {
+fn sector([x, y]: Point) -> u8 {
     4 * u8::from(x > 0.0)
         + 2 * u8::from(y > 0.0)
         + u8::from(y.abs() / EXTENT[1] > x.abs() / EXTENT[0])
 }
 
 /// What one block adds.
-fn naive(block: &Block, light: &Photometry, noise: f32, in_colour: bool) -> Sums {
+fn naive(block: &Block, photometry: &BlockPhotometry, noise: f32, in_colour: bool) -> Sums {
     let &Block { seen, core, products: [aa, ab, bb], .. } = block;
     let [a, b] = [block.template, block.scene]
         .map(|colour| if in_colour { brightness(colour) } else { colour[0] });
@@ -75,21 +75,22 @@ fn naive(block: &Block, light: &Photometry, noise: f32, in_colour: bool) -> Sums
     };
     let texture = core * (1.0 - cauchy(aa.sqrt(), 3.0));
     let correlation = ab / (aa + 0.1).sqrt() / (bb + 0.1 * noise.powi(2)).sqrt();
-    let floor = (light.contrast.min(light.gain) + 0.008 * b).powi(2) + 2.0 * noise.powi(2);
-    let (lit_slope, lit) = (light.contrast.powi(2) * aa, light.gain * a);
+    let floor =
+        (photometry.contrast.min(photometry.gain) + 0.008 * b).powi(2) + 2.0 * noise.powi(2);
+    let (lit_gradient, lit) = (photometry.contrast.powi(2) * aa, photometry.gain * a);
     Sums {
         seen,
         core,
         texture,
         structure: texture * correlation,
         fine_structure: texture * correlation.max(0.0).powi(4),
-        similarity: core * (2.0 * light.contrast * ab + floor) / (lit_slope + bb + floor),
+        similarity: core * (2.0 * photometry.contrast * ab + floor) / (lit_gradient + bb + floor),
         flat: core - texture,
-        clutter: (core - texture) * bb / (bb + 3.0 * (lit_slope + floor)),
-        template_slope: core * aa.sqrt(),
-        scene_slope: core * bb.sqrt(),
+        clutter: (core - texture) * bb / (bb + 3.0 * (lit_gradient + floor)),
+        template_gradient: core * aa.sqrt(),
+        scene_gradient: core * bb.sqrt(),
         shade: seen * cauchy(b - lit, 0.06 * (b + lit + 12.0)),
-        hue: seen * like_hue(light.tint, 0.03),
+        hue: seen * like_hue(photometry.tint, 0.03),
         rough_hue: seen * like_hue([0.0; 2], 0.09),
         a: seen * a,
         b: seen * b,
@@ -113,17 +114,17 @@ proptest! {
         runs in vec(prop::array::uniform16(blocks()), 1..5),
         [gain, contrast, noise] in [0.7f32..1.3, 0.5f32..1.5, 0.3f32..3.0],
         tint in [-0.03f32..0.03, -0.03f32..0.03],
-        wedges: u8,
+        sectors: u8,
         in_colour: bool,
     ) {
-        let light = Photometry { gain, contrast, tint, hue: [0.0; 2] };
-        let chosen = runs.iter().flatten().filter(|block| wedges >> wedge(block.centre) & 1 == 1);
-        let each = Vec::from_iter(chosen.map(|block| naive(block, &light, noise, in_colour)));
+        let photometry = BlockPhotometry { gain, contrast, tint, hue: [0.0; 2] };
+        let chosen = runs.iter().flatten().filter(|block| sectors >> sector(block.centre) & 1 == 1);
+        let each = Vec::from_iter(chosen.map(|block| naive(block, &photometry, noise, in_colour)));
         let expected = Vec::from_iter((0..Sums::NAMES.len()).map(|k| each.iter().map(|sums| sums.row()[k]).sum::<f32>()));
         let in_units = Transform::scale_then_shift(1.0, [0.0; 2]);
         under_each_level!(simd => {
             let rate = |run| Rated::new(&gathered(simd, run), &in_units, EXTENT, in_colour, noise);
-            let found = sum_half(simd, &Vec::from_iter(runs.iter().map(rate)), wedges, &light, noise);
+            let found = sum_half(simd, &Vec::from_iter(runs.iter().map(rate)), sectors, &photometry, noise);
             assert_close(Sums::NAMES, found.row(), &expected);
         });
     }

@@ -1,4 +1,4 @@
-//! Whether a view is nearly its own mirror image, and at which turn.
+//! Whether a view is nearly its own mirror image, and at which rotation.
 //!
 //! The mirrored variant is sought in a drawing of the view, as [`super::symmetry`] seeks the view itself.
 
@@ -9,10 +9,10 @@ use crate::geometry::step::SIMILARITY;
 use crate::model::{Appearance, Symmetry};
 
 /// Every second degree is near enough for alignment to do the rest.
-const TURNS: u32 = 180;
+const STEPS: u32 = 180;
 
 /// From the units of `mirrored` to those of `plain`, where the two are most alike. `None` if they
-/// are unlike at every turn.
+/// are unlike at every rotation.
 pub fn plain_from_mirrored(plain: &Appearance, mirrored: &Appearance) -> Option<Transform> {
     *mirrored.mirror.get_or_init(|| Box::new(find(plain, mirrored)))
 }
@@ -25,7 +25,7 @@ fn find(plain: &Appearance, mirrored: &Appearance) -> Option<Transform> {
         // Units start at the middle of the box, so the mirror has put the centre at (-x, y).
         let centred = Transform::scale_then_shift(1.0, [2.0 * centre[0], 0.0]);
         let about = Symmetry { centre, ..Symmetry::NONE };
-        (0..TURNS).map(move |turn| about.rotation(turn as f32 / TURNS as f32) * centred)
+        (0..STEPS).map(move |step| about.rotation(step as f32 / STEPS as f32) * centred)
     });
     let (met, start) =
         starts.map(|start| (drawing.met(start), start)).max_by(|a, b| a.0.total_cmp(&b.0))?;

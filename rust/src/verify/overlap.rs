@@ -1,6 +1,7 @@
 //! Where two views overlap on one grid, each fitted to the same piece of the scene.
 
-use super::pair::{Pair, colour, gap, steepness};
+use super::pair::Pair;
+use super::pixel::{colour, gap, steepness};
 use crate::base::simd::*;
 use crate::image::{Plane, Planes};
 
@@ -24,7 +25,7 @@ pub struct Overlap<'a> {
 
 impl<'a> Overlap<'a> {
     #[simd]
-    pub fn new<S: Simd>(simd: S, [first, second]: [&'a Pair<'a>; 2]) -> Self {
+    pub fn new<S: Simd>(simd: S, [first, second]: [&'a Pair; 2]) -> Self {
         let Plane { width, height, stride, .. } = first.coverage;
         let mut overlap = Self {
             scene: &first.patch.colours,

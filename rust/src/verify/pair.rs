@@ -2,54 +2,31 @@
 //!
 //! Similarity, contradiction, look-alikes and symmetry are all read from it. With the view's colours
 //! `T` and coverage `a`, and the colour `G` of the ground around the instance, the scene is predicted
-//! as `C = a * light(T) + (1 - a) * G`, blurred as far as the scene is. The light is fitted by
-//! reweighted least squares, so a part that is hidden or different has little say in it.
+//! as `C = a * photometry(T) + (1 - a) * G`, blurred as far as the scene is. The photometry is fitted
+//! by reweighted least squares, so a part that is hidden or different has little say in it.
 
 use std::ops::{Add, Mul, Sub};
 
-use nalgebra::{Matrix2, SMatrix, SVector};
+use nalgebra::{SMatrix, SVector};
 
+use super::patch::{Ground, Patch, lay};
+use super::pixel::{Colour, colours};
 use crate::base::simd::*;
 use crate::base::statistics::median;
-use crate::base::threads::Control;
 use crate::geometry::{Point, Transform};
-use crate::image::{Plane, Planes, Scene, opponent, rgb};
-use crate::model::{Appearance, Cutout, Rendition};
+use crate::image::{Plane, Planes, opponent, rgb};
+use crate::model::Appearance;
 use crate::search::Search;
 
 /// A Gaussian with a sigma of 1.5 pixels. A scene's blur is fitted as a share of it.
 pub const WIDE_BLUR: [f32; 4] = [0.271, 0.217, 0.111, 0.0365];
-/// The light is fitted to about this many pixels, and a median is taken of this many.
+/// The photometry is fitted to about this many pixels.
 const FITTED: usize = 6000;
-const SAMPLED: usize = 300;
-/// Pixels covered less than this show the ground alone.
-pub const OUTSIDE: f32 = 0.01;
-
-pub type Colour = [f32; 3];
-
-/// A piece of the scene, resampled onto a grid.
-pub struct Patch {
-    pub colours: Planes,
-    /// 1 where a pixel lies in the picture and has all its neighbours on the grid, else 0.
-    pub seen: Plane,
-    /// In levels.
-    pub noise: f32,
-    pub in_colour: bool,
-}
-
-/// The scene around an instance.
-#[derive(Clone, Copy)]
-pub struct Ground {
-    /// The median colour.
-    pub colour: Colour,
-    /// The distances from it that half of the pixels, and nine in ten, stay within.
-    pub spread: [f32; 2],
-}
 
 /// Luma is `(gain + ramp . position) * T + offset`, with positions from -1 to 1 over the grid. Chroma
 /// has the same gain, and a `tint` in proportion to the luma.
 #[derive(Clone, Copy, Default)]
-pub struct Light {
+pub struct Photometry {
     pub gain: f32,
     pub offset: f32,
     pub ramp: [f32; 2],
@@ -58,127 +35,43 @@ pub struct Light {
     pub tint: [f32; 2],
 }
 
-pub struct Pair<'a> {
-    pub patch: &'a Patch,
+pub struct Pair {
+    pub patch: Patch,
     pub predicted: Planes,
     pub coverage: Plane,
     pub ground: Ground,
-    pub light: Light,
+    pub photometry: Photometry,
 }
 
-/// A view ready to be drawn at `scale` pixels per unit.
-pub fn cutout(look: &Appearance, scale: f32) -> Cutout {
-    if look.has_detail() && scale > 1.05 * look.finest().grid.scale {
-        return Cutout::from_detail(look.detail(), &look.shape, scale);
-    }
-    Cutout::from_template(look.at_least(scale), &look.shape, scale.max(0.1))
-}
-
-/// The most pixels per unit that both a view and its instance have, up to `limit`.
-pub fn resolution(look: &Appearance, pose: &Transform, limit: f32) -> f32 {
-    let kept = if look.has_detail() { look.detail().scale() } else { look.finest().grid.scale };
-    let wanted = pose.scale().min(limit).min(kept);
-    // A template's own scale needs no resampling, so one that is nearly right is preferred.
-    let mut stored = look.templates.iter().map(|template| template.grid.scale);
-    stored.rfind(|scale| (0.9 * wanted..=1.05 * wanted).contains(scale)).unwrap_or(wanted)
-}
-
-/// A view upright on a grid of its own, and the scene under it.
-pub fn lay(search: &Search, look: &Appearance, pose: &Transform, scale: f32) -> (Rendition, Patch) {
-    let drawn = cutout(look, scale).render(Matrix2::identity() * scale, 1);
-    let (size, scene_from_grid) =
-        ([drawn.coverage.width, drawn.coverage.height], *pose * drawn.units_from_grid);
-    let mut colours = Planes::default();
-    // This one instance is soon read, so it is not stopped halfway.
-    (search.scene.resample(
-        search.pixels,
-        &scene_from_grid,
-        size,
-        &mut colours,
-        &Control::default(),
-    ))
-    .expect("only a stop makes resampling fail");
-    let mut patch = vectorised!(simd => Patch::new(simd, search.scene, &scene_from_grid, colours));
-    if look.shape.grey {
-        patch.drop_colour();
-    }
-    (drawn, patch)
-}
-
-impl Patch {
-    /// Of `colours` that were sampled on a grid.
-    #[simd]
-    pub fn new<S: Simd>(
+impl Pair {
+    /// Of a view at a pose, on a grid with `scale` pixels per unit. Also gives the transform from
+    /// that grid to the view's units.
+    #[inline(always)]
+    pub fn of_view<S: Simd>(
         simd: S,
-        scene: &Scene,
-        scene_from_grid: &Transform,
-        colours: Planes,
-    ) -> Self {
-        let Plane { width, height, .. } = colours[0];
-        let mut patch = Self {
-            colours,
-            seen: Plane::new(width, height),
-            noise: scene.noise(scene.pyramid.level_for(scene_from_grid.scale())),
-            in_colour: scene.in_colour,
-        };
-        let level_from_grid = scene.pyramid.level_from_picture(0) * *scene_from_grid;
-        for y in 1..height - 1 {
-            for x in (0..width).step_by(LANES) {
-                let columns = ramp(simd) + x as f32;
-                let (u, v) = level_from_grid.apply_lanes(columns, splat(simd, y as f32));
-                let inner = columns.simd_gt(0.0) & columns.simd_lt(width as f32 - 1.0);
-                patch.seen.store(x, y, ones(inner & scene.pyramid.levels[0].contains(u, v)));
-            }
-        }
-        patch
+        search: &Search,
+        look: &Appearance,
+        pose: &Transform,
+        scale: f32,
+    ) -> (Self, Transform) {
+        let (drawn, patch) = lay(search, look, pose, scale);
+        (Self::new(simd, patch, &drawn.colours, drawn.coverage), drawn.units_from_grid)
     }
 
-    pub fn drop_colour(&mut self) {
-        self.in_colour = false;
-        self.colours[1..].iter_mut().for_each(|chroma| chroma.values.fill(0.0));
-    }
-
-    /// Up to [`SAMPLED`] of the seen pixels that pass a test, spread evenly.
-    pub fn sample(&self, passes: impl Fn(usize) -> bool) -> Vec<usize> {
-        let count = self.seen.stride * self.seen.height;
-        // An odd step keeps no time with the rows.
-        let all = (0..count).step_by((count / (4 * SAMPLED)) | 1);
-        let all = Vec::from_iter(all.filter(|&at| self.seen.values[at] > 0.0 && passes(at)));
-        all.iter().copied().step_by(all.len().div_ceil(SAMPLED).max(1)).collect()
-    }
-}
-
-impl Ground {
-    fn of(patch: &Patch, coverage: &Plane) -> Self {
-        let around = patch.sample(|at| coverage.values[at] < OUTSIDE);
-        let middle =
-            patch.colours.each_ref().map(|plane| median(around.iter().map(|&at| plane.values[at])));
-        let mut distances =
-            Vec::from_iter(around.iter().map(|&at| gap(colour(&patch.colours, at), middle).sqrt()));
-        let mut within = |share: f32| match distances.len() {
-            0 => 255.0,
-            count => {
-                *distances.select_nth_unstable_by((share * count as f32) as usize, f32::total_cmp).1
-            }
-        };
-        Self { colour: middle, spread: [within(0.5), within(0.9)] }
-    }
-}
-
-impl<'a> Pair<'a> {
     /// The view's colours and coverage lie on the patch's grid.
     #[simd]
-    pub fn new<S: Simd>(simd: S, patch: &'a Patch, view: &Planes, coverage: Plane) -> Self {
+    pub fn new<S: Simd>(simd: S, patch: Patch, view: &Planes, coverage: Plane) -> Self {
         let (width, height, ground) =
-            (coverage.width, coverage.height, Ground::of(patch, &coverage));
+            (coverage.width, coverage.height, Ground::of(&patch, &coverage));
         let predicted = [(); 3].map(|()| Plane::new(width, height));
-        let mut pair = Self { patch, predicted, coverage, ground, light: Light::default() };
-        let inside = patch.sample(|at| pair.coverage.values[at] > 0.5);
+        let mut pair =
+            Self { patch, predicted, coverage, ground, photometry: Photometry::default() };
+        let inside = pair.patch.sample(|at| pair.coverage.values[at] > 0.5);
         // What blurring adds to the luma. It is known once there is a first prediction.
         let (mut blurring, mut blurred) = (Plane::new(width, height), Plane::default());
         let mut spread = f32::MAX.sqrt();
         for round in 0..3 {
-            pair.light = pair.fit(simd, view, &blurring, spread);
+            pair.photometry = pair.fit(simd, view, &blurring, spread);
             if round == 0 {
                 pair.predict(simd, view);
                 pair.predicted[0].smooth(simd, WIDE_BLUR, &mut blurring);
@@ -191,10 +84,10 @@ impl<'a> Pair<'a> {
             let error = |at: usize| {
                 let [x, y] =
                     pair.position([(at % blurring.stride) as f32, (at / blurring.stride) as f32]);
-                let Light { gain, offset, ramp, blur, .. } = pair.light;
+                let Photometry { gain, offset, ramp, blur, .. } = pair.photometry;
                 let lit = (gain + ramp[0] * x + ramp[1] * y) * view[0].values[at] + offset;
                 let mixed = ground.colour[0] + pair.coverage.values[at] * (lit - ground.colour[0]);
-                (patch.colours[0].values[at] - mixed - blur * blurring.values[at]).abs()
+                (pair.patch.colours[0].values[at] - mixed - blur * blurring.values[at]).abs()
             };
             spread = 2.0 * median(inside.iter().map(|&at| error(at))) + 2.0;
         }
@@ -205,7 +98,7 @@ impl<'a> Pair<'a> {
                 .values
                 .iter_mut()
                 .zip(blurred.values.iter())
-                .for_each(|(own, wide)| *own += pair.light.blur * (wide - *own));
+                .for_each(|(own, wide)| *own += pair.photometry.blur * (wide - *own));
         }
         pair
     }
@@ -217,10 +110,10 @@ impl<'a> Pair<'a> {
         ]
     }
 
-    /// A colour of the view, under the light at the grid's centre.
+    /// A colour of the view, with the gain that was fitted at the grid's centre.
     #[inline]
     pub fn lit(&self, colour: Colour) -> Colour {
-        self.shine(colour, self.light.gain)
+        self.shine(colour, self.photometry.gain)
     }
 
     #[inline(always)]
@@ -228,7 +121,8 @@ impl<'a> Pair<'a> {
     where
         T: Copy + Add<Output = T> + Add<f32, Output = T> + Mul<Output = T> + Mul<f32, Output = T>,
     {
-        let (luma, [more_red, more_yellow]) = (luma * gain + self.light.offset, self.light.tint);
+        let (luma, [more_red, more_yellow]) =
+            (luma * gain + self.photometry.offset, self.photometry.tint);
         let gain = gain * f32::from(self.patch.in_colour);
         [luma, red * gain + luma * more_red, yellow * gain + luma * more_yellow]
     }
@@ -247,12 +141,12 @@ impl<'a> Pair<'a> {
 
     /// One round of least squares, in which a pixel that is `spread` off the last fit counts a quarter.
     #[simd]
-    fn fit<S: Simd>(&self, simd: S, view: &Planes, blurring: &Plane, spread: f32) -> Light {
+    fn fit<S: Simd>(&self, simd: S, view: &Planes, blurring: &Plane, spread: f32) -> Photometry {
         /// Levels by which one unit of each parameter should move a pixel to be worth a change. On a
         /// plain object, where the offset is not determined, it so stays near 0.
         const PRIOR: [f32; 5] = [0.1, 0.02, 12.0, 12.0, 1.0];
         let Plane { width, height, stride, .. } = self.coverage;
-        let (zero, last, ground) = (splat(simd, 0.0), self.light, self.ground.colour);
+        let (zero, last, ground) = (splat(simd, 0.0), self.photometry, self.ground.colour);
         let known = [last.gain, last.offset, last.ramp[0], last.ramp[1], last.blur];
         let (mut normal, mut pull, mut tints) = ([[zero; 5]; 5], [zero; 5], [zero; 6]);
         for y in (1..height - 1).step_by((width * height).div_ceil(FITTED)) {
@@ -314,13 +208,14 @@ impl<'a> Pair<'a> {
         let tint = [seen_red - gain * red, seen_yellow - gain * yellow]
             .map(|excess| excess / (luma + 10.0 * count + 1e-3));
         let tint = if self.patch.in_colour { tint } else { [0.0; 2] };
-        Light { gain, offset, ramp: [across, down], blur: blur.clamp(-1.0, 1.3), tint }
+        Photometry { gain, offset, ramp: [across, down], blur: blur.clamp(-1.0, 1.3), tint }
     }
 
     /// Fills the prediction, without its blur.
     #[simd]
     fn predict<S: Simd>(&mut self, simd: S, view: &Planes) {
-        let (Light { gain, ramp: [per_x, per_y], .. }, ground) = (self.light, self.ground.colour);
+        let (Photometry { gain, ramp: [per_x, per_y], .. }, ground) =
+            (self.photometry, self.ground.colour);
         for y in 0..self.coverage.height {
             for x in (0..self.coverage.width).step_by(LANES) {
                 let at = y * self.coverage.stride + x;
@@ -341,34 +236,4 @@ impl<'a> Pair<'a> {
             }
         }
     }
-}
-
-#[inline(always)]
-pub fn colour([luma, red, yellow]: &Planes, at: usize) -> Colour {
-    [luma.values[at], red.values[at], yellow.values[at]]
-}
-
-#[inline(always)]
-pub fn colours<S: Simd>(simd: S, [luma, red, yellow]: &Planes, at: usize) -> [F<S>; 3] {
-    [load(simd, &luma.values, at), load(simd, &red.values, at), load(simd, &yellow.values, at)]
-}
-
-/// The squared distance between two colours.
-#[inline(always)]
-pub fn gap(a: Colour, b: Colour) -> f32 {
-    (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)
-}
-
-#[inline(always)]
-pub fn gaps<S: Simd>(a: [F<S>; 3], b: [F<S>; 3]) -> F<S> {
-    let [luma, red, yellow] = [a[0] - b[0], a[1] - b[1], a[2] - b[2]];
-    luma.mul_add(luma, red.mul_add(red, yellow * yellow))
-}
-
-/// The squared gradient of all the channels together.
-#[inline(always)]
-pub fn steepness<S: Simd>(simd: S, planes: &Planes, at: usize) -> F<S> {
-    let stride = planes[0].stride;
-    let across = gaps(colours(simd, planes, at + 1), colours(simd, planes, at - 1));
-    (across + gaps(colours(simd, planes, at + stride), colours(simd, planes, at - stride))) * 0.25
 }

@@ -1,15 +1,20 @@
-//! Fitting the light under which a template appears: a ramp, a gain, a contrast and a tint.
+//! Fitting the photometry of a comparison, from the blocks of the better half.
+//!
+//! A plane fitted to `log2(scene / template)` gives the ramp, which is divided out of the scene. The
+//! gain is then the ratio of mean brightnesses, the contrast that of mean gradient magnitudes, and the
+//! tint the difference of mean hues. These need no iteration, so every hypothesis can afford them. The
+//! aligned pair fits a closer model to single pixels, for the few that reach verification.
 
 use std::f32::consts::LN_2;
 
 use nalgebra::{Matrix2, Vector2};
 
-use super::rated::{Photometry, Rated};
+use super::rated::{BlockPhotometry, Rated};
 use super::sectors;
 use crate::base::simd::*;
 use crate::model::UNITS_ACROSS;
 
-/// Divides the scene by the ramp of light that fits it best, and returns the ramp's steepness.
+/// Divides the scene by the ramp of brightness that fits it best, and returns the ramp's steepness.
 /// Blocks outside the better half take part as far as their structure matches.
 #[inline(always)]
 pub(super) fn even_out<S: Simd>(simd: S, rated: &mut [Rated<S>], bits: u8) -> f32 {
@@ -49,7 +54,7 @@ pub(super) fn even_out<S: Simd>(simd: S, rated: &mut [Rated<S>], bits: u8) -> f3
 }
 
 #[inline(always)]
-pub(super) fn fit_photometry<S: Simd>(simd: S, rated: &[Rated<S>], bits: u8) -> Photometry {
+pub(super) fn fit_photometry<S: Simd>(simd: S, rated: &[Rated<S>], bits: u8) -> BlockPhotometry {
     let mut sums = [splat(simd, 0.0); 9];
     for r in rated {
         let chosen = sectors::among(r.sector, bits);
@@ -79,14 +84,14 @@ pub(super) fn fit_photometry<S: Simd>(simd: S, rated: &[Rated<S>], bits: u8) -> 
         yellow,
         scene_red,
         scene_yellow,
-        template_slope,
-        scene_slope,
+        template_gradient,
+        scene_gradient,
     ] = totals(&sums);
     let weight = weight + 1e-6;
     let gain = (scene / weight + 3.0) / (template / weight + 3.0);
-    Photometry {
+    BlockPhotometry {
         gain,
-        contrast: (scene_slope + 2.0 * gain) / (template_slope + 2.0),
+        contrast: (scene_gradient + 2.0 * gain) / (template_gradient + 2.0),
         tint: [(scene_red - red) / weight, (scene_yellow - yellow) / weight],
         hue: [red / weight, yellow / weight],
     }

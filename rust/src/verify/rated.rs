@@ -1,4 +1,9 @@
-//! How well blocks of the scene agree with the template's, before and after the light is known.
+//! How well each block of the scene agrees with the template's, before and after the photometry is known.
+//!
+//! Before, the gradient correlation of template and scene over one block is
+//! `sum(g_t . g_s) / (|g_t| |g_s|)`. After, with the fitted contrast `c`, their similarity is
+//! `(2 c sum(g_t . g_s) + f) / (c² |g_t|² + |g_s|² + f)`, where the floor `f` is what noise explains.
+//! This is the contrast and structure term of SSIM (Wang and others, 2004), on gradients.
 
 use super::blocks::Blocks;
 use super::sectors;
@@ -9,8 +14,8 @@ use crate::image::{brightness, chromaticity};
 /// Levels per pixel at which a block of the template counts as half textured.
 const TEXTURE: f32 = 3.0;
 
-/// The light under which a template appears.
-pub(super) struct Photometry {
+/// How the scene's brightness, gradients and hue relate to the template's.
+pub(super) struct BlockPhotometry {
     pub gain: f32,
     pub contrast: f32,
     pub tint: [f32; 2],
@@ -18,7 +23,7 @@ pub(super) struct Photometry {
     pub hue: [f32; 2],
 }
 
-/// Sixteen blocks, with what can be said of them before the light is known.
+/// Sixteen blocks, with what can be said of them before the photometry is known.
 #[derive(Clone, Copy)]
 pub(super) struct Rated<S: Simd> {
     pub blocks: Blocks<S>,
@@ -63,24 +68,25 @@ impl<S: Simd> Rated<S> {
         }
     }
 
-    /// The agreements of gradients, of brightness and of hue, under a light.
+    /// The agreements of gradients, of brightness and of hue, under a photometry.
     #[inline(always)]
-    pub(super) fn under(&self, light: &Photometry, noise: f32) -> [F<S>; 3] {
+    pub(super) fn under(&self, photometry: &BlockPhotometry, noise: f32) -> [F<S>; 3] {
         let ([aa, ab, bb], [template, scene]) = (self.blocks.products, self.bright);
-        let (contrast, floor) = (light.contrast, self.floor(light, noise));
-        let error = (scene - template * light.gain) / (template.mul_add(light.gain, scene) + 12.0);
+        let (contrast, floor) = (photometry.contrast, self.floor(photometry, noise));
+        let error = (scene - template * photometry.gain)
+            / (template.mul_add(photometry.gain, scene) + 12.0);
         [
             ab.mul_add(2.0 * contrast, floor) / (aa.mul_add(contrast * contrast, bb) + floor),
             agreement(error * error, 0.06),
-            hue_agreement(self.hues, light.tint, 0.03),
+            hue_agreement(self.hues, photometry.tint, 0.03),
         ]
     }
 
     /// The squared gradient that noise and small changes of light explain.
     #[inline(always)]
-    pub(super) fn floor(&self, light: &Photometry, noise: f32) -> F<S> {
-        let slope = self.bright[1].mul_add(0.008, light.contrast.min(light.gain));
-        slope.mul_add(slope, 2.0 * noise * noise)
+    pub(super) fn floor(&self, photometry: &BlockPhotometry, noise: f32) -> F<S> {
+        let gradient = self.bright[1].mul_add(0.008, photometry.contrast.min(photometry.gain));
+        gradient.mul_add(gradient, 2.0 * noise * noise)
     }
 }
 

@@ -4,7 +4,8 @@
 //! which a slight misalignment leaves cancel. What noise, resampling and an uneven ground explain is
 //! taken off its length, and the rest is the pixel's *excess*.
 
-use super::pair::{Pair, WIDE_BLUR, colours, gaps, steepness};
+use super::pair::{Pair, WIDE_BLUR};
+use super::pixel::{colours, gaps, steepness};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Point, length};
@@ -67,7 +68,7 @@ impl Residual {
         let (mut worst, mut sums) = (zero, [zero; 3]);
         let (floor, magnification) = (
             FLOOR + NOISE * pair.patch.noise,
-            pair.light.gain.max(MAX_MAGNIFICATION.recip()).recip(),
+            pair.photometry.gain.max(MAX_MAGNIFICATION.recip()).recip(),
         );
         for at in (stride..stride * (height - 1)).step_by(LANES) {
             let (cover, seen) =
@@ -123,7 +124,7 @@ impl Residual {
             self.worst / WORST,
             self.mean / MEAN,
             fade(pair).abs() / FADE,
-            length(pair.light.tint) / TINT,
+            length(pair.photometry.tint) / TINT,
         ];
         let fault = faults.into_iter().fold(0.0, f32::max);
         // This is 0.9 at 1, and falls slowly enough to rank poor copies too.
@@ -131,8 +132,8 @@ impl Residual {
     }
 }
 
-/// The offset of the light, as a share of what the view's white has become.
+/// The fitted offset, as a share of what the view's white has become.
 pub fn fade(pair: &Pair) -> f32 {
-    let (gain, offset) = (pair.light.gain.max(0.0), pair.light.offset);
+    let (gain, offset) = (pair.photometry.gain.max(0.0), pair.photometry.offset);
     offset / (255.0 * gain + offset.max(0.0) + 20.0)
 }

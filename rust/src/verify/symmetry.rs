@@ -8,16 +8,15 @@
 use nalgebra::{Matrix2, Vector2};
 
 use super::drawing::Drawing;
+use super::patch::FINEST;
 use crate::base::simd::*;
 use crate::geometry::step::SIMILARITY;
 use crate::geometry::{Point, Transform, distance};
 use crate::model::{Appearance, Symmetry, Template, View};
 
-/// Pixels per unit beyond which more detail is not worth its time.
-const FINEST: f32 = 4.0;
-/// A rotation is worth a closer look if it meets this share of the edges that the view itself meets,
+/// A rotation is worth a closer look if it meets this share of the edges that the view itself meets.
 pub(super) const PROMISING: f32 = 0.55;
-/// and is a step of the same symmetry if it meets this share of what the best rotation meets.
+/// A rotation is a step of the same symmetry if it meets this share of what the best rotation meets.
 const AS_WELL: f32 = 0.85;
 /// With more steps than this a part counts as round, and is tried at every second degree.
 const MAX_STEPS: u32 = 100;
@@ -30,7 +29,7 @@ const TELLING: usize = 32;
 /// A view with an azimuth stands upright on its turntable, and has no symmetry in the picture's plane.
 pub fn symmetry(view: &View) -> &Symmetry {
     static NONE: Symmetry = Symmetry::NONE;
-    if !view.viewpoint[0].is_nan() {
+    if view.has_azimuth() {
         return &NONE;
     }
     view.look.symmetry.get_or_init(|| Box::new(find(&view.look).unwrap_or(Symmetry::NONE)))
@@ -66,7 +65,7 @@ fn find(look: &Appearance) -> Option<Symmetry> {
         if is_round { ROUND_STEPS } else { (2..=MAX_STEPS).rev().find(|&steps| is_step(steps))? };
 
     let differences = |share: f32| fine.differences(symmetry.rotation(share), TELLING);
-    // A round part is turned by shares that no number of spokes divides.
+    // A round part is rotated by shares that no number of spokes divides.
     let step = if is_round { 0.07 } else { (symmetry.steps as f32).recip() };
     let far = if is_round { 0.382 } else { step * (symmetry.steps / 2) as f32 };
     let mut shares = vec![step, 1.0 - step, far];

@@ -19,8 +19,8 @@ fn naive(image: &Image, window: &Window, basis: &Basis) -> Vec<f32> {
     let mut places = vec![window.at];
     for ring in 1..=3 {
         for step in 0..6 * ring {
-            let turn = std::f32::consts::TAU * step as f32 / (6 * ring) as f32;
-            let (sin, cos) = (window.direction[1].atan2(window.direction[0]) + turn).sin_cos();
+            let angle = std::f32::consts::TAU * step as f32 / (6 * ring) as f32;
+            let (sin, cos) = (window.direction[1].atan2(window.direction[0]) + angle).sin_cos();
             let radius = RADIUS * ring as f32 / 3.0;
             places.push([window.at[0] + radius * cos, window.at[1] + radius * sin]);
         }
@@ -56,9 +56,9 @@ fn naive(image: &Image, window: &Window, basis: &Basis) -> Vec<f32> {
 /// Some cross the border, and their number is seldom a whole number of vectors.
 fn windows() -> impl Strategy<Value = Vec<Window>> {
     let at = || 0.0..SCENE_SIDE as f32;
-    let window = ([at(), at()], -3.2f32..3.2).prop_map(|(at, turn)| Window {
+    let window = ([at(), at()], -3.2f32..3.2).prop_map(|(at, angle)| Window {
         at,
-        direction: [turn.cos(), turn.sin()],
+        direction: [angle.cos(), angle.sin()],
         ..Window::default()
     });
     vec(window, 1..40)

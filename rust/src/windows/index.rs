@@ -74,13 +74,13 @@ impl Default for Index {
         let trees = [(); 2].map(|()| Tree::new(Vec::new()));
         Self {
             counts: Vec::new(),
-            state: State::settled(Ready::new(&Gallery::default(), trees, [0; 2])).shared(),
+            state: State::merged(Ready::new(&Gallery::default(), trees, [0; 2])).shared(),
         }
     }
 }
 
 impl State {
-    fn settled(ready: Ready) -> Self {
+    fn merged(ready: Ready) -> Self {
         Self {
             moved: (0..ready.probes.len() as u32).map(Some).collect(),
             base: Arc::new(ready),
@@ -181,15 +181,15 @@ impl Index {
         let keep = |origin: Origin| Some(origin.of(state.moved[origin.view as usize]?));
         let mut wear = state.base.wear;
         let trees = [0, 1].map(|kind| {
-            let (old, is_ours) = (&state.base.trees[kind], |row: u32| {
+            let (old, is_in_tree) = (&state.base.trees[kind], |row: u32| {
                 usize::from(gallery.view(row).look.shape.grey) == kind
             });
             let total: usize = (0..)
                 .zip(&self.counts)
-                .filter(|&(row, _)| is_ours(row))
+                .filter(|&(row, _)| is_in_tree(row))
                 .map(|(_, &count)| count as usize)
                 .sum();
-            let fresh = || state.fresh.iter().filter(|&&(row, _)| is_ours(row));
+            let fresh = || state.fresh.iter().filter(|&&(row, _)| is_in_tree(row));
             let added: usize = fresh().map(|(_, windows)| windows.len()).sum();
             wear[kind] =
                 wear[kind].saturating_add((added + old.len().abs_diff(total - added)) as u64);
@@ -207,8 +207,8 @@ impl Index {
             if rebuild { Tree::stoppable(points, control) } else { old.edited(&keep, points) }
         });
         control.check()?;
-        let settled = State::settled(Ready::new(gallery, trees, wear));
-        self.state.compare_and_swap(&before, Arc::new(settled));
+        let merged = State::merged(Ready::new(gallery, trees, wear));
+        self.state.compare_and_swap(&before, Arc::new(merged));
         Ok(self.state.load().base.clone())
     }
 
@@ -232,7 +232,7 @@ impl Index {
                 && wear.len() == 1,
             "windows",
         )?;
-        Ok(Self { counts, state: State::settled(Ready::new(gallery, trees, wear[0])).shared() })
+        Ok(Self { counts, state: State::merged(Ready::new(gallery, trees, wear[0])).shared() })
     }
 
     /// `ready` is what [`Self::ready`] gave.

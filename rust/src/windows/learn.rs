@@ -22,7 +22,7 @@ pub const REVISION: u32 = 1;
 const INSIDE: f32 = 4.0;
 /// The most of a masked view's windows that lie inside it. The rest lie on its outline.
 const INNER_SHARE: f32 = 0.8;
-/// Levels per pixel below which a ridge is as likely to be lost in noise as to stand out.
+/// Levels per pixel below which an edge point is as likely to be lost in noise as to stand out.
 const FAINT_SLOPE: f32 = 1.5;
 const CELL: usize = 2;
 const MIN_SLOPE: f32 = 0.5;

@@ -19,7 +19,7 @@ struct Tables {
     /// Each keeps areas.
     slants: [Matrix2<f32>; SLANTS],
     scales: [f32; 256],
-    turns: [Point; 256],
+    rotations: [Point; 256],
 }
 
 static TABLES: Lazy<Tables> = Lazy::new(|| Tables {
@@ -30,11 +30,11 @@ static TABLES: Lazy<Tables> = Lazy::new(|| Tables {
             5..=10 => (2.0, (slant - 5) as f32 / 6.0),
             _ => (2.0 * SQRT_2, (slant - 11) as f32 / 9.0),
         };
-        let turn = Rotation2::new(PI * direction).into_inner();
-        turn * Matrix2::new(1.0 / ratio.sqrt(), 0.0, 0.0, ratio.sqrt()) * turn.transpose()
+        let rotation = Rotation2::new(PI * direction).into_inner();
+        rotation * Matrix2::new(1.0 / ratio.sqrt(), 0.0, 0.0, ratio.sqrt()) * rotation.transpose()
     }),
     scales: std::array::from_fn(|code| ((code as f32 - 128.0) / SCALES_PER_OCTAVE).exp2()),
-    turns: std::array::from_fn(|code| {
+    rotations: std::array::from_fn(|code| {
         [(code as f32 * TAU / 256.0).cos(), (code as f32 * TAU / 256.0).sin()]
     }),
 });
@@ -46,7 +46,7 @@ pub struct Origin {
     pub view: u32,
     position: [i16; 2],
     /// Indices into the tables.
-    turn: u8,
+    rotation: u8,
     scale: u8,
     pub slant: u8,
     /// Whether it sees the background.
@@ -78,9 +78,9 @@ impl Origin {
     ) -> Self {
         let position =
             units_from_drawing.apply(window.at).map(|at| (at * STEPS_PER_UNIT).round() as i16);
-        let turn =
+        let rotation =
             (window.direction[1].atan2(window.direction[0]) * 256.0 / TAU).round() as i32 as u8;
-        Self { view: 0, position, turn, scale, slant, on_outline: on_outline.into() }
+        Self { view: 0, position, rotation, scale, slant, on_outline: on_outline.into() }
     }
 
     pub fn of(self, view: u32) -> Self {
@@ -98,7 +98,7 @@ impl Origin {
     pub fn pose(&self, window: &Window) -> Transform {
         let tables = &*TABLES;
         let ([c0, s0], [c1, s1], scale) = (
-            tables.turns[usize::from(self.turn)],
+            tables.rotations[usize::from(self.rotation)],
             window.direction,
             tables.scales[usize::from(self.scale)],
         );

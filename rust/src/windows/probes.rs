@@ -164,14 +164,14 @@ impl Probes {
         let m = level_from_units.0;
         let zero = splat(simd, 0.0);
         // Of the inner edges, the outline and those near the window: weighted sums, and their weights.
-        let ([mut inner, mut outline, mut near], mut slopes) = ([[zero; 2]; 3], zero);
+        let ([mut inner, mut outline, mut near], mut gradients) = ([[zero; 2]; 3], zero);
         let blocks = [self.edges[0].lanes(simd), self.edges[1].lanes(simd)];
         let aims = [
             Aim::new(level, level_from_units.apply_lanes(blocks[0].x, blocks[0].y)),
             Aim::new(level, level_from_units.apply_lanes(blocks[1].x, blocks[1].y)),
         ];
         for (edges, found) in blocks.iter().zip(&[aims[0].glance(level), aims[1].glance(level)]) {
-            let ([gx, gy], seen) = (found.sample.slope, found.seen);
+            let ([gx, gy], seen) = (found.sample.gradient, found.seen);
             // The scene's gradient, in the view's axes.
             let (gx, gy) = (gx.mul_add(m.m11, gy * m.m21), gx.mul_add(m.m12, gy * m.m22));
             let (across, square) =
@@ -189,19 +189,20 @@ impl Probes {
                 (inner_gain + outline_gain).mul_add(nearness, near[0]),
                 (inner_weight + outline_weight).mul_add(nearness, near[1]),
             ];
-            slopes += square.sqrt();
+            gradients += square.sqrt();
         }
-        let [gx, gy] = glance.sample.slope;
-        let sample_slopes = gx.mul_add(gx, gy * gy).sqrt();
+        let [gx, gy] = glance.sample.gradient;
+        let sample_gradients = gx.mul_add(gx, gy * gy).sqrt();
         let [inner, inner_count, outline, outline_count, near, near_count] =
             totals(&[inner[0], inner[1], outline[0], outline[1], near[0], near[1]]);
-        let [slopes, sample_slope, seen] = totals(&[slopes, sample_slopes, glance.seen]);
+        let [gradients, sample_gradient, seen] =
+            totals(&[gradients, sample_gradients, glance.seen]);
         probed.inner = inner / (inner_count + 1.0).sqrt();
         probed.outline = outline / (outline_count + 1.0).sqrt();
         probed.edges_near = near / (near_count + 0.5);
         probed.inner_share = inner_count / (inner_count + outline_count + 1.0);
-        let edge_slope = slopes / (2.0 * (m.m11 * m.m22 - m.m12 * m.m21).abs().sqrt());
-        probed.flatness = sample_slope / (sample_slope + edge_slope + 1.0);
+        let edge_gradient = gradients / (2.0 * (m.m11 * m.m22 - m.m12 * m.m21).abs().sqrt());
+        probed.flatness = sample_gradient / (sample_gradient + edge_gradient + 1.0);
         probed.in_frame = seen * SHARE;
         probed
     }
@@ -230,17 +231,24 @@ impl Probes {
             scene = brightness(colour);
         }
         let (weight, deviation) = (hue * near * glance.seen, scene - scene.reduce_sum() * SHARE);
-        let [scene_light, template_light, near_total, hue_total, hue_near, product, squares] =
-            totals(&[
-                scene * weight,
-                template * weight,
-                near,
-                hue,
-                hue * near,
-                template * deviation,
-                deviation * deviation,
-            ]);
-        let lit = template * ((scene_light + 1e-3) / (template_light + 1e-3));
+        let [
+            scene_brightness,
+            template_brightness,
+            near_total,
+            hue_total,
+            hue_near,
+            product,
+            squares,
+        ] = totals(&[
+            scene * weight,
+            template * weight,
+            near,
+            hue,
+            hue * near,
+            template * deviation,
+            deviation * deviation,
+        ]);
+        let lit = template * ((scene_brightness + 1e-3) / (template_brightness + 1e-3));
         let (error, tolerance) = (scene - lit, (scene + lit + 10.0) * 0.08);
         let shade = tolerance * tolerance / error.mul_add(error, tolerance * tolerance);
         let [shade_total, shade_near] = totals(&[shade, shade * near]);

@@ -71,9 +71,9 @@ fn of_edges(
     window: Point,
     colours: Probed,
 ) -> Probed {
-    let ([mut inner, mut outline, mut near], mut slopes) = ([[0.0; 2]; 3], 0.0);
+    let ([mut inner, mut outline, mut near], mut gradients) = ([[0.0; 2]; 3], 0.0);
     for (edge, scene) in edges {
-        let per_unit = pose.linear().transpose() * nalgebra::Vector2::from(scene.slope);
+        let per_unit = pose.linear().transpose() * nalgebra::Vector2::from(scene.gradient);
         let across = dot(per_unit.into(), edge.normal);
         let squared_cosine = across * across / (per_unit.norm_squared() + 0.1);
         let (total, agreement, weight) = if edge.outline > 0.0 {
@@ -84,16 +84,16 @@ fn of_edges(
         let nearness = cauchy(distance(edge.at, window), NEAR);
         *total = [total[0] + weight * agreement, total[1] + weight];
         near = [near[0] + nearness * weight * agreement, near[1] + nearness * weight];
-        slopes += per_unit.norm() / pose.scale();
+        gradients += per_unit.norm() / pose.scale();
     }
-    let at_samples: f32 = probes.iter().map(|probe| length(probe.scene.slope)).sum();
+    let at_samples: f32 = probes.iter().map(|probe| length(probe.scene.gradient)).sum();
     Probed {
         inner: inner[0] / (inner[1] + 1.0).sqrt(),
         outline: outline[0] / (outline[1] + 1.0).sqrt(),
         edges_near: near[0] / (near[1] + 0.5),
         inner_share: inner[1] / (inner[1] + outline[1] + 1.0),
         // There are twice as many edges as samples.
-        flatness: at_samples / (at_samples + slopes / 2.0 + 1.0),
+        flatness: at_samples / (at_samples + gradients / 2.0 + 1.0),
         in_frame: mean(probes.iter().map(|probe| probe.scene.seen)),
         ..colours
     }

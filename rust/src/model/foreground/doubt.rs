@@ -25,12 +25,12 @@ pub fn doubt(grid: &Grid, region: &[bool]) -> f32 {
     if is_lopsided || !SHARES.contains(&share(grid.in_box(), |at| region[at])) {
         return f32::INFINITY;
     }
-    let slopes = gradients(grid);
+    let magnitudes = gradients(grid);
     let around = |at: usize| grid.neighbours(at).chain([at]);
-    let faint = 1.5 * median(grid.in_box().map(|at| slopes[at])) + 2.0;
-    let unseen = share(edge(grid, region), |at| around(at).all(|near| slopes[near] < faint));
+    let faint = 1.5 * median(grid.in_box().map(|at| magnitudes[at])) + 2.0;
+    let unseen = share(edge(grid, region), |at| around(at).all(|near| magnitudes[near] < faint));
     let is_clear = |&at: &usize| around(at).flat_map(around).all(|near| !region[near]);
-    let busy = mean(grid.in_box().filter(is_clear), |at| slopes[at]);
+    let busy = mean(grid.in_box().filter(is_clear), |at| magnitudes[at]);
     // With a surround, the cut has already weighed whether the clutter goes on beyond the box.
     let unconfirmed = 0.5 + 0.5 * share(grid.rim(), |at| grid.is_border(at));
     share(grid.rim(), |at| region[at]) / RIM + unseen / UNSEEN_EDGE + unconfirmed * busy / BUSY

@@ -2,8 +2,8 @@
 
 #[derive(Clone, Copy)]
 pub enum Guess {
-    /// The ellipse that touches all four sides. Its lean along a diagonal is from -1 to 1.
-    Oval { lean: f32 },
+    /// The ellipse that touches all four sides. Its skew along a diagonal is from -1 to 1.
+    Oval { skew: f32 },
     /// Nearly all of the box, as a card or a carton that stands almost upright.
     Full,
 }
@@ -13,20 +13,20 @@ const ODDS: [f32; 2] = [-1.9, 4.8];
 
 impl Guess {
     pub const ALL: [Self; 4] = [
-        Self::Oval { lean: 0.0 },
-        Self::Oval { lean: 0.65 },
-        Self::Oval { lean: -0.65 },
+        Self::Oval { skew: 0.0 },
+        Self::Oval { skew: 0.65 },
+        Self::Oval { skew: -0.65 },
         Self::Full,
     ];
 
     /// The log odds that a place, from -1 to 1 in the box, is the object.
     pub fn odds(self, [x, y]: [f32; 2]) -> f32 {
         // The odds are even at the radius `size`, and change by `slope` for each unit of it.
-        let (lean, squareness, size, slope) = match self {
-            Self::Oval { lean } => (lean, 0.1 * f32::from(lean == 0.0), 0.9, 6.0),
+        let (skew, squareness, size, slope) = match self {
+            Self::Oval { skew } => (skew, 0.1 * f32::from(skew == 0.0), 0.9, 6.0),
             Self::Full => (0.0, 0.8, 0.96, 12.0),
         };
-        let round = ((x * x + y * y - 2.0 * lean * x * y) / (1.0 - lean * lean)).sqrt();
+        let round = ((x * x + y * y - 2.0 * skew * x * y) / (1.0 - skew * skew)).sqrt();
         let radius = round + squareness * (x.abs().max(y.abs()) - round);
         (slope * (size - radius)).clamp(ODDS[0], ODDS[1])
     }

@@ -94,7 +94,7 @@ impl Segmenter {
         let (guess, rough) = self.best_guess(others.as_ref());
         let mut cut = Cut::new(self.middle(), self.coarse.grid.doubled(&rough));
         let mut trial = Trial::new(&self.middle, guess, others.as_ref(), &cut.inside);
-        trial.settle(&mut cut, MIDDLE);
+        trial.converge(&mut cut, MIDDLE);
         trial.reach_the_sides(&mut cut);
         solid(self.middle(), &cut.inside)
     }
@@ -105,7 +105,7 @@ impl Segmenter {
         let tried = Guess::ALL.map(|guess| {
             cut.restart(grid.filled(0.0, |at| f32::from(guess.odds(grid.place(at)) > 0.0)));
             let trial = Trial::new(&self.coarse, guess, others, &cut.inside);
-            trial.settle(&mut cut, COARSE);
+            trial.converge(&mut cut, COARSE);
             (trial.misfit(&cut), (guess, cut.inside.clone()))
         });
         tried.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are guesses").1
@@ -168,7 +168,7 @@ impl<'a> Trial<'a> {
         Models::new(self.level.shares.iter().copied().zip(weights))
     }
 
-    fn settle(&self, cut: &mut Cut, Effort { worth, rounds, steps }: Effort) {
+    fn converge(&self, cut: &mut Cut, Effort { worth, rounds, steps }: Effort) {
         let Level { grid, shares } = self.level;
         let worth = worth / grid.across();
         for _ in 0..rounds {
@@ -200,7 +200,7 @@ impl<'a> Trial<'a> {
                 self.fixed[at] +=
                     f32::from(short.iter().any(|&side| own[side] < gaps[side] + OVERLAP));
             }
-            self.settle(cut, Effort { rounds: 1, ..MIDDLE });
+            self.converge(cut, Effort { rounds: 1, ..MIDDLE });
         }
     }
 

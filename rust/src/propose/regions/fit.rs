@@ -25,12 +25,12 @@ pub fn converge(view: &Silhouette, mut pose: Similarity, region: &Region) -> (Si
     let view_from_frame = Transform::scale_then_shift(unit, [view.centre.re, view.centre.im]);
     let mut found = 0;
     for reach in REACHES {
-        let scale = length(pose.turn);
+        let scale = length(pose.factor);
         let reach = (reach * view.size * scale).max(1.5);
         let (mut matrix, mut vector) = (Matrix4::zeros(), Vector4::zeros());
         found = 0;
         for &Rim { point, normal, .. } in &view.rim {
-            let outward = normal * pose.turn / scale;
+            let outward = normal * pose.factor / scale;
             let Some(gap) = edge_along(region, pose.apply(point), outward, reach) else { continue };
             let arm = (point - view.centre) / unit;
             let row = Vector4::from_iterator(motion([arm.re, arm.im], [normal.re, normal.im]));

@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::geometry::complex::{Point, Similarity, dot, length};
 use crate::geometry::fragments::Fragment;
-use crate::geometry::{Nearness, Place, Transform, is_same_pose};
+use crate::geometry::{Nearness, Place, Transform, is_same_pose, without_copies};
 use crate::image::bytes::{ByteImage, Colour};
 use crate::model::silhouette::Silhouette;
 use fit::{converge, filled};
@@ -22,7 +22,7 @@ use segment::Region;
 /// last holds a shaded or noisy one together. At full size only the middle one is worth its time.
 const TOLERANCES: [u8; 3] = [4, 10, 24];
 /// No region of use fits a narrower picture.
-const NARROWEST: usize = 10;
+const MIN_SIDE: usize = 10;
 /// How far a region's chromaticity may be from a view's: a strong tint passes, another hue does not.
 const CHROMA_TOLERANCE: f32 = 0.12;
 /// A view with less chroma may have been given in grey, and then says nothing of hue.
@@ -50,7 +50,7 @@ const RIVAL_SHARE: f32 = 0.85;
 pub struct Limits {
     /// The least and greatest side of a square with an object's area, in scene pixels.
     sizes: (f32, f32),
-    /// A unit turn, and the least cosine between it and a pose's turn.
+    /// The middle rotation as a unit number, and the least cosine between it and a pose's rotation.
     heading: (Point, f32),
 }
 
@@ -66,6 +66,7 @@ impl Limits {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Proposal {
     pub silhouette: usize,
     pub pose: Similarity,
@@ -80,14 +81,14 @@ pub fn propose(
     control: &Control,
 ) -> Result<Vec<Proposal>> {
     let mut octaves = vec![scene];
-    while let Some(last) = octaves.last().filter(|last| narrower_side(last) >= 2 * NARROWEST) {
+    while let Some(last) = octaves.last().filter(|last| narrower_side(last) >= 2 * MIN_SIDE) {
         octaves.push(last.halved());
     }
     // An octave is too fine if the next shows the least object at 32 pixels, and too coarse if it
     // shows the greatest at under 6.
     let useful = |octave: &&ByteImage| {
         let shrink = octave.shrink as f32;
-        narrower_side(octave) >= NARROWEST
+        narrower_side(octave) >= MIN_SIDE
             && (limits.sizes.0 / 64.0..=limits.sizes.1 / 6.0).contains(&shrink)
     };
     let passes: Vec<_> = (octaves.iter().filter(useful))
@@ -106,7 +107,7 @@ pub fn propose(
     let regions: Vec<Region> = (passes.into_par_iter().with_max_len(1))
         .flat_map_iter(|(octave, tolerance)| segment::find(octave, tolerance, wanted))
         .collect();
-    let proposals = (once_each(regions).par_iter())
+    let proposals = (once_each(&regions).into_par_iter())
         .filter(|_| going())
         .flat_map_iter(|region| explain(region, silhouettes, limits))
         .collect();
@@ -115,15 +116,13 @@ pub fn propose(
 }
 
 /// An object shows in most passes. Of regions with one place and size, keep the first and finest.
-fn once_each(regions: Vec<Region>) -> Vec<Region> {
-    let mut places: Vec<Place> = Vec::new();
-    let is_new = |region: &Region| {
+fn once_each<'r, 'a>(regions: &'r [Region<'a>]) -> Vec<&'r Region<'a>> {
+    let placed = regions.iter().map(|region| {
         let place = region.place();
-        let new = !places.iter().any(|other| place.is_near(other, Nearness::COPIES));
-        places.extend(new.then_some(place));
-        new
-    };
-    regions.into_iter().filter(is_new).collect()
+        (place, (place, region))
+    });
+    let kept = without_copies(placed, |a, b| a.0.is_near(&b.0, Nearness::COPIES));
+    kept.map(|(_, region)| region).collect()
 }
 
 fn narrower_side(picture: &ByteImage) -> usize {
@@ -167,7 +166,7 @@ fn explain(region: &Region, silhouettes: &[&Silhouette], limits: Limits) -> Vec<
     let least = MIN_FIT.max(RIVAL_SHARE * best(&proposals));
     proposals.retain(|proposal| proposal.fit >= least);
     for Proposal { pose, .. } in &mut proposals {
-        pose.turn *= region.picture.shrink as f32;
+        pose.factor *= region.picture.shrink as f32;
         pose.shift = region.picture.to_scene(pose.shift);
     }
     proposals
@@ -184,10 +183,11 @@ fn fit(
 ) -> Vec<Proposal> {
     let view = silhouettes[index];
     let plausible = |pose: &Similarity| {
-        let scale = length(pose.turn);
+        let scale = length(pose.factor);
         // The region is over a third of the object, and the object over a fifth of the region.
         let share = region.area / (scale * view.size).powi(2);
-        (0.35..5.0).contains(&share) && dot(pose.turn, limits.heading.0) >= limits.heading.1 * scale
+        (0.35..5.0).contains(&share)
+            && dot(pose.factor, limits.heading.0) >= limits.heading.1 * scale
     };
     let mut starts = Vec::new();
     for fragment in seen {
@@ -203,7 +203,7 @@ fn fit(
     let mut starts = distinct(starts, silhouettes, 4 * POSES_FITTED);
     for start in &mut starts {
         let filled = filled(view, start.pose, region);
-        let explained = filled * start.pose.turn.norm_sqr() * view.size.powi(2) / region.area;
+        let explained = filled * start.pose.factor.norm_sqr() * view.size.powi(2) / region.area;
         start.fit = filled * explained.min(1.0);
     }
     starts.retain(|start| start.fit >= MIN_FIT);
@@ -222,18 +222,12 @@ fn distinct(mut proposals: Vec<Proposal>, views: &[&Silhouette], count: usize) -
         proposal.pose.transform() * Transform::scale_then_shift(*size, [centre.re, centre.im])
     };
     proposals.sort_by(|a, b| b.fit.total_cmp(&a.fit));
-    let mut kept: Vec<Proposal> = Vec::new();
-    for proposal in proposals {
-        let here = frame(&proposal);
-        let repeats = |other: &Proposal| {
-            other.silhouette == proposal.silhouette && is_same_pose(&here, &frame(other), 1.0)
-        };
-        if !kept.iter().any(repeats) {
-            kept.push(proposal);
-            if kept.len() == count {
-                break;
-            }
-        }
-    }
-    kept
+    let placed = proposals.into_iter().map(|proposal| {
+        let frame = frame(&proposal);
+        (Place::of(&frame, 1.0), (proposal, frame))
+    });
+    let kept = without_copies(placed, |(a, here), (b, there)| {
+        a.silhouette == b.silhouette && is_same_pose(here, there, 1.0)
+    });
+    kept.take(count).map(|(proposal, _)| proposal).collect()
 }

@@ -1,0 +1,42 @@
+//! Asking the region cue for poses of the plain views that a query wants.
+
+use super::regions;
+use crate::base::error::Result;
+use crate::geometry::Transform;
+use crate::image::bytes::ByteImage;
+use crate::model::UNITS_ACROSS;
+use crate::model::silhouette::Silhouette;
+use crate::search::Search;
+
+/// The wanted plain rows that regions suggest, each with the transform from its view to the scene,
+/// and the fit.
+pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
+    let Search { gallery, query, .. } = search;
+    let wanted = gallery.plain.iter().filter(|&&row| query.wants(gallery.view(row).object));
+    let mut plain: Vec<(&Silhouette, u32)> =
+        wanted.filter_map(|&row| Some((gallery.view(row).look.silhouette()?, row))).collect();
+    if plain.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sizes = plain.iter().map(|&(_, row)| UNITS_ACROSS * gallery.view(row).look.shape.unit);
+    let sizes = query.scale.map_or((0.0, f32::INFINITY), |(least, most)| {
+        // A thin view has fewer units across its area than a compact one.
+        (0.5 * least * sizes.clone().fold(f32::MAX, f32::min), most * sizes.fold(0.0, f32::max))
+    });
+    let limits = regions::Limits::new(sizes, query.angle.unwrap_or((-180.0, 180.0)));
+    plain.sort_by_key(|(silhouette, _)| silhouette.key);
+    let users: Vec<_> = plain.chunk_by(|a, b| a.0.key == b.0.key).collect();
+    let silhouettes: Vec<_> = users.iter().map(|users| users[0].0).collect();
+    let found =
+        regions::propose(ByteImage::new(search.pixels), &silhouettes, limits, search.control)?;
+    let poses = found.iter().flat_map(|proposal| {
+        users[proposal.silhouette].iter().map(|&(_, row)| {
+            (
+                row,
+                proposal.pose.transform() * gallery.view(row).look.portrait_from_view(),
+                proposal.fit,
+            )
+        })
+    });
+    Ok(poses.collect())
+}
