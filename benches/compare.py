@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import coherency_rs as co
 import cv2
 from coherency_rs.suite import Evaluation, Scene, evaluate
-from coherency_rs.suite.matching import LEAST_OVERLAP, Rule
+from coherency_rs.suite.matching import MIN_OVERLAP, Rule
 
 from benches import accuracy, common
 from benches.hard import HARD
@@ -43,9 +43,7 @@ class Rivals:
 Runner = Callable[[Scene], Evaluation]
 
 
-def runner(
-    detector: object, rule: Rule, overlap: float = LEAST_OVERLAP, **search: object
-) -> Runner:
+def runner(detector: object, rule: Rule, overlap: float = MIN_OVERLAP, **search: object) -> Runner:
     """A function that searches, times and judges one scene."""
 
     def run(scene: Scene) -> Evaluation:

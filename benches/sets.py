@@ -7,7 +7,7 @@ from functools import cache, partial
 import coherency_rs as co
 import numpy as np
 from coherency_rs.suite import Camera, Recipe, Scene, synthesize
-from coherency_rs.suite.matching import LEAST_OVERLAP, Rule
+from coherency_rs.suite.matching import MIN_OVERLAP, Rule
 from coherency_rs.suite.synth import Lazy
 from PIL import Image
 
@@ -68,7 +68,7 @@ class Set:
     scenes: Sequence[Scene]
     rule: Rule
     #: The intersection over union that the rule "box" asks for.
-    overlap: float = LEAST_OVERLAP
+    overlap: float = MIN_OVERLAP
     #: Whether a detection of an unmasked reference is judged by the box around its `corners`.
     by_corners: bool = False
     #: Whether detections are judged by `scoring.match_places`, whatever the rule.
@@ -136,7 +136,7 @@ def on_coil(selection: Selection, scenes: Sequence[Scene]) -> Set:
 
 def photographs(name: str) -> Set:
     objects, scenes = data.photographs(name)
-    overlap = _OVERLAPS.get(name, LEAST_OVERLAP)
+    overlap = _OVERLAPS.get(name, MIN_OVERLAP)
     return Set(name, lambda: objects, scenes, "box", overlap, name in _WHOLE_RECTANGLES)
 
 

@@ -31,9 +31,9 @@ from training import data
 from training.data import COIL, Objects
 
 #: Where no rival's answers set the bar, a time counts only with at least this F.
-LEAST_F = 0.9
+MIN_F = 0.9
 #: How much F 1,000 objects may lose against 100.
-MOST_F_LOST = 0.02
+MAX_F_LOST = 0.02
 CELL, CELL_SCALE = "trapezoid-cell", (0.9, 1.1)
 #: Rounds of work that takes seconds.
 FEW = 3
@@ -173,7 +173,7 @@ def cell_array(_: Bench) -> Iterator[Result]:
         f"{_times(ours)} against {1000 * sift.seconds:.0f} ms",
         sift.seconds / ours.seconds,
         20,
-        right=ours.overall.f >= LEAST_F,
+        right=ours.overall.f >= MIN_F,
     )
     work = "The same: times as fast as a `matchTemplate` sweep"
     yield Result(
@@ -189,7 +189,7 @@ def learning(bench: Bench) -> Iterator[Result]:
         f"{ours:.2f} s (F {judged.overall.f:.3f}) against {theirs:.1f} s",
         theirs / ours,
         5,
-        right=judged.overall.f >= LEAST_F,
+        right=judged.overall.f >= MIN_F,
     )
 
 
@@ -228,7 +228,7 @@ def thousand(bench: Bench) -> Iterator[Result]:
     work = f"{len(models[0].names):,} objects against {len(bench.numbers)}"
     lost = few.overall.f - many.overall.f
     yield Result(f"{work}: time", _times(many, few), many.seconds / few.seconds, most=1.5)
-    yield Result(f"{work}: F lost", "", max(lost, 0), most=MOST_F_LOST)
+    yield Result(f"{work}: F lost", "", max(lost, 0), most=MAX_F_LOST)
 
 
 def scaling(bench: Bench) -> Iterator[Result]:
@@ -240,7 +240,7 @@ def scaling(bench: Bench) -> Iterator[Result]:
         ("Ten times the instances", full, large),
         ("Ten times both", full, small),
     ):
-        right = more.overall.recall >= LEAST_F
+        right = more.overall.recall >= MIN_F
         yield Result(
             f"{work}: time", _times(more, less), more.seconds / less.seconds, most=11, right=right
         )
@@ -302,7 +302,7 @@ def memory(bench: Bench) -> Iterator[Result]:
         with worker.fresh_process(bench.threads) as process:
             peak, judged = process.submit(worker.peak_memory, file, scene).result()
         work = f"12 megapixels, {what}, any scale: MB beyond the model"
-        yield Result(work, _times(judged), peak, most=500, right=judged.overall.recall >= LEAST_F)
+        yield Result(work, _times(judged), peak, most=500, right=judged.overall.recall >= MIN_F)
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {

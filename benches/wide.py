@@ -31,7 +31,7 @@ from training import data
 
 PART_SIDE = 128
 #: A call is repeated until this many seconds have passed, and at most this many times.
-PATIENCE, MOST_REPEATS = 0.5, 7
+PATIENCE, MAX_REPEATS = 0.5, 7
 #: The slower methods get no larger a scene than this, and no more objects.
 SLOW_CANVAS, SLOW_OBJECTS = (1280, 960), 12
 
@@ -286,7 +286,7 @@ SLOW_FEATURES: dict[str, Callable[[Workload], Case]] = {
 
 def _median(call: Callable[[], object], describe: Callable[..., str] | None) -> str:
     times: list[float] = []
-    while sum(times) < PATIENCE and len(times) < MOST_REPEATS:
+    while sum(times) < PATIENCE and len(times) < MAX_REPEATS:
         seconds, result = timed(call)
         times.append(seconds)
     milliseconds = 1000 * statistics.median(times)

@@ -10,7 +10,7 @@ from pathlib import Path
 import coherency_rs as co
 
 #: A product that is turned by more degrees than this needs setting straight.
-MOST_TILT = 30
+MAX_TILT = 30
 
 
 def audit_shelf(products: str | Path, shelf: str | Path, plan: str | Path) -> None:
@@ -19,7 +19,7 @@ def audit_shelf(products: str | Path, shelf: str | Path, plan: str | Path) -> No
         facings = found[found.name == name]
         lack = f", {wanted - len(facings)} missing" if len(facings) < wanted else ""
         print(f"{name}: {len(facings)} of {wanted}{lack}")
-        for facing in facings[abs(facings.angle) > MOST_TILT]:
+        for facing in facings[abs(facings.angle) > MAX_TILT]:
             print(f"  set straight the one at ({facing.x:.0f}, {facing.y:.0f})")
     found.draw().save("audited.png")
 

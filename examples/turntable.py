@@ -15,7 +15,7 @@ from PIL import Image
 
 #: The azimuth at which the badge faces the camera.
 BADGE = 140
-MOST_TURNS = 4
+MAX_TURNS = 4
 
 
 def mug(azimuth: float, badge: bool) -> co.View:
@@ -56,7 +56,7 @@ class Turntable:
 
 def identify(model: co.Model, name: str, table: Turntable) -> co.Answer:
     """Look, and turn as advised, until the answer is certain or no turn would help."""
-    for _ in range(MOST_TURNS):
+    for _ in range(MAX_TURNS):
         answer = model.find(name, table.photograph())
         if answer.next_azimuth is None or answer.detection is None:
             break

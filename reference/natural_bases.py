@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from coherency_rs import Config, _core
-from coherency_rs.config import MOST_DIMENSIONS, NATURAL_DIAMETERS
+from coherency_rs.config import MAX_DIMENSIONS, NATURAL_DIAMETERS
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
@@ -46,7 +46,7 @@ def compute(photographs: list[np.ndarray]) -> dict[str, np.ndarray]:
             window_diameter=diameter,
             channels=space,
             encoding=encoding,
-            dimensions=MOST_DIMENSIONS,
+            dimensions=MAX_DIMENSIONS,
             learn_spacing=min(max(spacing, 1), 16),
         )
         channels = windows.split_channels(photographs[0], space, encoding)

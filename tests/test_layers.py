@@ -101,8 +101,8 @@ def rust_imports(modules):
 def between_siblings(imports):
     """Each import as one between two entries of one folder. A folder and what it holds are one."""
     for source, target in imports:
-        for depth, (ours, theirs) in enumerate(zip(source, target, strict=False), 1):
-            if ours != theirs:
+        for depth, (importer, imported) in enumerate(zip(source, target, strict=False), 1):
+            if importer != imported:
                 yield source[:depth], target[:depth]
                 break
 

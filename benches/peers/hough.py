@@ -19,7 +19,7 @@ CONTRAST_THRESHOLD = 0.02
 NEIGHBOURS = 6
 #: Against the nearest neighbour from another object, since an object's own views are alike.
 RATIO = 0.9
-LEAST_VOTES = 3
+MIN_VOTES = 3
 #: Lowe's bins: 30 degrees, a factor of 2 in scale, and a quarter of the object's size.
 ANGLE_BINS, PLACE_BIN = 12, 0.25
 #: A vote stays in its cluster if it is this near the median: in sizes, degrees and octaves.
@@ -78,9 +78,9 @@ class HoughPeer(Peer):
         centres = places - poses * offsets
         hits, used = [], np.zeros(len(views), bool)
         for votes in self._bins(views, centres, poses):
-            if len(votes := votes[~used[votes]]) >= LEAST_VOTES:
+            if len(votes := votes[~used[votes]]) >= MIN_VOTES:
                 votes = votes[self._agree(views[votes], centres[votes], poses[votes])]
-            if len(np.unique(places[votes])) >= LEAST_VOTES:
+            if len(np.unique(places[votes])) >= MIN_VOTES:
                 used[votes] = True
                 hits.append(self._hit(views[votes], centres[votes], poses[votes]))
         return distinct(hits, pixels.shape[1::-1], OVERLAP)
@@ -100,7 +100,7 @@ class HoughPeer(Peer):
             np.concatenate(keys), axis=0, return_inverse=True, return_counts=True
         )
         voters, ends = np.argsort(bins.ravel(), kind="stable") % len(views), counts.cumsum()
-        full = np.argsort(-counts, kind="stable")[: (counts >= LEAST_VOTES).sum()]
+        full = np.argsort(-counts, kind="stable")[: (counts >= MIN_VOTES).sum()]
         return [voters[ends[at] - counts[at] : ends[at]] for at in full]
 
     def _agree(self, views: NDArray, centres: NDArray, poses: NDArray) -> NDArray[np.bool_]:

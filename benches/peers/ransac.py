@@ -14,13 +14,13 @@ from training.data import Objects
 
 RATIO = 0.8
 #: RANSAC's tolerance in pixels, and the least inliers of a result. Its score is their number.
-TOLERANCE, LEAST_INLIERS = 5.0, 4
+TOLERANCE, MIN_INLIERS = 5.0, 4
 #: With this many inliers to a similarity, a homography is tried too.
 HOMOGRAPHY_INLIERS = 8
 #: A view is given up after so many fits that are no pose at all.
-MOST_FAILURES = 3
+MAX_FAILURES = 3
 #: A result is from 12 pixels long to 8 times its view, and stretched by no more than 4 to 1.
-LEAST_LENGTH, MOST_SCALE, MOST_STRETCH = 12, 8, 4
+MIN_LENGTH, MAX_SCALE, MAX_STRETCH = 12, 8, 4
 OVERLAP = 0.3
 
 
@@ -38,7 +38,7 @@ class RansacPeer(Peer):
         frames, descriptors = self.root_sift(self.sift, self.grey(pixels))
         hits = []
         for name, view, view_frames, view_descriptors in self.views:
-            if min(len(view_frames), len(frames)) < LEAST_INLIERS:
+            if min(len(view_frames), len(frames)) < MIN_INLIERS:
                 continue
             # From the scene to the view, so that twins in the scene do not fail the ratio test.
             with self.timed():
@@ -55,12 +55,12 @@ class RansacPeer(Peer):
         self, view: Cutout, source: Floats, target: Floats
     ) -> Iterator[tuple[Floats, int]]:
         failures = 0
-        while len(source) >= LEAST_INLIERS and failures < MOST_FAILURES:
+        while len(source) >= MIN_INLIERS and failures < MAX_FAILURES:
             with self.timed():
                 similarity, used = cv2.estimateAffinePartial2D(
                     source, target, ransacReprojThreshold=TOLERANCE, maxIters=5000
                 )
-            if similarity is None or used.sum() < LEAST_INLIERS:
+            if similarity is None or used.sum() < MIN_INLIERS:
                 return
             transform = np.vstack((similarity, (0, 0, 1)))
             if used.sum() >= HOMOGRAPHY_INLIERS:
@@ -70,7 +70,7 @@ class RansacPeer(Peer):
                     transform, used = homography, more
             used = used.ravel() > 0
             inliers = len(np.unique(source[used], axis=0))
-            if inliers >= LEAST_INLIERS and _sane(transform, view):
+            if inliers >= MIN_INLIERS and _sane(transform, view):
                 yield transform, inliers
             else:
                 failures += 1
@@ -85,6 +85,6 @@ def _sane(transform: Floats, view: Cutout) -> bool:
     scales = lengths / (view.size * 2)
     return bool(
         (np.linalg.det(np.stack((sides, np.roll(sides, -1, 0)), 1)) > 0).all()
-        and lengths.max() >= LEAST_LENGTH
-        and scales.max() <= min(MOST_SCALE, MOST_STRETCH * scales.min())
+        and lengths.max() >= MIN_LENGTH
+        and scales.max() <= min(MAX_SCALE, MAX_STRETCH * scales.min())
     )

@@ -14,7 +14,7 @@ from benches.peers.base import Hit, Peer, distinct
 #: The pyramid stops while the template's shorter side is still this long.
 COARSEST_SIDE = 12
 #: Normalised correlation that a result needs, and that a candidate needs on coarser levels.
-LEAST_SCORE, LEAST_COARSE_SCORE = 0.6, 0.5
+MIN_SCORE, MIN_COARSE_SCORE = 0.6, 0.5
 #: Pixels searched around a candidate on each finer level.
 SLACK = 3
 OVERLAP = 0.5
@@ -41,8 +41,8 @@ class TemplatePeer(Peer):
         hits = distinct(self._sweep(levels), size, OVERLAP)
         for level in reversed(range(len(levels) - 1)):
             refined = [self._refine(levels[level], level, hit) for hit in hits]
-            hits = [hit for hit in refined if hit.score >= LEAST_COARSE_SCORE]
-        return distinct((hit for hit in hits if hit.score >= LEAST_SCORE), size, OVERLAP)
+            hits = [hit for hit in refined if hit.score >= MIN_COARSE_SCORE]
+        return distinct((hit for hit in hits if hit.score >= MIN_SCORE), size, OVERLAP)
 
     def _step(self, level: int) -> float:
         """The turn, in degrees, that moves the template's ends by one pixel."""
@@ -71,7 +71,7 @@ class TemplatePeer(Peer):
             x0, y0, x1, y1 = planar.bounds(turned)
             pose = planar.turn(angle) @ translation(x0, y0)
             scores = self._correlate(image, level, pose, (math.ceil(x1 - x0), math.ceil(y1 - y0)))
-            peaks = (scores >= LEAST_COARSE_SCORE) & (scores == cv2.dilate(scores, np.ones((5, 5))))
+            peaks = (scores >= MIN_COARSE_SCORE) & (scores == cv2.dilate(scores, np.ones((5, 5))))
             hits += [
                 self._hit(level, pose @ translation(x, y), scores[y, x])
                 for y, x in np.argwhere(peaks)

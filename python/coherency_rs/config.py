@@ -17,10 +17,10 @@ from coherency_rs.errors import InputError, file_errors
 #: The window diameters for which natural bases ship: those of Parks's table 5.4.
 NATURAL_DIAMETERS = (9, 11, 13)
 #: The components that each of them holds.
-MOST_DIMENSIONS = 32
+MAX_DIMENSIONS = 32
 #: Learning takes about 200 bytes per pixel of a view at each size.
 _LARGEST_SIZE = 1024
-_MOST_SIZES = 16
+_MAX_SIZES = 16
 
 
 def _option(default: object, check: Callable[[Any, str], object]) -> Any:
@@ -69,9 +69,9 @@ def _check_flag(value: Any, name: str) -> bool:
 def _check_sizes(value: Any, name: str) -> tuple[int, ...]:
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    if not isinstance(value, list | tuple | range) or not 1 <= len(value) <= _MOST_SIZES:
+    if not isinstance(value, list | tuple | range) or not 1 <= len(value) <= _MAX_SIZES:
         raise InputError(
-            f"{name} must be a list of 1 to {_MOST_SIZES} lengths in pixels, "
+            f"{name} must be a list of 1 to {_MAX_SIZES} lengths in pixels, "
             f"such as [56] or [56, 64, 72], not {value!r}"
         )
     return tuple(sorted({_check_whole(size, name, 16, _LARGEST_SIZE) for size in value}))
@@ -157,7 +157,7 @@ class ThesisConfig(Config):
     #: Fitted to photographs, or to the model's own objects, which every change then learns anew.
     basis: Literal["natural", "objects"] = _choice("natural", "objects")
     #: Numbers in a descriptor (d).
-    dimensions: int = _whole(15, 1, MOST_DIMENSIONS)
+    dimensions: int = _whole(15, 1, MAX_DIMENSIONS)
     #: Candidates per window and channel (k).
     neighbours: int = _whole(10, 1, 32)
     #: A candidate is at most 1 + epsilon times as far as the true neighbour of its rank.

@@ -1,9 +1,9 @@
 import pytest
 from coherency_rs import Config, Model
 
-pytest.register_assert_rewrite("props")
+pytest.register_assert_rewrite("thesis_scenes")
 
-from props import THINGS, stage  # noqa: E402
+from thesis_scenes import THINGS, stage  # noqa: E402
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import coherency_rs as co
 import numpy as np
 import pytest
-from props import THINGS, summary
+from thesis_scenes import THINGS, summary
 
 
 @pytest.fixture(scope="module", params=[co.Config(), co.Config.thesis()], ids=lambda c: c.preset)

@@ -11,7 +11,7 @@ from coherency_rs._search import pyramid
 from coherency_rs.demo import objects
 from coherency_rs.suite import Recipe, evaluate, synthesize
 from PIL import Image
-from props import THINGS, assert_finds, oval, stage, summary, texture
+from thesis_scenes import THINGS, assert_finds, oval, stage, summary, texture
 
 
 def learned(things=THINGS, **options):

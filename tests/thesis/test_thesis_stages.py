@@ -9,7 +9,7 @@ from coherency_rs import Config, Model, View, _core
 from coherency_rs.config import NATURAL_DIAMETERS
 from hypothesis import given
 from hypothesis import strategies as st
-from props import oval, seeded, stage, texture
+from thesis_scenes import oval, seeded, stage, texture
 
 from reference import clusters, coherency, detector, windows
 from reference.coherency import Claim, angle_between

@@ -19,7 +19,7 @@ _HUE_STEP = 0.618034
 #: Pillow's lines are jagged, so they are drawn this many times too large and averaged down,
 _OVERSAMPLING = 3
 #: unless that takes more pixels than this: around so large a shape, the steps do not show.
-_MOST_OVERSAMPLED = 4_000_000
+_MAX_OVERSAMPLED = 4_000_000
 #: Pillow's own font has only Latin letters. These have more, on Linux, macOS and Windows.
 _WIDE_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "segoeui.ttf")
 _LONGEST_LABEL = 40
@@ -43,7 +43,7 @@ def stroke(canvas: Image.Image, lines: Sequence[Floats], colour: Colour, width: 
     end = np.ceil(points.max(axis=0) + width + 2).clip(0, canvas.size).astype(int)
     if (end <= first).any():
         return
-    fine = _OVERSAMPLING if (end - first).prod() * _OVERSAMPLING**2 <= _MOST_OVERSAMPLED else 1
+    fine = _OVERSAMPLING if (end - first).prod() * _OVERSAMPLING**2 <= _MAX_OVERSAMPLED else 1
     for paint, thickness in ((INK, width * 1.4 + 0.7), (colour, width)):
         cover = Image.new("L", tuple(((end - first) * fine).tolist()))
         pen = ImageDraw.Draw(cover)

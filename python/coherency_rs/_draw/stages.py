@@ -20,7 +20,7 @@ _DIMMED = 0.4
 #: From few sets, or a low score, to the most: blue, cyan, green, yellow, red.
 _HEAT = np.array([(50, 90, 255), (0, 220, 255), (60, 230, 60), (255, 230, 0), (255, 40, 30)])
 #: Only a stage's strongest poses get circles, which would otherwise hide each other.
-_MOST_CIRCLES = 20
+_MAX_CIRCLES = 20
 #: Up to this many points are drawn three pixels wide, and no more poses at all.
 _FEW_POINTS = 20_000
 
@@ -69,18 +69,18 @@ def _points(
 ) -> Image.Image:
     canvas = np.array(ground)
     height, width = canvas.shape[:2]
-    spots, first, counts = np.unique(pixels @ (1, width), return_index=True, return_counts=True)
+    places, first, counts = np.unique(pixels @ (1, width), return_index=True, return_counts=True)
     if has_column(table, "cluster"):
         numbers = table["cluster"][first].astype(np.intp)
         colours = np.array([colour_of(n) for n in range(numbers.max() + 1)], np.uint8)[numbers]
     elif has_column(table, "view"):
         colours = _heat(np.log(counts) / math.log(max(counts.max(), 2)))
     else:
-        colours = canvas.reshape(-1, 3)[spots] + _HEAT[0].astype(np.uint8) // 2
+        colours = canvas.reshape(-1, 3)[places] + _HEAT[0].astype(np.uint8) // 2
     # A grid of windows is drawn without gaps, and scattered ones large enough to see.
-    side = math.ceil(zoom) if has_column(table, "shrink") or len(spots) > _FEW_POINTS else 3
+    side = math.ceil(zoom) if has_column(table, "shrink") or len(places) > _FEW_POINTS else 3
     for down, across in np.ndindex(side, side):
-        y, x = spots // width + down - side // 2, spots % width + across - side // 2
+        y, x = places // width + down - side // 2, places % width + across - side // 2
         canvas[y.clip(0, height - 1), x.clip(0, width - 1)] = colours
     return Image.fromarray(canvas)
 
@@ -92,7 +92,7 @@ def _poses(canvas: Image.Image, table: Table, places: NDArray[Any], zoom: float)
     for row in range(max(len(table) - _FEW_POINTS, 0), len(table)):
         (x, y), colour = places[row].tolist(), tuple(colours[row])
         pen.rectangle((x - 1, y - 1, x + 1, y + 1), colour)
-        if weaker[row] < _MOST_CIRCLES:
+        if weaker[row] < _MAX_CIRCLES:
             radius, angle = float(table["size"][row]) * zoom / 2, math.radians(table["angle"][row])
             pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=colour)
             pen.line((x, y, x - radius * math.sin(angle), y - radius * math.cos(angle)), colour)

@@ -24,7 +24,7 @@ _WORKING_SIDE = 640
 #: The rim that is taken for background, as a share of the shorter side.
 _RIM = 0.03
 #: Differences are in levels of 255. Below this one, compression alone can explain them.
-_LEAST_DIFFERENCE = 12.0
+_MIN_DIFFERENCE = 12.0
 #: A difference counts at this many times the median one of the rim.
 _NOISE_FACTOR = 4.0
 #: A rim whose median difference from a smooth surface is greater is not plain.
@@ -73,7 +73,7 @@ def _object(colours: Floats, label: str) -> Mask:
             f"{label}: cannot cut out: the background is not plain all around the object; "
             "give a mask or a polygon instead"
         )
-    least = max(_LEAST_DIFFERENCE, _NOISE_FACTOR * noise)
+    least = max(_MIN_DIFFERENCE, _NOISE_FACTOR * noise)
     ground = _ground(colours, background, rim, difference <= 2 * noise + 1, least)
     found = _fill_holes((difference > least) & ~ground, (difference > least / 2) & ~ground)
     # A pixel on the outline is the object's if the object covers half of it.
@@ -97,11 +97,11 @@ def _smooth_surface(colours: Floats, rim: Mask) -> Floats:
 
 def _ground(colours: Floats, background: Floats, rim: Mask, lit: Mask, least: float) -> Mask:
     """Smooth stretches of background, lit or in shadow."""
-    light = _dot(colours, background) / (_dot(background, background) + 1e-9)
-    same_hue = _length(colours - np.minimum(light, 1)[..., None] * background) <= least
+    gain = _dot(colours, background) / (_dot(background, background) + 1e-9)
+    same_hue = _length(colours - np.minimum(gain, 1)[..., None] * background) <= least
     brightness = colours.mean(axis=2)
     smooth = _around(np.maximum, brightness) - _around(np.minimum, brightness) <= least
-    shaded = same_hue & (light >= _DARKEST_SHADOW)
+    shaded = same_hue & (gain >= _DARKEST_SHADOW)
     stretches = regions(shaded & smooth)
     outside = np.unique(stretches[rim & (stretches > 0)])
     shadow_areas = np.bincount(stretches.ravel(), (_length(colours - background) > least).ravel())

@@ -23,7 +23,7 @@ Inputs: TypeAlias = Picture | Iterable[Picture | CoherencyError]
 
 #: This many decoders keep up with a search on any number of threads. More would only hold more
 #: pictures in memory.
-_MOST_DECODERS = 8
+_MAX_DECODERS = 8
 
 
 def search_many(
@@ -44,7 +44,7 @@ def _search_here(
     snapshot: Snapshot, items: Iterable[Item], query: Query
 ) -> Generator[tuple[Item, Result], None, None]:
     # The search stays on the caller's thread, where Ctrl-C reaches it.
-    workers = min(_core.threads(), _MOST_DECODERS)
+    workers = min(_core.threads(), _MAX_DECODERS)
     decoded = map_ahead(Item.decoded, items, workers=workers, ahead=workers, hold=Item.is_borrowed)
     with closing(decoded):
         for item in decoded:

@@ -1,7 +1,7 @@
 """Is this very object there? Found, absent or ambiguous (Furesjö, sections 6.2 and 6.3).
 
 The wanted objects are searched for alone, which runs only their pathways. Each place where one
-turns up is then searched for every object, and the best view wins. If the winner could equally be
+turns up is then searched for every object, and the best view wins. If that could equally be
 something that is not wanted, the view graph says where to look next.
 """
 
@@ -31,7 +31,7 @@ class Answer:
     detection: Detection | None = None
     #: The other objects that the detection could be.
     look_alikes: tuple[str, ...] = ()
-    #: If ambiguous: the azimuth of a view that settles it, or None if no learned view does.
+    #: If ambiguous: the azimuth of a view that tells them apart, or None if no learned view does.
     next_azimuth: float | None = None
 
     def __bool__(self) -> bool:
@@ -56,17 +56,19 @@ def find(snapshot: Snapshot, pixels: Pixels, query: Query) -> Answer:
     wanted = {snapshot.names[index] for index in query.objects}
     doubtful = None
     for seen in search(snapshot, Scene.read(pixels, query.region), query).detections:
-        winner = (
-            seen if len(wanted) == len(snapshot.names) else _winner(snapshot, pixels, query, seen)
+        best = (
+            seen
+            if len(wanted) == len(snapshot.names)
+            else _best_in_place(snapshot, pixels, query, seen)
         )
-        could_be = [winner.name, *winner.look_alikes]
+        could_be = [best.name, *best.look_alikes]
         if wanted.isdisjoint(could_be):
             continue
-        # The winner was sought without the ranges, so its pose need not keep to them.
-        is_narrowed = winner.name == seen.name and (query.scale or query.angle)
-        detection = winner if winner.name in wanted and not is_narrowed else seen
+        # The best was sought without the ranges, so its pose need not keep to them.
+        is_narrowed = best.name == seen.name and (query.scale or query.angle)
+        detection = best if best.name in wanted and not is_narrowed else seen
         others = _without(could_be, detection.name)
-        # The score is the whole picture's: that of a small part allows for fewer chances.
+        # The score stays that of the first search, which has passed the query's threshold.
         detection = replace(detection, score=seen.score, look_alikes=others)
         if wanted.issuperset(could_be):
             return Answer("found", detection, others)
@@ -78,7 +80,7 @@ def find(snapshot: Snapshot, pixels: Pixels, query: Query) -> Answer:
     return Answer("ambiguous", doubtful, doubtful.look_alikes, azimuth)
 
 
-def _winner(snapshot: Snapshot, pixels: Pixels, query: Query, seen: Detection) -> Detection:
+def _best_in_place(snapshot: Snapshot, pixels: Pixels, query: Query, seen: Detection) -> Detection:
     """The best of all objects in the place of `seen`."""
     x0, y0, x1, y1 = seen.bbox
     margin = _SURROUND * max(x1 - x0, y1 - y0)

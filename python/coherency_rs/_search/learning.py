@@ -26,8 +26,8 @@ _NamedView: TypeAlias = tuple[str | None, str, View]
 
 #: A call of the core gets enough views to keep its threads busy, and no more pixels than this.
 _BATCH_VIEWS, _BATCH_BYTES = 360, 192 * 2**20
-#: The core judges the foregrounds of an object's views together when it has this many.
-_JUDGED_TOGETHER = 3
+#: The core estimates the foregrounds of an object's views together when it has this many.
+_MANY_VIEWS = 3
 #: Boxes in one photograph come one after another; it is decoded once for them.
 _SHARED_PHOTOS = 2
 
@@ -127,10 +127,10 @@ def _reader() -> Callable[[_NamedView], "_View"]:
 
 
 def _lacks_company(batch: list["_View"], view: "_View") -> bool:
-    """Whether the batch ends in too few unmarked views of this view's object to judge them by."""
+    """Whether the batch ends in too few unmarked views of this view's object to compare."""
     _, _, is_unmarked = view["marking"]
-    names = [each["name"] for each in batch[-_JUDGED_TOGETHER:]]
-    return is_unmarked and 0 < names.count(view["name"]) < _JUDGED_TOGETHER
+    names = [each["name"] for each in batch[-_MANY_VIEWS:]]
+    return is_unmarked and 0 < names.count(view["name"]) < _MANY_VIEWS
 
 
 def _batches(views: Iterable["_View"]) -> Generator[list["_View"], None, None]:

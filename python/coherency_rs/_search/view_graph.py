@@ -27,7 +27,7 @@ from coherency_rs.errors import memory_errors
 #: Portraits are searched with this much plain ground round them, in pixels.
 _MARGIN = 12
 #: Views differ from a full-contrast mark of this share of their area.
-_LEAST_DIFFERENCE = 2e-4
+_MIN_DIFFERENCE = 2e-4
 #: A sketch reads a view at about this size, and allows these differences of colour and of shape.
 _SKETCHED_SIZE, _SKETCH_COLOUR, _SKETCH_SHAPE = 30, 0.1, 0.06
 
@@ -135,7 +135,7 @@ class ViewGraph:
     def _merit(self, row: int, rivals: Sequence[int]) -> tuple[int, float]:
         """From how many rivals a view differs, and the least of those differences."""
         differences = [self._nearest(row, (rival,))[1] for rival in rivals]
-        telling = [difference for difference in differences if difference >= _LEAST_DIFFERENCE]
+        telling = [difference for difference in differences if difference >= _MIN_DIFFERENCE]
         return len(telling), min(telling, default=0.0)
 
     def _sharers(self, row: int) -> tuple[str, ...]:
@@ -146,7 +146,7 @@ class ViewGraph:
         # A search reports one object in a place, so ask again until the best differs.
         while others & possible:
             nearest, difference = self._nearest(row, tuple(sorted(others)))
-            if difference >= _LEAST_DIFFERENCE:
+            if difference >= _MIN_DIFFERENCE:
                 break
             sharers.append(nearest)
             others.remove(nearest)
@@ -186,7 +186,7 @@ class ViewGraph:
             boxes = snapshot.views["box"]
             return difference(other, picture_from_view @ _box_onto(boxes[other], boxes[row]))
 
-        if len(objects) == 1 and (least := counterpart(objects[0])) < _LEAST_DIFFERENCE:
+        if len(objects) == 1 and (least := counterpart(objects[0])) < _MIN_DIFFERENCE:
             return objects[0], least
         query = Query.of(snapshot, names=[snapshot.names[index] for index in objects], max_count=1)
         outcome = search(snapshot, Scene.read(_on_plain_ground(rgba)), query, uncontested=True)

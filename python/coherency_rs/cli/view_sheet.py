@@ -11,12 +11,12 @@ from coherency_rs._search.snapshot import Snapshot
 
 _TILE, _CAPTION, _TILES_PER_ROW = 128, 22, 12
 #: A sheet shows fewer views of each object rather than grow much past this many.
-_MOST_TILES = 1200
+_MAX_TILES = 1200
 
 
 def draw_learned(snapshot: Snapshot) -> Image.Image:
     """Each object's views as the model keeps them, with their outlines, on a chequered ground."""
-    most = max(1, _MOST_TILES // max(len(snapshot.names), 1))
+    most = max(1, _MAX_TILES // max(len(snapshot.names), 1))
     tiles = [
         (index, rows[place])
         for index, rows in enumerate(map(snapshot.rows, snapshot.names))

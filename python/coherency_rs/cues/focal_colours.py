@@ -12,9 +12,9 @@ from coherency_rs.cues.cue import Floats
 #: The hue, in degrees, at which each membership peaks.
 FOCAL_HUES = {"red": 0.0, "yellow": 60.0, "green": 120.0, "blue": 240.0}
 #: Furesjö's bound: the hue of a paler pixel is too uncertain to use.
-_LEAST_SATURATION = 0.2
+_MIN_SATURATION = 0.2
 #: In a darker pixel, a few counts of noise pass for saturation.
-_LEAST_INTENSITY = 0.04
+_MIN_INTENSITY = 0.04
 #: One focal colour describes an object if it has this much of the vote. Orange just passes.
 _DOMINANT_SHARE = 0.45
 
@@ -35,7 +35,7 @@ def back_project(rgb: Floats, colour: str) -> Floats:
     hue, saturation, intensity = hsi(rgb)
     peaks = [float(name == colour) for name in FOCAL_HUES]
     membership = np.interp(hue, [*FOCAL_HUES.values(), 360.0], [*peaks, peaks[0]])
-    coloured = (saturation >= _LEAST_SATURATION) & (intensity >= _LEAST_INTENSITY)
+    coloured = (saturation >= _MIN_SATURATION) & (intensity >= _MIN_INTENSITY)
     return np.asarray(membership * coloured, np.float32)
 
 

@@ -22,10 +22,10 @@ Descriptor: TypeAlias = Literal["sift", "jet", "patch"]
 _FIRST_SIGMA = 1.6
 _LAYERS = 3
 #: Half of Lowe's contrast threshold, so that small, dim objects keep some points.
-_LEAST_CONTRAST = 0.02
+_MIN_CONTRAST = 0.02
 #: Harris's measure: the weight of the trace, and the least response on a picture from 0 to 1.
 _HARRIS_TRACE_WEIGHT = 0.04
-_LEAST_CORNERNESS = 1e-8
+_MIN_CORNERNESS = 1e-8
 #: Patches are 11 x 11 samples, one sigma apart.
 _PATCH = np.arange(-5, 6)
 
@@ -67,7 +67,7 @@ def describe(grey: Floats, points: Points, frames: Points, descriptor: Descripto
 
 
 def _sift() -> Any:
-    return opencv().SIFT_create(contrastThreshold=_LEAST_CONTRAST, enable_precise_upscale=True)
+    return opencv().SIFT_create(contrastThreshold=_MIN_CONTRAST, enable_precise_upscale=True)
 
 
 def _bytes(grey: Floats) -> Any:
@@ -94,7 +94,7 @@ def _harris_corners(grey: Floats) -> tuple[Points, Points]:
             # Derivatives are taken one level finer than the window that sums them.
             window = 2 * round(1.5 * sigma) + 1
             response = cv2.cornerHarris(blurred[layer - 1], window, 3, _HARRIS_TRACE_WEIGHT)
-            corners = peaks(response * np.float32(sigma**4), 1, _LEAST_CORNERNESS)
+            corners = peaks(response * np.float32(sigma**4), 1, _MIN_CORNERNESS)
             below, here, above = (read_at(s, corners) for s in strengths[layer - 1 : layer + 2])
             corners = corners[(here > below) & (here > above)]
             points.append(corners * shrink)

@@ -24,7 +24,7 @@ THESIS_RATIO = 4.0
 #: Verification follows, so a proposal can afford Lowe's looser test, 0.8 in distance.
 _PROPOSAL_RATIO = 1 / 0.8**2
 #: The SSD between unit descriptors at which `coherency study` sees false matches overtake true.
-_GREATEST_SSD = {"sift": 0.3, "jet": 0.05, "patch": 0.2}
+_MAX_SSD = {"sift": 0.3, "jet": 0.05, "patch": 0.2}
 #: Furesjö finds six matches a good sign of an object; about a quarter of the points match.
 _SUITABLE_POINTS = 24
 #: Matches agree if their centres lie within this share of the object's size,
@@ -32,9 +32,9 @@ _CENTRE_TOLERANCE = 0.25
 #: and their turns within this much in log scale and radians together.
 _TURN_TOLERANCE = 0.5
 #: A lone match is far more often wrong than right.
-_LEAST_VOTES = 2
+_MIN_VOTES = 2
 #: Votes are compared pair by pair, so only this many of a view's best are used.
-_MOST_VOTES = 2000
+_MAX_VOTES = 2000
 
 
 def nearest_two(queries: Floats, pool: Floats) -> tuple[NDArray[np.intp], Floats, Floats]:
@@ -56,7 +56,7 @@ def median_poses(
     near = np.abs(centres[:, None] - centres) <= _CENTRE_TOLERANCE * size * np.abs(turns)[:, None]
     agree = near & (np.abs(turns / turns[:, None] - 1) <= _TURN_TOLERANCE)
     counts = agree.sum(axis=1)
-    while counts.max(initial=0) >= _LEAST_VOTES:
+    while counts.max(initial=0) >= _MIN_VOTES:
         seed = int(counts.argmax())
         group = np.flatnonzero(agree[seed])
         turn = turns[seed] * np.exp(_median(np.log(turns[group] / turns[seed])))
@@ -98,7 +98,7 @@ class LocalFeatures:
         level, mask = portrait.at_size(portrait.size)
         keys = keypoints(level.grey, self.detector, self.descriptor)
         keys = keys[read_at(mask, keys.points)]
-        if len(keys) < _LEAST_VOTES:
+        if len(keys) < _MIN_VOTES:
             return None
         return _Markings(keys, complex(keys.points.mean()), portrait.size)
 
@@ -107,11 +107,11 @@ class LocalFeatures:
         for index, view in enumerate(features):
             # The scene's points are the queries, or two instances would fail each other's ratio.
             nearest, best, second = nearest_two(seen.descriptors, view.keys.descriptors)
-            bound = _GREATEST_SSD[self.descriptor]
+            bound = _MAX_SSD[self.descriptor]
             passed = np.flatnonzero(
                 best * _PROPOSAL_RATIO < second if self.metric == "ratio" else best < bound
             )
-            passed = passed[np.argsort(best[passed])[:_MOST_VOTES]]
+            passed = passed[np.argsort(best[passed])[:_MAX_VOTES]]
             here, there = seen[passed], view.keys[nearest[passed]]
             turns = here.frames / there.frames
             centres = here.points + turns * (view.centre - there.points)

@@ -33,12 +33,12 @@ _COLOUR_THRESHOLDS = (0.05, 0.12)
 _VIEW_POINTS = 100
 _SCENE_STRIDE = 2
 #: A greater chi-squared distance is no match.
-_GREATEST_DISTANCE = 0.3
+_MAX_DISTANCE = 0.3
 #: The vote space: the thesis's bins of position, and bins of angle.
 _BIN_WIDTH = 10.0
 _ANGLE_BINS = 12
 #: A peak is proposed with this share of the votes that a perfect instance would get.
-_LEAST_SHARE = 0.1
+_MIN_SHARE = 0.1
 #: Chance peaks are many, so a view gets this many for each 640 x 480 pixels of a level.
 _PEAKS = 4
 
@@ -191,13 +191,13 @@ def _vote(
     index: int, shape: _Shape, seen: Contours, contexts: NDArray[np.float32], level: Level
 ) -> Iterator[Proposal]:
     nearest, distances = _core.nearest_chi_squared(contexts, shape.contexts)
-    matched = distances < _GREATEST_DISTANCE
+    matched = distances < _MAX_DISTANCE
     nearest, seen = nearest[matched], seen[matched]
     turns = seen.normals / shape.normals[nearest]
     centres = seen.points + turns * shape.offsets[nearest]
     for votes in hough_peaks(centres, turns, _PEAKS * math.ceil(level.grey.size / (640 * 480))):
         share = np.count_nonzero(votes) / shape.perfect_votes
-        if share < _LEAST_SHARE:
+        if share < _MIN_SHARE:
             return
         turn = np.exp(1j * np.angle(turns[votes].sum()))
         centre = np.mean(seen.points[votes] + turn * shape.offsets[nearest[votes]])

@@ -25,7 +25,7 @@ TURNTABLE_FILES = (
 CLUTTER_FILES = ("roc-in-clutter.png",)
 
 _PANEL_INCHES = (4.2, 3.6)
-_MOST_COLUMNS = 4
+_MAX_COLUMNS = 4
 
 
 def matplotlib() -> ModuleType:
@@ -43,31 +43,31 @@ def turntable_figures(study: TurntableStudy) -> Iterator[Any]:
     """A Matplotlib figure for each of `TURNTABLE_FILES`."""
     shown = dict.fromkeys(map(study.nearest_rotation, SHOWN_ROTATIONS))
     by_method = {
-        f"{metric}, {turn}°": {
-            f"{detector}/{kind}": study.roc(f"{detector}/{kind}/{metric}", turn)
+        f"{metric}, {degrees}°": {
+            f"{detector}/{kind}": study.roc(f"{detector}/{kind}/{metric}", degrees)
             for detector, kind in LOCAL
         }
         for metric in ("ratio", "ssd")
-        for turn in shown
+        for degrees in shown
     }
     yield _rocs(by_method)
     methods = [BEST, "dog/jet/ratio", "shape-context", "receptive-fields/chi-squared"]
     by_object = {
-        f"{method}, {turn}°": {name: study.roc(method, turn, name) for name in study.objects}
-        for turn in shown
+        f"{method}, {degrees}°": {name: study.roc(method, degrees, name) for name in study.objects}
+        for degrees in shown
         for method in methods
     }
     yield _rocs(by_object)
     by_rotation = {
-        method: {f"{turn}°": study.roc(method, turn) for turn in study.rotations[::2]}
+        method: {f"{degrees}°": study.roc(method, degrees) for degrees in study.rotations[::2]}
         for method in methods
     }
     yield _rocs(by_rotation)
 
     figure, panels = _panels(study.objects, "rotation, degrees", f"matches, {BEST}")
     for name, panel in panels.items():
-        rocs = {turn: study.roc(BEST, turn, name) for turn in study.rotations}
-        counts = {turn: roc.positives for turn, roc in rocs.items() if len(roc.positives)}
+        rocs = {degrees: study.roc(BEST, degrees, name) for degrees in study.rotations}
+        counts = {degrees: roc.positives for degrees, roc in rocs.items() if len(roc.positives)}
         means, spreads = ([f(row) for row in counts.values()] for f in (np.mean, np.std))
         panel.errorbar(list(counts), means, spreads, capsize=2)
         panel.axhline(study.roc(BEST, 0, name).threshold, linestyle=":", color="black")
@@ -90,7 +90,7 @@ def clutter_figures(study: ClutterStudy) -> Iterator[Any]:
 
 
 def _panels(titles: list[str], along: str, up: str) -> tuple[Any, dict[str, Any]]:
-    columns = min(len(titles), _MOST_COLUMNS)
+    columns = min(len(titles), _MAX_COLUMNS)
     rows = math.ceil(len(titles) / columns)
     size = columns * _PANEL_INCHES[0], rows * _PANEL_INCHES[1]
     figure = matplotlib().Figure(figsize=size, layout="constrained")

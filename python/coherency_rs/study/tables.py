@@ -19,26 +19,26 @@ def turntable_tables(study: TurntableStudy) -> Iterator[Table]:
     shown = dict.fromkeys(map(study.nearest_rotation, SHOWN_ROTATIONS))
     yield Table(
         "Area under the ROC curve, and hits at 1% false positives, by rotation in degrees",
-        ["method", *(f"{measure} {turn}" for turn in shown for measure in ("area", "hits"))],
+        ["method", *(f"{measure} {degrees}" for degrees in shown for measure in ("area", "hits"))],
         [
             [method]
             + [
                 f"{value:.3f}"
-                for roc in (study.roc(method, turn) for turn in shown)
+                for roc in (study.roc(method, degrees) for degrees in shown)
                 for value in (roc.area, roc.hit_rate)
             ]
             for method in study.scores
         ],
     )
     methods = [BEST, "shape-context", "receptive-fields/chi-squared"]
-    turn = next(iter(shown))
+    degrees = next(iter(shown))
     yield Table(
-        f"Hits at 1% false positives and {turn} degrees, by object",
+        f"Hits at 1% false positives and {degrees} degrees, by object",
         ["object", "DoG points", "Harris points", *methods],
         [
             [name]
             + [f"{counts[study.names == name].mean():.0f}" for counts in study.points.values()]
-            + [f"{study.roc(method, turn, name).hit_rate:.2f}" for method in methods]
+            + [f"{study.roc(method, degrees, name).hit_rate:.2f}" for method in methods]
             for name in study.objects
         ],
     )

@@ -31,7 +31,7 @@ LOCAL = tuple(itertools.product(get_args(Detector), get_args(Descriptor)))
 BEST = "dog/sift/ratio"
 #: The rotations whose curves the thesis shows, and the greatest that it tries, in degrees.
 SHOWN_ROTATIONS = (25, 55)
-_GREATEST_ROTATION = 60
+_MAX_ROTATION = 60
 #: Each view meets this many random views of other objects: for 72 views, enough to place 1%.
 _STRANGERS = 8
 #: Larger pictures are reduced to this longer side, near that of the thesis's.
@@ -102,7 +102,7 @@ class TurntableStudy:
             turns, missed = self.rotation[pairs], self.scores[method][pairs] <= threshold
             both_ways = []
             for way in turns, -turns:
-                first_miss = way[(way > 0) & missed].min(initial=_GREATEST_ROTATION + 1)
+                first_miss = way[(way > 0) & missed].min(initial=_MAX_ROTATION + 1)
                 both_ways.append(way[way < first_miss].max(initial=0))
             reaches[float(self.azimuths[view])] = float(np.mean(both_ways))
         return reaches
@@ -147,10 +147,10 @@ def _pairs(names: NDArray[np.str_], azimuths: Floats) -> NDArray[np.intp]:
     rng, pairs = np.random.default_rng(0), []
     for view, (name, azimuth) in enumerate(zip(names.tolist(), azimuths, strict=True)):
         turns = np.rint((azimuths - azimuth + 180) % 360 - 180).astype(int)
-        near = (names == name) & (turns != 0) & (np.abs(turns) <= _GREATEST_ROTATION)
+        near = (names == name) & (turns != 0) & (np.abs(turns) <= _MAX_ROTATION)
         if not near.any():
             raise InputError(
-                f"{name!r} has no other view within {_GREATEST_ROTATION} degrees of azimuth "
+                f"{name!r} has no other view within {_MAX_ROTATION} degrees of azimuth "
                 f"{azimuth:g}; the study needs a full turn in steps no wider than that"
             )
         pairs += [(view, other, turns[other]) for other in np.flatnonzero(near)]

@@ -14,7 +14,7 @@ from coherency_rs._search.snapshot import name_key
 from coherency_rs.detections import Detection
 from coherency_rs.errors import InputError
 from coherency_rs.model import Model
-from coherency_rs.suite.matching import LEAST_OVERLAP, THESIS_RADIUS, Found, Outcome, Rule, match
+from coherency_rs.suite.matching import MIN_OVERLAP, THESIS_RADIUS, Found, Outcome, Rule, match
 from coherency_rs.suite.scores import Scores
 from coherency_rs.suite.truth import Instance, Scene
 
@@ -97,7 +97,7 @@ def evaluate(
     *,
     rule: Rule | None = None,
     radius: float = THESIS_RADIUS,
-    overlap: float = LEAST_OVERLAP,
+    overlap: float = MIN_OVERLAP,
     min_score: float | None = None,
     floor: float | None = None,
     progress: Callable[[int], object] | None = None,

@@ -20,7 +20,7 @@ from coherency_rs.suite.truth import Instance
 THESIS_RADIUS = 15.0
 _THESIS_VIEW_SIZE = 128
 #: The usual intersection over union for a right box.
-LEAST_OVERLAP = 0.5
+MIN_OVERLAP = 0.5
 #: A false detection that overlaps a crowd box by more than this is not counted.
 _CROWD_OVERLAP = 0.3
 
@@ -75,7 +75,7 @@ def match(
     rule: Rule,
     *,
     radius: float = THESIS_RADIUS,
-    overlap: float = LEAST_OVERLAP,
+    overlap: float = MIN_OVERLAP,
     view_size: Callable[[Found], tuple[int, int]] | None = None,
 ) -> list[Outcome]:
     """Judge the detections in a scene of this width and height. Those on a crowd are left out.

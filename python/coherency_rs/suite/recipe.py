@@ -15,16 +15,16 @@ from coherency_rs.suite.render import Camera, Cutout, Placement
 Layout: TypeAlias = Literal["scatter", "turntable", "packed"]
 Range: TypeAlias = tuple[float, float]
 
-MOST_PIXELS = 100_000_000
-MOST_INSTANCES = 100_000
+MAX_PIXELS = 100_000_000
+MAX_INSTANCES = 100_000
 #: No view is pasted larger than this many times the scene's longer side.
-_MOST_ZOOM = 4
+_MAX_ZOOM = 4
 #: A tilted view is seen from this many times its length away: a lens of ordinary width.
 _CAMERA_DISTANCE = 2.5
 #: Beyond this tilt, a flat object is little more than a line.
-_MOST_TILT = 80
+_MAX_TILT = 80
 #: A packed lattice follows the shape of the scene up to this ratio of its sides.
-_MOST_ASPECT = 16
+_MAX_ASPECT = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +62,9 @@ class Recipe:
     camera: Camera = field(default_factory=Camera)
 
     def __post_init__(self) -> None:
-        if min(self.width, self.height) < 1 or self.width * self.height > MOST_PIXELS:
+        if min(self.width, self.height) < 1 or self.width * self.height > MAX_PIXELS:
             raise InputError(
-                f"a scene must have from 1 to {MOST_PIXELS:,} pixels, "
+                f"a scene must have from 1 to {MAX_PIXELS:,} pixels, "
                 f"not {self.width} x {self.height}"
             )
         if self.layout not in get_args(Layout):
@@ -72,11 +72,11 @@ class Recipe:
         if self.hidden not in (0, 0.25, 0.5, 0.75):
             raise InputError(f"hidden must be 0, 0.25, 0.5 or 0.75, not {self.hidden}")
         limits = {
-            "count": (0, MOST_INSTANCES),
-            "size": (1, _MOST_ZOOM * max(self.width, self.height)),
+            "count": (0, MAX_INSTANCES),
+            "size": (1, _MAX_ZOOM * max(self.width, self.height)),
             "angle": (-360, 360),
             "turn": (-360, 360),
-            "tilt": (0, _MOST_TILT),
+            "tilt": (0, _MAX_TILT),
             "contrast": (0, 255),
             "tint": (0, 1),
             "spotlight": (0, 255),
@@ -182,7 +182,7 @@ def _pack(recipe: Recipe, views: Sequence[Cutout], rng: np.random.Generator) -> 
     canvas = np.array((recipe.width, recipe.height))
     # Enough steps to hold the count, however narrow the boxes are.
     sides = np.hypot(*basis.T)
-    span = math.sqrt(len(views) * sides.prod() * min(canvas.max() / canvas.min(), _MOST_ASPECT))
+    span = math.sqrt(len(views) * sides.prod() * min(canvas.max() / canvas.min(), _MAX_ASPECT))
     steps = [np.arange(-reach, reach + 1) for reach in np.ceil(span / sides)]
     places = (np.stack(np.meshgrid(*steps), -1).reshape(-1, 2) + rng.uniform(-0.5, 0.5, 2)) @ basis
     nearest = np.argsort(np.abs(places / canvas).max(1), kind="stable")[: len(views)]

@@ -27,7 +27,7 @@ _BAND_PIXELS = 1 << 18
 #: The side of an occluder's blocks of noise, in view pixels.
 _BLOCK = 2
 #: An instance that shows less than this share is neither asked for nor held against a detector.
-_LEAST_VISIBLE = 0.25
+_MIN_VISIBLE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +137,7 @@ def _truth(placement: Placement, visible: float) -> Instance:
     return Instance(
         name=placement.name,
         bbox=planar.bounds(project(placement.scene_from_view, view.rim())),
-        crowd=visible < _LEAST_VISIBLE,
+        crowd=visible < _MIN_VISIBLE,
         transform=placement.scene_from_view,
         view_size=view.size,
         azimuth=view.azimuth,

@@ -58,7 +58,7 @@ _ERROR_OF_BIN = {
 #: These do nothing, or undo the user's choice, when objects are learned at a single size.
 _SIZE_OPTIONS = ("sizes", "channel_size", "spatial_size", "size_bin")
 #: A change must gain more F than this. Parks too kept a stable value against a slight gain.
-_LEAST_GAIN = 0.002
+_MIN_GAIN = 0.002
 #: The curve for `min_score` reaches down to this share of its present value.
 _FLOOR = 0.4
 
@@ -141,10 +141,10 @@ def choose(option: str, trials: Sequence[Trial]) -> Trial:
     """The best trial. The first is the present value, which stays unless it is clearly beaten."""
     present = trials[0]
     if option in _ERROR_OF_BIN:
-        as_good = [trial for trial in trials if trial.scores.f >= present.scores.f - _LEAST_GAIN]
+        as_good = [trial for trial in trials if trial.scores.f >= present.scores.f - _MIN_GAIN]
         return min(as_good, key=lambda trial: mean_error(option, trial))
     best = max(trials, key=lambda trial: trial.scores.f)
-    return best if best.scores.f > present.scores.f + _LEAST_GAIN else present
+    return best if best.scores.f > present.scores.f + _MIN_GAIN else present
 
 
 def mean_error(option: str, trial: Trial) -> float:
