@@ -57,7 +57,13 @@ fn or_unwind<T, E>(allocate: impl FnOnce() -> std::result::Result<T, E>) -> T {
     MAY_FAIL.set(true);
     let result = allocate();
     MAY_FAIL.set(false);
-    result.unwrap_or_else(|_| resume_unwind(Box::new(Exhausted)))
+    result.unwrap_or_else(|_| exhausted())
+}
+
+/// Ends work that has run out of memory and has no `Result` to say so in.
+#[cold]
+pub fn exhausted() -> ! {
+    resume_unwind(Box::new(Exhausted))
 }
 
 /// Makes room for `more` items.
@@ -124,6 +130,11 @@ mod tests {
         let on_threads = || Ok(par_collect((0..9).into_par_iter().map(|_| zeros::<u8>(1 << 62))));
         assert!(matches!(caught(on_threads), Err(Error::OutOfMemory)));
         assert!(matches!(caught(|| Ok(filled(1u64, usize::MAX))), Err(Error::OutOfMemory)));
+    }
+
+    #[test]
+    fn giving_up_for_memory_is_no_internal_error() {
+        assert!(matches!(caught::<()>(|| exhausted()), Err(Error::OutOfMemory)));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use crate::image::{Image, Plane, Planes, Spacing, exposed, opponent, white};
 
 /// A layer serves steps from just under one of its pixels.
 const MIN_STEP: f32 = 0.94;
-/// A slanted or turned drawing with shorter steps than this samples its layer as it is.
+/// A slanted or rotated drawing with shorter steps than this samples its layer as it is.
 const SHORT_STEP: f32 = 1.12;
 
 pub struct Cutout {

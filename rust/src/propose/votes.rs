@@ -1,5 +1,8 @@
 //! From matches to votes: each match implies a pose, which the probes test.
 //!
+//! The classifier `glanced` reads the probes of colours, and dismisses most matches. For the rest the
+//! edges are probed too, and the log odds of the classifier `probed` are the vote's score.
+//!
 //! A test is one long chain of steps that wait for each other. So a batch of matches takes each
 //! step together, and the processor works on several at once.
 

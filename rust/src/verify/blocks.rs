@@ -1,4 +1,7 @@
 //! The scene laid over a template, summed in blocks of 4 x 4 pixels.
+//!
+//! Each block gets the mean colours of template and scene, and the means of `g_t . g_t`, `g_t . g_s`
+//! and `g_s . g_s`, where `g` is the gradient of the luma.
 
 use crate::base::simd::*;
 use crate::geometry::Transform;

@@ -3,6 +3,7 @@
 use nalgebra::Matrix2;
 
 use super::pixel::{Colour, colour, gap};
+use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::base::threads::Control;
@@ -69,16 +70,11 @@ pub fn lay(search: &Search, look: &Appearance, pose: &Transform, scale: f32) -> 
     let (size, scene_from_grid) =
         ([drawn.coverage.width, drawn.coverage.height], *pose * drawn.units_from_grid);
     let mut colours = Planes::default();
-    // This one instance is soon read, so it is not stopped halfway.
-    (search.scene.resample(
-        search.pixels,
-        &scene_from_grid,
-        size,
-        &mut colours,
-        &Control::default(),
-    ))
-    .expect("only a stop makes resampling fail");
-    let mut patch = vectorised!(simd => Patch::new(simd, search.scene, &scene_from_grid, colours));
+    // This one instance is soon read, so it is not stopped halfway, except by a shortage of memory.
+    let (scene, control) = (search.scene, &Control::default());
+    let resampled = scene.resample(search.pixels, &scene_from_grid, size, &mut colours, control);
+    resampled.unwrap_or_else(|_| memory::exhausted());
+    let mut patch = vectorised!(simd => Patch::new(simd, scene, &scene_from_grid, colours));
     if look.shape.grey {
         patch.drop_colour();
     }

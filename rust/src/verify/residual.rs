@@ -104,7 +104,7 @@ impl Residual {
 
     /// Up to `count` pixels with more than this excess, spread evenly over the worse half of them.
     pub fn worst_places(&self, least: f32, count: usize) -> Vec<Point> {
-        if self.worst <= least {
+        if self.worst <= least || count == 0 {
             return Vec::new();
         }
         let Plane { stride, height, ref values, .. } = self.excess;
@@ -113,7 +113,7 @@ impl Residual {
             let middle = median(places.iter().map(|&at| values[at]));
             places.retain(|&at| values[at] >= middle);
         }
-        let spread = places.iter().step_by(places.len().div_ceil(count));
+        let spread = places.iter().step_by(places.len().div_ceil(count).max(1));
         spread.map(|at| [(at % stride) as f32, (at / stride) as f32]).collect()
     }
 
@@ -136,4 +136,17 @@ impl Residual {
 pub fn fade(pair: &Pair) -> f32 {
     let (gain, offset) = (pair.photometry.gain.max(0.0), pair.photometry.offset);
     offset / (255.0 * gain + offset.max(0.0) + 20.0)
+}
+
+#[test]
+fn the_worst_places_may_be_none() {
+    let residual = |excess: f32| Residual {
+        excess: Plane::from_fn(8, 8, |x, y| if (x, y) == (3, 4) { excess } else { 0.0 }),
+        worst: excess,
+        mean: 0.0,
+        in_frame: 1.0,
+    };
+    assert_eq!(residual(50.0).worst_places(20.0, 5), [[3.0, 4.0]]);
+    assert!(residual(50.0).worst_places(20.0, 0).is_empty());
+    assert!(residual(f32::NAN).worst_places(20.0, 5).is_empty());
 }

@@ -1,4 +1,6 @@
-//! The places where the scene confirms an object.
+//! The places where the scene confirms an object: the blocks that agree, and the edge points that are met.
+//!
+//! Suppression asks how many of one hypothesis's places lie within reach of another's.
 
 use crate::geometry::Point;
 

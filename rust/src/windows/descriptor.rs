@@ -1,7 +1,7 @@
 //! The default descriptor: 32 bytes for all the channels together.
 //!
-//! A window is sampled on rings, turned with its direction. Its luma, less the mean and divided by
-//! the contrast, is projected on a natural basis (`scripts/fit_basis.py`); so is its chroma, on
+//! A window is sampled on rings, rotated with its direction. Its luma, less the mean and divided by
+//! the contrast, is projected on a natural basis (`training/basis.py`); so is its chroma, on
 //! fewer components. The last bytes hold all that depends on colour, so that zeroing them gives
 //! the descriptor of the same window in a grey picture. Sixteen windows are described at a time.
 

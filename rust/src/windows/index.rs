@@ -255,7 +255,7 @@ impl Ready {
         Self { trees, wear, probes, special: ArcSwap::default() }
     }
 
-    /// The trees for descriptors with their colour and without it, to find `objects` in a picture.
+    /// The trees for descriptors with their colour and without it, to find the sorted `objects`.
     pub fn trees(
         &self,
         gallery: &Gallery,
@@ -279,7 +279,7 @@ impl Ready {
         let wanted: Vec<bool> = gallery
             .views
             .iter()
-            .map(|view| objects.is_none_or(|objects| objects.contains(&view.object)))
+            .map(|view| objects.is_none_or(|objects| objects.binary_search(&view.object).is_ok()))
             .collect();
         let points = |kind: usize| {
             self.trees[kind].points(|origin| wanted[origin.view as usize].then_some(origin))

@@ -23,9 +23,9 @@ const INSIDE: f32 = 4.0;
 /// The most of a masked view's windows that lie inside it. The rest lie on its outline.
 const INNER_SHARE: f32 = 0.8;
 /// Levels per pixel below which an edge point is as likely to be lost in noise as to stand out.
-const FAINT_SLOPE: f32 = 1.5;
+const FAINT_GRADIENT: f32 = 1.5;
 const CELL: usize = 2;
-const MIN_SLOPE: f32 = 0.5;
+const MIN_GRADIENT: f32 = 0.5;
 
 /// The windows of a view. Their `view` is left for the index to fill.
 pub fn windows(look: &Appearance, plan: &Plan) -> Vec<(Descriptor, Origin)> {
@@ -79,7 +79,7 @@ fn choose(
 ) -> Vec<Window> {
     /// Cells to either side of a point, among which it has to stand out.
     const NEARBY: usize = 2;
-    vectorised!(simd => selector.survey(simd, image, 0..image.height(), CELL, MIN_SLOPE));
+    vectorised!(simd => selector.survey(simd, image, 0..image.height(), CELL, MIN_GRADIENT));
     let cell = |point: &EdgePoint| (point.x as usize / CELL, point.y as usize / CELL);
     let [width, height] =
         [image.width(), image.height()].map(|side| side.div_ceil(CELL) + 2 * NEARBY);
@@ -102,7 +102,8 @@ fn choose(
         let (x, y) = (point.x as usize, point.y as usize);
         // A fixed jitter spreads the choice along an edge of even strength.
         let jitter = 1.0 - 0.2 / 11.0 * ((x * 7 + y * 13) % 11) as f32;
-        let prominence = point.energy.sqrt() / (strongest[cell(point)].sqrt() + 2.0 * FAINT_SLOPE);
+        let prominence =
+            point.energy.sqrt() / (strongest[cell(point)].sqrt() + 2.0 * FAINT_GRADIENT);
         let rating = merit(depth[(x, y)]) * jitter * prominence;
         // Positive floats order as their bits do.
         rated[kept] = u64::from(!rating.to_bits()) << 32 | index as u64;

@@ -8,9 +8,9 @@ const OBJECT_WINDOWS: f32 = 16_000.0;
 /// A view gets at least this many, or more if it has more detail than two pixels per unit.
 const VIEW_WINDOWS: f32 = 308.0;
 /// The length in pixels of the smallest drawing: a little under that of the smallest instance.
-const SMALLEST: f32 = 37.0;
+const MIN_LENGTH: f32 = 37.0;
 /// The pixels per unit of the largest drawing, for a view with the fewest windows.
-const GREATEST: f32 = 1.05;
+const MAX_SCALE: f32 = 1.05;
 const SIZES_PER_OCTAVE: f32 = 6.0;
 
 /// How a view's windows are spent.
@@ -29,8 +29,8 @@ impl Plan {
         let windows = (OBJECT_WINDOWS / views.next_power_of_two() as f32).max(least);
         let plenty = windows / VIEW_WINDOWS;
         let smallest =
-            (SMALLEST * plenty.powf(-0.15).max(0.75) / look.shape.length()).min(0.78 * finest);
-        let greatest = (GREATEST * plenty.sqrt()).min(2.8).max(1.3 * smallest).min(1.03 * finest);
+            (MIN_LENGTH * plenty.powf(-0.15).max(0.75) / look.shape.length()).min(0.78 * finest);
+        let greatest = (MAX_SCALE * plenty.sqrt()).min(2.8).max(1.3 * smallest).min(1.03 * finest);
         Self { windows, scales: [smallest, greatest] }
     }
 

@@ -1,7 +1,9 @@
 //! Testing the pose that one match implies, at a few places all over the object.
 //!
 //! This is Parks's spatial coherency without further searches: the match predicts colours and edge
-//! directions elsewhere, and a coarse level of the scene is asked about them directly.
+//! directions elsewhere, and a coarse level of the scene is read there. A colour that is off by `e`
+//! agrees by `t² / (t² + e²)` for a tolerance `t`. An edge agrees by the squared cosine between its
+//! normal and the scene's gradient, less what chance gives.
 
 use bytemuck::Zeroable;
 
@@ -74,25 +76,26 @@ features! {
     /// Agreements run from 0 to 1. Those called near favour the window's surroundings, which are
     /// more likely to be in sight and in place.
     Probed {
-        /// Between the descriptors.
+        /// The distance between the descriptors.
         distance,
+        /// The agreement of hue.
         hue,
         hue_near,
-        /// Of brightness, after one gain.
+        /// The agreement of brightness, after one gain.
         shade,
         shade_near,
-        /// Of the scene's brightness with the view's.
+        /// The correlation of the scene's brightness with the view's.
         correlation,
-        /// Of the view; 0 if the scene or the view is grey.
+        /// The view's saturation; 0 if the scene or the view is grey.
         saturation,
-        /// Of the view's brightness.
+        /// How much the view's brightness varies.
         variation,
         /// Edge directions that agree, above chance, in standard deviations.
         inner,
         outline,
         edges_near,
         inner_share,
-        /// How steep the scene is at the samples, against at the edges.
+        /// The scene's gradient magnitude at the samples, as a share of that at samples and edges.
         flatness,
         in_frame,
     }

@@ -1,4 +1,4 @@
-//! Windows on edge points of the smoothed picture, turned along the gradient.
+//! Windows on edge points of the smoothed picture, oriented along the gradient.
 //!
 //! A search takes the strongest edge point of each large cell, and learning does so with small
 //! cells, so that whichever pixel a search takes, a learned window lies close by.

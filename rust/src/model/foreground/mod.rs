@@ -53,14 +53,15 @@ pub struct Foreground {
 /// What is learned of a view that has a foreground. Detections get its outline in any case.
 #[derive(Clone, Copy, PartialEq)]
 enum Learned {
+    /// Only the foreground is learned.
     CutOut,
-    /// With few views, there are no others to make up for a wrong estimate.
+    /// The cut-out and the whole are learned, since few views cannot make up for a wrong estimate.
     Both,
-    /// The ground is evidence.
+    /// Only the whole is learned, since the ground tells a plain shape from its own negative.
     Whole,
 }
 
-/// A division that has yet to be believed.
+/// A division into object and background, before its doubt is tested.
 struct Candidate {
     /// From 0 to 1 for each cell of the grid.
     inside: Vec<f32>,
@@ -125,9 +126,9 @@ fn of_object(
     has_many: bool,
     control: &Control,
 ) -> Result<Vec<Option<Foreground>>> {
-    let speakers = if views.len() > 1 { views } else { &[] };
+    let consulted = if views.len() > 1 { views } else { &[] };
     let samples =
-        speakers.par_iter().map(|view| control.check().map(|()| segmenter(view).samples()));
+        consulted.par_iter().map(|view| control.check().map(|()| segmenter(view).samples()));
     let samples = samples.collect::<Result<Vec<_>>>()?;
     let candidates = views.par_iter().enumerate().map(|(at, view)| {
         control.check()?;

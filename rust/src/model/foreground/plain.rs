@@ -1,6 +1,6 @@
 //! A box whose rim is of one colour: a drawing, a label, or a catalogue's picture.
 //!
-//! The ground is then known, however loose the box is. What has to be settled is whether the rest is
+//! The ground is then known, however loose the box is. What has to be decided is whether the rest is
 //! one thing that lies on the ground, or marks that are printed on it.
 
 use super::grid::{Colour, Grid, add, squared_distance};
