@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from training.sets.group import DECOY
 
-#: A wrong hypothesis on a known object would be explained away, so it counts only this much.
-ON_KNOWN_OBJECT = 0.25
+#: A wrong hypothesis on a known object would be explained away, so it counts only this much: for a
+#: classifier that ranks, and for one that gives the score.
+ON_KNOWN_OBJECT = {False: 0.25, True: 0.08}
 #: An instance that shows less than this share teaches nothing.
 MIN_VISIBLE = 0.4
 #: A false detection costs this many times as much as a miss.
@@ -110,7 +111,7 @@ def label(views: Views, scene: Scene, rows: Floats, final: bool) -> tuple[Flags,
         # A stranger that was made from a known object may fairly be taken for it.
         names, source = views.names[found.view[at]], instance.name.split("/")[0] + "/"
         excused = near & ((instance.name in views.snapshot) | np.char.startswith(names, source))
-        weight[at[excused]] = np.minimum(weight[at[excused]], ON_KNOWN_OBJECT)
+        weight[at[excused]] = np.minimum(weight[at[excused]], ON_KNOWN_OBJECT[final])
         own = names == instance.name
         if not own.any():
             continue

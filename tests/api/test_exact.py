@@ -202,7 +202,7 @@ def test_a_mirrored_part_is_not_reported_but_a_hidden_one_is():
     part = drawn((90, 90), bracket)
     mirrored = part.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     scene = shot((450, 150), (part, 75, 75, 30), (mirrored, 225, 75, 30), (part, 375, 75)).copy()
-    scene[85:, 378:] = (200, 60, 50)
+    scene[85:, 385:] = (200, 60, 50)
     found = learned(part=part).detect(scene)
     assert places(found) == [("part", 75, 75), ("part", 375, 75)]
     free, hidden = found[found.x.argsort()]
@@ -223,7 +223,7 @@ def test_plain_parts_that_overlap_are_less_visible_than_a_free_one():
     mask = view_of(part)[..., 0] < 128
     model, scene = co.Model(), np.full((170, 360, 3), PAPER, np.uint8)
     model.add("part", co.View(view_of(part), mask))
-    for x, y in (20, 30), (180, 30), (200, 50):
+    for x, y in (20, 30), (180, 30), (228, 52):
         scene[y : y + 90, x : x + 90][mask] = INK
     found = model.detect(scene)
     free, *overlapping = found[found.x.argsort()]

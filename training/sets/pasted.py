@@ -14,7 +14,7 @@ from coherency_rs.suite import Instance, Scene, planar
 from coherency_rs.suite.backgrounds import clutter, mosaic
 from coherency_rs.suite.render import Camera, Cutout, Placement, render
 from numpy.random import Generator
-from PIL import Image, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter
 
 from training import augmentation, data, objects
 from training.augmentation import Bytes, pick, relit
@@ -194,6 +194,38 @@ def flats(part: Part, count: int, rng: Generator) -> list[Group]:
         for index in range(count)
     ]
     return _group(learned, scenes)
+
+
+def packs(part: Part, count: int, rng: Generator) -> list[Group]:
+    """Large, colourful boxes on a shelf, many with another promotion than their view has."""
+    photos = grounds.photos(part)
+    half = len(photos) // 2
+    fronts = {}
+    for number, photo in enumerate(photos[: min(half, 16)]):
+        front = Image.fromarray(photo[::-1]).resize((300, 420), Image.Resampling.BICUBIC)
+        front = ImageEnhance.Color(front).enhance(rng.uniform(1.5, 3))
+        for _ in range(3):
+            logo = Image.fromarray(objects.graphic(rng).pixels)
+            front.paste(logo, rng.integers((170, 290)).tolist())
+        fronts[f"pack{number}"] = objects.whole(np.asarray(front))
+
+    def placed(x: int) -> Placement:
+        name, view = pick(list(fronts.items()), rng)
+        if rng.random() < 0.7:
+            view = augmentation.reprinted(view, [other.pixels for other in fronts.values()], rng)
+        front = Image.fromarray(view.pixels)
+        for _ in range(rng.integers(3)):
+            sticker = Image.fromarray(objects.graphic(rng).pixels)
+            front.paste(sticker, rng.integers((190, 310)).tolist())
+        view = objects.whole(relit(np.asarray(front), rng.random(), rng))
+        pose = _pose(view, np.array((x, 240)), rng.uniform(230, 330), 20 * rng.random(), rng)
+        return Placement(name, view, pose)
+
+    scenes = [
+        _shoot(mosaic(photos[half:], SIZE, SIZE, rng), [placed(160), placed(480)], 0.6, rng)
+        for _ in range(count)
+    ]
+    return _group({name: [view] for name, view in fronts.items()}, scenes)
 
 
 def shapes(part: Part, count: int, rng: Generator) -> list[Group]:

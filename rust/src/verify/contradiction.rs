@@ -10,9 +10,10 @@
 
 use super::pair::{Pair, WIDE_BLUR};
 use super::patch::OUTSIDE;
-use super::pixel::{colours, gaps};
+use super::pixel::{colour, colours, gap, gaps};
 use super::residual::{Residual, fade};
 use crate::base::simd::*;
+use crate::base::statistics::median;
 use crate::image::Plane;
 use crate::image::gradients::differences;
 
@@ -23,6 +24,8 @@ const TIMES_TYPICAL: f32 = 3.0;
 const NEARBY: f32 = 0.15;
 /// Colours differ from the ground's from this many levels, beyond its own spread.
 const APART: f32 = 16.0;
+/// A pixel shows one of two colours if it is within this share of their squared distance from it.
+const NEAR: f32 = 0.1;
 
 features! {
     /// All are 0 for a view that was not paired.
@@ -40,7 +43,7 @@ features! {
         area_enclosed,
         area_open,
         /// Of the area in which the view differs from the ground: the share that shows bare ground, and
-        /// the size of what stands where the view has only ground, within its outline and around it.
+        /// the size of what has the view's colour where it has only ground, within its outline and around it.
         bare,
         extra,
         beyond,
@@ -78,6 +81,14 @@ impl Contradiction {
             splat(simd, pair.ground.colour[2]),
         ];
         let apart = (APART + 3.0 * spread).powi(2);
+        let inked =
+            pair.patch.sample(|at| gap(colour(&pair.predicted, at), pair.ground.colour) > apart);
+        let ink =
+            pair.predicted.each_ref().map(|plane| median(inked.iter().map(|&at| plane.values[at])));
+        let (near_ink, ink) = (
+            NEAR * gap(ink, pair.ground.colour),
+            [splat(simd, ink[0]), splat(simd, ink[1]), splat(simd, ink[2])],
+        );
         let mut sums = [zero; 11];
         for at in (stride..stride * (height - 1)).step_by(LANES) {
             let (cover, seen) =
@@ -93,9 +104,12 @@ impl Contradiction {
                 gaps(colours(simd, &pair.predicted, at), ground),
                 gaps(colours(simd, &pair.patch.colours, at), ground),
             );
-            let (inked, shows_ink) = (ones(expected.simd_gt(apart)), ones(found.simd_gt(apart)));
-            // Nearer to the ground than a third of the way to what should be there.
-            let shows_ground = ones(found.simd_lt((expected * 0.1).min(apart)));
+            let inked = ones(expected.simd_gt(apart));
+            let shows_ink = ones(
+                found.simd_gt(apart)
+                    & gaps(colours(simd, &pair.patch.colours, at), ink).simd_lt(near_ink),
+            );
+            let shows_ground = ones(found.simd_lt((expected * NEAR).min(apart)));
             let terms = [
                 inside,
                 says,

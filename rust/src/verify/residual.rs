@@ -26,8 +26,8 @@ const MAX_MAGNIFICATION: f32 = 3.0;
 
 /// Each of these alone takes the similarity to 0.9: the excess of the worst pixel, the mean excess,
 /// an offset of this share of white (exposure is a gain, and has none), and this tint.
-const WORST: f32 = 10.0;
-const MEAN: f32 = 0.8;
+const WORST: f32 = 14.0;
+const MEAN: f32 = 1.0;
 const FADE: f32 = 0.12;
 const TINT: f32 = 0.05;
 
