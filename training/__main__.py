@@ -140,8 +140,10 @@ class Round:
         return tables
 
     def take_turn(self, turn: Sequence[str]) -> None:
-        gathered = [(each.source, self.gather(each, turn)) for each in self.sets]
+        wanted = (each for each in self.sets if each.source.only in (None, *turn))
+        searched = [(each.source, self.gather(each, turn)) for each in wanted]
         for stage in turn:
+            gathered = [pair for pair in searched if pair[0].only in (None, stage)]
             fitted = {source.name: tables[stage] for source, tables in gathered if source.fitted}
             unseen = {
                 source.name: tables[stage] for source, tables in gathered if not source.fitted

@@ -87,7 +87,9 @@ class Learned:
             chance = np.clip(_MATCH_ODDS_FACTOR * odds, *_MATCHES_KEPT)
         kept = (rng.random(len(rows)) < chance) & np.isfinite(rows).all(1)
         rows, chance = rows[kept], chance[kept]
-        right, weight = label(views, scene, rows[:, :PLACE_COLUMNS].astype(np.float64), stage.final)
+        right, weight = label(
+            views, scene, rows[:, :PLACE_COLUMNS].astype(np.float64), stage.final, stage.tolerant
+        )
         weight *= self.source.weight * _MAX_INSTANCES / max(len(scene.instances), _MAX_INSTANCES)
         counted = weight > 0
         rows, right, weight = rows[counted], right[counted], (weight / chance)[counted]

@@ -19,6 +19,8 @@ from training.sets.group import DECOY
 #: A wrong hypothesis on a known object would be explained away, so it counts only this much: for a
 #: classifier that ranks, and for one that gives the score.
 ON_KNOWN_OBJECT = {False: 0.25, True: 0.08}
+#: A place gets few tolerant looks, so a wrong one has no right one beside it more often.
+_TOLERANT_ON_KNOWN_OBJECT = 0.5
 #: An instance that shows less than this share teaches nothing.
 MIN_VISIBLE = 0.4
 #: A false detection costs this many times as much as a miss.
@@ -34,7 +36,7 @@ _RIGHT_ANGLE, _RIGHT_AZIMUTH = 20, 35
 #: The relative error of J J^T, which says how a flat object is stretched, at any rotation.
 _RIGHT_SHAPE, _DOUBTFUL_SHAPE = 0.25, 0.45
 #: Where the truth is only a box, the intersection over union of a right and of a doubtful one.
-_RIGHT_OVERLAP, _DOUBTFUL_OVERLAP = 0.55, 0.25
+_OVERLAPS, _TOLERANT_OVERLAPS = (0.55, 0.25), (0.5, 0.35)
 #: A view's outline is stood in for by its furthest points in so many directions.
 _HULL_POINTS = 16
 
@@ -86,16 +88,20 @@ class _Hypotheses:
         return _Hypotheses(*(column[at] for column in vars(self).values()))
 
 
-def label(views: Views, scene: Scene, rows: Floats, final: bool) -> tuple[Flags, Floats]:
+def label(
+    views: Views, scene: Scene, rows: Floats, final: bool, tolerant: bool = False
+) -> tuple[Flags, Floats]:
     """Whether each row is right, and its weight.
 
     For the `final` classifier, the right rows of an instance share a weight of 1, and near twins
     are wrong. Earlier ones have only to pass true instances on, so near twins do not count there.
+    A `tolerant` look is judged by its box, and its false detections cost no more than its misses.
     """
     found = _Hypotheses.of(rows, views)
     centres, sizes = found.box.mean(1), np.sqrt(np.diff(found.box, axis=1).prod((1, 2)))
     right, weight = np.zeros(len(rows), np.bool_), np.ones(len(rows))
     claims = np.zeros(len(rows))
+    excuse = _TOLERANT_ON_KNOWN_OBJECT if tolerant else ON_KNOWN_OBJECT[final]
     for instance in scene.instances:
         box = np.reshape(instance.bbox, (2, 2))
         size = np.sqrt(max(np.prod(box[1] - box[0]), 1))
@@ -111,13 +117,16 @@ def label(views: Views, scene: Scene, rows: Floats, final: bool) -> tuple[Flags,
         # A stranger that was made from a known object may fairly be taken for it.
         names, source = views.names[found.view[at]], instance.name.split("/")[0] + "/"
         excused = near & ((instance.name in views.snapshot) | np.char.startswith(names, source))
-        weight[at[excused]] = np.minimum(weight[at[excused]], ON_KNOWN_OBJECT[final])
+        weight[at[excused]] = np.minimum(weight[at[excused]], excuse)
         own = names == instance.name
         if not own.any():
             continue
         at, near = at[own], near[own]
-        if instance.transform is None:
-            fits, doubtful = _by_box(found[at], box, scene)
+        if instance.transform is None or tolerant:
+            overlap = _overlap(found[at], box, scene)
+            fits, doubtful = (
+                overlap >= least for least in (_TOLERANT_OVERLAPS if tolerant else _OVERLAPS)
+            )
         else:
             fits, astray = _by_pose(found[at], instance, size, views, final)
             doubtful = near & ~astray
@@ -126,16 +135,16 @@ def label(views: Views, scene: Scene, rows: Floats, final: bool) -> tuple[Flags,
             at = at[fits]
             right[at], claims[at] = True, (1 - BEST_SHARE) / len(at) if final else len(at) ** -0.5
             claims[at[found.score[at].argmax()]] += BEST_SHARE * final
-    return right, np.where(right, claims, weight * (CAUTION if final else 1))
+    return right, np.where(right, claims, weight * (CAUTION if final and not tolerant else 1))
 
 
-def _by_box(found: _Hypotheses, box: Floats, scene: Scene) -> tuple[Flags, Flags]:
-    """Which hypotheses are right, and which are at least doubtful."""
+def _overlap(found: _Hypotheses, box: Floats, scene: Scene) -> Floats:
+    """The intersection over union of the boxes, within the picture."""
     size = np.array(np.asarray(scene.image).shape[1::-1])
     ours, true = found.box.clip(-0.5, size - 0.5), box.clip(-0.5, size - 0.5)
     shared = (np.minimum(ours[:, 1], true[1]) - np.maximum(ours[:, 0], true[0])).clip(0).prod(1)
     overlap = shared / ((ours[:, 1] - ours[:, 0]).prod(1) + (true[1] - true[0]).prod() - shared)
-    return overlap >= _RIGHT_OVERLAP, overlap >= _DOUBTFUL_OVERLAP
+    return np.asarray(overlap)
 
 
 def _by_pose(

@@ -1,4 +1,4 @@
-"""The five classifiers: what each reads, how large it is, and which features are monotone."""
+"""The six classifiers: what each reads, how large it is, and which features are monotone."""
 
 import re
 from dataclasses import dataclass
@@ -13,6 +13,9 @@ RISING = frozenset(
         *("inner_met", "outline_met"),
         *("first", "third", "sixth", "last", "evidence", "crosswise_evidence"),
         *("log_votes", "vote_odds", "in_frame", "colour_ends", "colour_evidence", "information"),
+        *("same", "same_in_views", "margin", "precision", "rotation", "whole", "whole_margin"),
+        *("of_view", "of_crop", "verified_odds", "compared_odds", "aligned_odds", "unrivalled"),
+        *("uncovered", "isotropy", "resolution", "chances"),
     }
 )
 #: More of these is never better.
@@ -44,6 +47,8 @@ class Stage:
     until: str | None = None
     #: Whether its output is the score, and does not just rank hypotheses for the next stage.
     final: bool = False
+    #: Whether its poses are rough, so that only their boxes are held against the truth.
+    tolerant: bool = False
 
 
 #: In the order of the cascade. Stages that read the same table are fitted in the same turn.
@@ -53,6 +58,7 @@ STAGES = {
     "aligned": Stage("aligned", members=2, every=6),
     "compared": Stage("compared", members=4, every=3),
     "verified": Stage("verified", members=6, every=1, final=True),
+    "looked": Stage("looked", members=6, every=1, final=True, tolerant=True),
 }
 
 

@@ -13,6 +13,7 @@ use crate::refine::{self, refine};
 use crate::search::classifier::Classifiers;
 use crate::search::trace::{Trace, named};
 use crate::search::{Outcome, Query, Search};
+use crate::second_look::{self, second_look};
 use crate::select::identify::{self, identify_all};
 use crate::select::narrowed::{doubtful_places, explain_away, split_by_range};
 use crate::select::suppress::{self, suppress};
@@ -26,6 +27,7 @@ parameters! {
         refine: refine::Parameters = Default::default(),
         suppress: suppress::Parameters = Default::default(),
         identify: identify::Parameters = Default::default(),
+        second_look: second_look::Parameters = Default::default(),
         classifiers: Classifiers = Default::default(),
     }
 }
@@ -61,14 +63,14 @@ pub fn detect(
     };
 
     let seeds = propose(&search, &parameters.propose, &[])?;
-    let verified = refine(&search, &parameters.refine, seeds)?;
-    let [mut verified, mut others] = split_by_range(&search, verified)?;
+    let refined = refine(&search, &parameters.refine, seeds)?;
+    let [mut verified, mut others] = split_by_range(&search, refined.verified.clone())?;
     let mut instances =
         suppress(gallery, &parameters.suppress, query.min_score, &verified, control)?;
 
     let found = instances.iter().map(|instance| &instance.best.hypothesis);
     let seeds = repeats(&search, &parameters.propose, found)?;
-    let [more, _] = split_by_range(&search, refine(&search, &parameters.refine, seeds)?)?;
+    let [more, _] = split_by_range(&search, refine(&search, &parameters.refine, seeds)?.verified)?;
     if !more.is_empty() {
         verified.extend(more);
         instances = suppress(gallery, &parameters.suppress, query.min_score, &verified, control)?;
@@ -79,11 +81,13 @@ pub fn detect(
         let query = &Query { levels: query.levels.clone(), ..Query::default() };
         let unlimited = Search { query, trace: &Trace::new(gallery, false), ..search };
         let seeds = propose(&unlimited, &parameters.propose, &places)?;
-        others.extend(refine(&unlimited, &parameters.refine, seeds)?);
+        others.extend(refine(&unlimited, &parameters.refine, seeds)?.verified);
     }
     explain_away(&search, &parameters.suppress, &mut instances, others);
 
-    let detections = identify_all(&search, &parameters.identify, instances)?;
+    let exact = identify_all(&search, &parameters.identify, instances)?;
+    let mut detections = second_look(&search, &parameters.second_look, &refined, exact)?;
+    detections.retain(|detection| detection.score >= query.min_score);
     Ok(Outcome { detections, stages: trace.finish() })
 }
 
@@ -99,13 +103,14 @@ impl Parameters {
             merge(&mut all, changes);
             parameters = serde_json::from_value(all).map_err(|cause| invalid(cause.to_string()))?;
         }
-        let Classifiers { glanced, probed, aligned, compared, verified } =
+        let Classifiers { glanced, probed, aligned, compared, verified, looked } =
             &mut parameters.classifiers;
         glanced.arrange(named(&Probed::NAMES[..Probed::OF_COLOURS])).map_err(invalid)?;
         probed.arrange(propose::votes::features()).map_err(invalid)?;
         aligned.arrange(refine::coarse::features()).map_err(invalid)?;
         compared.arrange(refine::compare::features()).map_err(invalid)?;
         verified.arrange(refine::verification::features()).map_err(invalid)?;
+        looked.arrange(second_look::features()).map_err(invalid)?;
         Ok(parameters)
     }
 }

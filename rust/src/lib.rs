@@ -33,11 +33,15 @@ pub mod align;
 
 pub mod verify;
 
+pub mod parts;
+
 pub mod propose;
 
 pub mod refine;
 
 pub mod select;
+
+pub mod second_look;
 
 pub mod detect;
 

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from training import augmentation, data, objects
-from training.sets import artwork, exact, grounds, group, pasted, photographed
+from training.network import artwork as prints
+from training.network import render, solids
+from training.sets import artwork, everyday, exact, grounds, group, pasted, photographed
 from training.sets.group import Group
 from training.split import FITTED_SETS, FITTING, VALIDATION, Part
 
@@ -38,7 +40,9 @@ _GENERATED: dict[str, tuple[Callable[[Part, int, Generator], list[Group]], int, 
 _PHOTOGRAPH_WEIGHTS = dict(zip(FITTED_SETS, (0.4, 1.0, 2.0, 1.0), strict=True))
 #: A validation set has this share of its training set's scenes.
 _VALIDATION_SHARE = 0.15
-NAMES = (*_GENERATED, *FITTED_SETS)
+#: Scenes of invented goods. Exact alignment seldom fits them, so they teach only the second look.
+_GOODS, _GOODS_SCENES = "goods", 300
+NAMES = (*_GENERATED, _GOODS, *FITTED_SETS)
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class TrainingSet:
     #: Names what `load` gives, which changes with the seed and with the code that draws it.
     key: object
     make: Callable[[], list[Group]]
+    #: The one classifier that it is for, if it is not for all.
+    only: str | None = None
 
     def load(self) -> list[Group]:
         return data.cached(self.key, self.make)
@@ -73,6 +79,13 @@ def training_sets(seed: int, left_out: Collection[str] = ()) -> list[TrainingSet
             if fitted or part is VALIDATION:
                 make = partial(draw, part, count, rng(name, part))
                 sets.append(TrainingSet(name, fitted, weight, key, make))
+        count = round(_GOODS_SCENES * share)
+        drawing = data.code_version(grounds, everyday, prints, render, solids)
+        make = partial(everyday.goods, part, count, rng(_GOODS, part))
+        fitted = part is FITTING and _GOODS not in left_out
+        sets.append(
+            TrainingSet(_GOODS, fitted, 1.0, (part, count, shared, drawing), make, "looked")
+        )
     for name, weight in _PHOTOGRAPH_WEIGHTS.items():
         make = partial(photographed.photographed, name, rng(name, FITTING))
         version = (name, shared, data.code_version(photographed))

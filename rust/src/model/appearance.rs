@@ -2,6 +2,7 @@
 
 use nalgebra::Matrix2;
 
+use super::embedding::Embedding;
 use super::outline::Contours;
 use super::shape::signature;
 use super::silhouette::{Silhouette, is_plain_template};
@@ -22,6 +23,8 @@ const DEEPEST: usize = 3;
 const OUTLINE_TOLERANCE: f32 = 0.125;
 /// Tiles are made for scenes up to this many half octaves coarser than the detail.
 const TILE_LEVELS: usize = 14;
+/// A view of which more than this share is perfectly even is a drawing.
+const DRAWN: f32 = 0.4;
 
 pub struct Appearance {
     pub shape: Shape,
@@ -45,6 +48,9 @@ pub struct Appearance {
     /// What the final pose needs of the detail, made when it first asks.
     matted: Memo<Vec<Template>>,
     tiles: [Memo<Tiles>; TILE_LEVELS],
+    is_drawn: Memo<bool>,
+    /// For scenes without colour, and for those with it.
+    pub embeddings: [Memo<Embedding>; 2],
 }
 
 /// The second template, unless the view is too small to have two.
@@ -132,6 +138,8 @@ impl Appearance {
             template_detail: Memo::new(),
             matted: Memo::new(),
             tiles: Default::default(),
+            is_drawn: Memo::new(),
+            embeddings: Default::default(),
         }
     }
 
@@ -214,6 +222,11 @@ impl Appearance {
     pub fn silhouette(&self) -> Option<&Silhouette> {
         let make = || Box::new(Silhouette::of(self.finest()));
         self.is_plain.then(|| self.silhouette.get_or_init(make).as_ref())?
+    }
+
+    /// Whether a program drew it, as a button or a symbol: much of it then has no shading or noise.
+    pub fn is_drawn(&self) -> bool {
+        *self.is_drawn.get_or_init(|| Box::new(self.finest().even_share() > DRAWN))
     }
 
     /// The template at about one pixel per unit.

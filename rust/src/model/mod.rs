@@ -9,6 +9,7 @@ mod changed;
 mod cutout;
 pub mod detail;
 mod edges;
+pub mod embedding;
 pub mod foreground;
 mod gallery;
 mod given;

@@ -139,6 +139,19 @@ impl Template {
         }
     }
 
+    /// The share of the mask in which the luma does not change at all along a short run of a row.
+    pub(super) fn even_share(&self) -> f32 {
+        const RUN: usize = 6;
+        let ([width, height], mut even, mut inside) = (self.size(), 0u32, 1u32);
+        for y in (0..height).step_by(2) {
+            for run in self.luma(y)[..width].as_chunks::<RUN>().0.iter().filter(|run| run[0] > 0) {
+                even += u32::from(*run == [run[0]; RUN]);
+                inside += 1;
+            }
+        }
+        even as f32 / inside as f32
+    }
+
     /// Each pixel's place and colour, row by row.
     pub fn colours(&self) -> impl Iterator<Item = (usize, usize, [f32; 3])> {
         let [width, height] = self.size();

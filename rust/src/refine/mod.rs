@@ -19,7 +19,7 @@ pub use view_search::Toward;
 
 use crate::base::error::Result;
 use crate::propose::Seeds;
-use crate::search::Search;
+use crate::search::{Hypothesis, Search};
 use prune::{Limits, prune};
 
 parameters! {
@@ -33,8 +33,15 @@ parameters! {
     }
 }
 
+/// What each stage scored.
+pub struct Refined {
+    pub aligned: Vec<Hypothesis>,
+    pub compared: Vec<Hypothesis>,
+    pub verified: Vec<Verified>,
+}
+
 /// Seeds may come from anywhere: windows, cues, or the poses of an earlier frame.
-pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<Vec<Verified>> {
+pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<Refined> {
     let Parameters { to_align, to_compare, to_verify, .. } = parameters;
     let pruned = |hypotheses, limits: &Limits| {
         let limits = limits.scaled(&parameters.prune, search.effort, seeds.windows);
@@ -44,11 +51,12 @@ pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<
     let clusters = pruned(seeds.of_windows, to_align).chain(pruned(seeds.of_cues, to_align));
     let aligned = coarse::align_all(search, clusters.inspect(|&cluster| listed.push(cluster)))?;
     search.trace.list("clusters", &listed);
-    let compared = compare::compare_all(search, pruned(aligned, to_compare))?;
-    verification::verify_all(
+    let compared = compare::compare_all(search, pruned(aligned.clone(), to_compare))?;
+    let verified = verification::verify_all(
         search,
         &parameters.verification,
-        pruned(compared, to_verify),
+        pruned(compared.clone(), to_verify),
         seeds.fitted,
-    )
+    )?;
+    Ok(Refined { aligned, compared, verified })
 }

@@ -50,6 +50,7 @@ parameters! {
 pub struct Verified {
     pub hypothesis: Hypothesis,
     pub support: Support,
+    pub contradiction: Contradiction,
     pub viewpoint: [f32; 2],
     pub toward: Vec<Toward>,
     /// The features, and last the prior.
@@ -164,6 +165,7 @@ pub fn verify<S: Simd>(
     Some(Verified {
         hypothesis: Hypothesis { pose, score, ..*hypothesis },
         support,
+        contradiction,
         viewpoint: search.gallery.view(hypothesis.view).viewpoint,
         toward: Vec::new(),
         row,

@@ -31,6 +31,7 @@ pub struct Classifiers {
     pub aligned: Classifier,
     pub compared: Classifier,
     pub verified: Classifier,
+    pub looked: Classifier,
 }
 
 impl Default for Classifiers {
@@ -85,6 +86,11 @@ impl Classifier {
 
 /// Log odds beyond this are compressed, so that clear instances still differ in score.
 const SURE: f32 = 8.0;
+
+/// The inverse of [`probability`], below [`SURE`].
+pub fn log_odds(probability: f32) -> f32 {
+    (probability / (1.0 - probability)).ln()
+}
 
 pub fn probability(log_odds: f32) -> f32 {
     let log_odds =

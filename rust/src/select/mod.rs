@@ -9,5 +9,5 @@ mod face;
 mod final_pose;
 pub mod identify;
 pub mod narrowed;
-mod report;
+pub mod report;
 pub mod suppress;

@@ -26,7 +26,8 @@ pub fn report<S: Simd>(
     score: f32,
     look_alikes: Vec<u32>,
 ) -> Option<(Hypothesis, Detection)> {
-    if probability(score) < search.query.min_score {
+    // The second look reads whatever is likelier than not, and may raise its score.
+    if probability(score) < search.query.min_score.min(0.5) {
         return None;
     }
     let view = search.gallery.view(best.hypothesis.view);
@@ -53,7 +54,7 @@ pub fn report<S: Simd>(
 }
 
 /// Of the poses that a symmetry makes equal, the one whose angle is nearest to 0 within the query's range.
-fn steady(query: &Query, symmetry: &Symmetry, pose: Transform) -> Transform {
+pub fn steady(query: &Query, symmetry: &Symmetry, pose: Transform) -> Transform {
     let allowed =
         |angle: f32| query.angle.map_or(angle, |range| Freedom::nearest_angle(angle, range));
     let rotated = |angle: f32| pose * symmetry.rotation(angle_between(angle, pose.angle()) / 360.0);
@@ -73,7 +74,7 @@ fn steady(query: &Query, symmetry: &Symmetry, pose: Transform) -> Transform {
 }
 
 #[simd]
-fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &Transform) -> f32 {
+pub fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &Transform) -> f32 {
     let at_scale = |scale: f32| {
         let (pair, _) = Pair::of_view(simd, search, look, pose, scale);
         Residual::new(simd, &pair).similarity(&pair)

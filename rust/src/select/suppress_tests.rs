@@ -42,7 +42,14 @@ fn verified(gallery: &Gallery, &(view, x, scale, score, [left, right]): &Case) -
     support.finish([40.0; 2]);
     let pose = Transform::scale_then_shift(scale, [x, 0.0]);
     let hypothesis = Hypothesis { view, object: gallery.view(view).object, pose, score, votes: 1 };
-    Verified { hypothesis, support, viewpoint: [f32::NAN; 2], toward: Vec::new(), row: Vec::new() }
+    Verified {
+        hypothesis,
+        support,
+        contradiction: Default::default(),
+        viewpoint: [f32::NAN; 2],
+        toward: Vec::new(),
+        row: Vec::new(),
+    }
 }
 
 /// Rows 0 and 1 are flat objects, and rows 2 and 3 two views of one solid. Gives each instance's place

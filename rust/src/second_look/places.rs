@@ -1,0 +1,143 @@
+//! The places that the exact search leaves in doubt, and what it says of each.
+
+use super::bounds::Bounds;
+use super::pool::Pool;
+use crate::refine::Refined;
+use crate::search::{Detection, Hypothesis, Search};
+use crate::verify::contradiction::Contradiction;
+
+parameters! {
+    Parameters {
+        /// The log odds that a hypothesis gains in the order of places for having been verified,
+        /// compared and aligned.
+        bonus: [f32; 3] = [4.0, 1.5, 0.0],
+        /// Hypotheses whose boxes overlap by more than this are one place.
+        same_place: f32 = 0.35,
+        /// A box with more than this share in a sure instance's is settled.
+        settled: f32 = 0.7,
+    }
+}
+
+/// A hypothesis speaks for a box that it overlaps by more than this.
+const SAME_INSTANCE: f32 = 0.5;
+/// The log odds of each stage where it has no hypothesis, and the most that count.
+const MIN_ODDS: [f32; 3] = [-8.0, -10.0, -12.0];
+const MAX_ODDS: f32 = 6.0;
+const NOMINEES: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct Boxed {
+    pub hypothesis: Hypothesis,
+    pub bounds: Bounds,
+}
+
+impl Boxed {
+    pub fn new(search: &Search, hypothesis: Hypothesis) -> Self {
+        Self { hypothesis, bounds: Bounds::of(search, &hypothesis) }
+    }
+}
+
+pub struct Places<'a> {
+    parameters: &'a Parameters,
+    /// The verified, compared and aligned hypotheses, best first, each with its stage in that order.
+    hypotheses: Vec<(usize, Boxed)>,
+    contradictions: Vec<(Boxed, Contradiction)>,
+    sure: Vec<Bounds>,
+}
+
+impl<'a> Places<'a> {
+    /// A verified hypothesis above `sure` settles its place even if it did not become a detection:
+    /// it fits well, and what then spoke against it is beyond a tolerant look.
+    pub fn new(
+        search: &Search,
+        parameters: &'a Parameters,
+        refined: &Refined,
+        kept: &[(Boxed, Detection)],
+        sure: f32,
+    ) -> Self {
+        let verified = Vec::from_iter(refined.verified.iter().map(|each| each.hypothesis));
+        let stages = [&verified, &refined.compared, &refined.aligned].into_iter().enumerate();
+        let mut hypotheses = Vec::from_iter(stages.flat_map(|(stage, hypotheses)| {
+            hypotheses.iter().map(move |&each| (stage, Boxed::new(search, each)))
+        }));
+        let rank =
+            |(stage, boxed): &(usize, Boxed)| boxed.hypothesis.score + parameters.bonus[*stage];
+        hypotheses.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+        let mut settled = Vec::from_iter(kept.iter().map(|(boxed, _)| boxed.bounds));
+        for (_, boxed) in
+            hypotheses.iter().filter(|(stage, b)| *stage == 0 && b.hypothesis.score >= sure)
+        {
+            if settled.iter().all(|other| boxed.bounds.overlap(other) < SAME_INSTANCE) {
+                settled.push(boxed.bounds);
+            }
+        }
+        let contradictions = refined
+            .verified
+            .iter()
+            .map(|each| (Boxed::new(search, each.hypothesis), each.contradiction));
+        Self { parameters, hypotheses, contradictions: contradictions.collect(), sure: settled }
+    }
+
+    /// The greatest share of a box that one sure instance covers.
+    pub fn covered(&self, bounds: &Bounds) -> f32 {
+        self.sure.iter().map(|sure| bounds.within(sure)).fold(0.0, f32::max)
+    }
+
+    pub fn is_settled(&self, bounds: &Bounds) -> bool {
+        self.sure.iter().any(|sure| {
+            bounds.within(sure) > self.parameters.settled || bounds.overlap(sure) > SAME_INSTANCE
+        })
+    }
+
+    /// The best hypothesis of each place that is not settled, best first.
+    pub fn in_order(&self, pool: &Pool) -> impl Iterator<Item = Boxed> {
+        let mut taken: Vec<Bounds> = Vec::new();
+        self.hypotheses.iter().map(|&(_, boxed)| boxed).filter(
+            move |Boxed { hypothesis, bounds }| {
+                let is_new =
+                    taken.iter().all(|other| bounds.overlap(other) <= self.parameters.same_place)
+                        && pool.admits(hypothesis.view)
+                        && !self.is_settled(bounds);
+                taken.extend(is_new.then_some(*bounds));
+                is_new
+            },
+        )
+    }
+
+    /// The seed's view, and the best others that the exact search proposed in its place.
+    pub fn nominees(&self, seed: &Boxed) -> Vec<u32> {
+        let mut rows = vec![seed.hypothesis.view];
+        for (_, Boxed { hypothesis, bounds }) in &self.hypotheses {
+            if bounds.overlap(&seed.bounds) > self.parameters.same_place
+                && !rows.contains(&hypothesis.view)
+            {
+                rows.push(hypothesis.view);
+                if rows.len() == NOMINEES {
+                    break;
+                }
+            }
+        }
+        rows
+    }
+
+    /// That of the best verified hypothesis for the same instance, or all zeros.
+    pub fn contradiction(&self, look: &Boxed) -> Contradiction {
+        let same = self.contradictions.iter().filter(|(other, _)| {
+            other.hypothesis.object == look.hypothesis.object
+                && other.bounds.overlap(&look.bounds) > SAME_INSTANCE
+        });
+        let best = same.max_by(|a, b| a.0.hypothesis.score.total_cmp(&b.0.hypothesis.score));
+        best.map(|found| found.1).unwrap_or_default()
+    }
+
+    /// The best log odds of each stage in a box, among the objects that count.
+    pub fn best_odds(&self, bounds: &Bounds, counts: impl Fn(u32) -> bool) -> [f32; 3] {
+        let mut best = MIN_ODDS;
+        for (stage, other) in &self.hypotheses {
+            if counts(other.hypothesis.object) && other.bounds.overlap(bounds) > SAME_INSTANCE {
+                best[*stage] = best[*stage].max(other.hypothesis.score.min(MAX_ODDS));
+            }
+        }
+        best
+    }
+}

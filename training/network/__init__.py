@@ -1,0 +1,1 @@
+"""Makes the small network of the second look: `python -m training.network`."""
