@@ -66,7 +66,9 @@ def main() -> None:
             key, model = chosen.key, common.learn(chosen.objects())
         mistakes = []
         for changes in [{}, *(PASSES[each] for each in passes)]:
-            scores = score(with_parameters(model, common.parameters(nested(changes))), chosen)[0].overall
+            scores = score(with_parameters(model, common.parameters(nested(changes))), chosen)[
+                0
+            ].overall
             mistakes.append(scores.missed + scores.false)
         more = zip(passes, (count - mistakes[0] for count in mistakes[1:]), strict=True)
         common.row(name, mistakes[0], ", ".join(f"{each} {n:+}" for each, n in more if n))

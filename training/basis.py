@@ -1,7 +1,7 @@
 """Compute the default preset's natural basis from photographs.
 
 Each photograph is shot twice, a little apart in pose, focus and noise. Windows that land on the
-same spot show how a descriptor varies by accident. The basis holds the principal components of all
+same place show how a descriptor varies by accident. The basis holds the principal components of all
 windows once that variation is partly whitened, so that distances count what tells places apart
 (Brown, Hua and Winder, "Discriminative learning of local image descriptors", 2011).
 """
@@ -23,7 +23,7 @@ from training.split import FITTING
 
 SAMPLES, LUMA_AXES, CHROMA_AXES = 37, 23, 3
 #: Windows this many pixels apart count as the same.
-SAME_SPOT = 1.2
+SAME_PLACE = 1.2
 #: How much of the accidental variation of luma is whitened: 0 is plain PCA, and 1 is all of it.
 WHITENING = 0.6
 #: The relative difference that another machine's rounding and choice of windows may cause.
@@ -50,7 +50,7 @@ def pairs(path: Path, rng: np.random.Generator) -> Floats:
         shots.append((places[inside] * zoom, rows[inside, 2:].reshape(-1, 3, SAMPLES)))
     (learned_at, learned), (seen_at, seen) = shots
     gap, nearest = KDTree(learned_at).query(seen_at)
-    return np.stack((learned[nearest[gap < SAME_SPOT]], seen[gap < SAME_SPOT]), 1)
+    return np.stack((learned[nearest[gap < SAME_PLACE]], seen[gap < SAME_PLACE]), 1)
 
 
 def basis(samples: Floats, axes: int, whitening: float) -> Floats:
@@ -76,10 +76,10 @@ def fit() -> dict[str, object]:
 def same(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
     """Whether two bases B give the same distances, that is, nearly the same B B^T."""
     for name, stored in first.items():
-        ours, theirs = np.array(stored), np.array(second[name])
-        if ours.shape != theirs.shape:
+        one, other = np.array(stored), np.array(second[name])
+        if one.shape != other.shape:
             return False
-        metric = ours @ ours.T
-        if np.linalg.norm(metric - theirs @ theirs.T) > _SAME_METRIC * np.linalg.norm(metric):
+        metric = one @ one.T
+        if np.linalg.norm(metric - other @ other.T) > _SAME_METRIC * np.linalg.norm(metric):
             return False
     return True

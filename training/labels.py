@@ -141,9 +141,13 @@ def label(
 def _overlap(found: _Hypotheses, box: Floats, scene: Scene) -> Floats:
     """The intersection over union of the boxes, within the picture."""
     size = np.array(np.asarray(scene.image).shape[1::-1])
-    ours, true = found.box.clip(-0.5, size - 0.5), box.clip(-0.5, size - 0.5)
-    shared = (np.minimum(ours[:, 1], true[1]) - np.maximum(ours[:, 0], true[0])).clip(0).prod(1)
-    overlap = shared / ((ours[:, 1] - ours[:, 0]).prod(1) + (true[1] - true[0]).prod() - shared)
+    guessed, true = found.box.clip(-0.5, size - 0.5), box.clip(-0.5, size - 0.5)
+    shared = (
+        (np.minimum(guessed[:, 1], true[1]) - np.maximum(guessed[:, 0], true[0])).clip(0).prod(1)
+    )
+    overlap = shared / (
+        (guessed[:, 1] - guessed[:, 0]).prod(1) + (true[1] - true[0]).prod() - shared
+    )
     return np.asarray(overlap)
 
 

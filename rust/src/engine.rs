@@ -8,9 +8,10 @@ use serde::Deserialize;
 
 use crate::base::error::{Error, Result, damaged};
 use crate::base::threads::Control;
-use crate::detect::{Learned, Parameters, detect};
+use crate::detect::{Learned, detect};
 use crate::image::Pixels;
 use crate::model::{Appearance, Changed, Gallery, Given, foreground};
+use crate::parameters::Parameters;
 use crate::search::{Outcome, Query};
 use crate::store::{Reader, Writer};
 use crate::thesis;

@@ -43,6 +43,8 @@ pub mod select;
 
 pub mod second_look;
 
+pub mod parameters;
+
 pub mod detect;
 
 // What only Parks's preset and Furesjö's cues use.

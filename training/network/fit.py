@@ -3,7 +3,7 @@
 The descriptor of a whole sighting must pick its own object's view, and each of its cells the same
 place on that view (InfoNCE: van den Oord and others, 2018). A fixed similarity stands for "none of
 these" in every choice, so that similarities mean the same for all objects. The matcher must tell
-the own view from the look-alike's and from the likest other one, and say where the object lies.
+the own view from the look-alike's and from the nearest other one, and say where the object lies.
 """
 
 from collections.abc import Callable, Sequence
@@ -77,9 +77,9 @@ def _family(
     curves = _LEVELS ** (0.5 * np.exp(0.17 * rng.standard_normal((_CROPS, 1), np.float32)))
     for crop, matrix, curve, target in zip(pixels, _cameras(order, rng), curves, into, strict=True):
         cv2.LUT(cv2.transform(crop, matrix), curve, target)
-    turn = np.diag((across, down))[:: -1 if transposed else 1]
-    poses = turn @ shard.poses[family, chosen]
-    poses[..., :2] = poses[..., :2] @ turn.T
+    change = np.diag((across, down))[:: -1 if transposed else 1]
+    poses = change @ shard.poses[family, chosen]
+    poses[..., :2] = poses[..., :2] @ change.T
     return [turned(shard.cells[family, chosen]).reshape(_CROPS, CELLS * CELLS, -1), poses]
 
 

@@ -9,7 +9,7 @@ use crate::geometry::Transform;
 /// The root of a mask's area, in units.
 pub const UNITS_ACROSS: f32 = 40.0;
 /// The longest side of a box in units, which limits the cost of a thin or scattered mask.
-const LONGEST: f32 = 200.0;
+const MAX_UNITS: f32 = 200.0;
 /// Pixels per unit of the templates, as far as the view's own resolution goes.
 const SCALES: [f32; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
 const MIN_LENGTH: usize = 16;
@@ -70,7 +70,7 @@ impl Shape {
             size: [width as u32, height as u32],
             bounds: bounds.map(|edge| edge as u32),
             frame: view.frame.unwrap_or(bounds).map(|edge| edge as u32),
-            unit: ((area as f32).sqrt() / UNITS_ACROSS).max(wide.max(high) as f32 / LONGEST),
+            unit: ((area as f32).sqrt() / UNITS_ACROSS).max(wide.max(high) as f32 / MAX_UNITS),
             masked: view.mask.is_some() && area < width * height,
             ..Self::zeroed()
         })
@@ -107,7 +107,7 @@ impl Shape {
             left < right && right <= self.size[0] && top < bottom && bottom <= self.size[1]
         };
         (fits(self.bounds) && fits(self.frame))
-            && (4.0..=LONGEST + 1.0).contains(&self.length())
+            && (4.0..=MAX_UNITS + 1.0).contains(&self.length())
             && self.unit >= 0.1
     }
 }

@@ -47,7 +47,7 @@ fn median_colour(colours: &[Colour]) -> Colour {
     std::array::from_fn(|c| median(colours.iter().map(|colour| colour[c].into())) as u8)
 }
 
-/// About `count` of the items, by the golden ratio, which keeps no step with the rows of a picture.
+/// About `count` of the items, by the golden ratio, which never falls in step with the rows of a picture.
 fn scattered(items: usize, count: usize) -> impl Iterator<Item = usize> {
     const GOLDEN: f64 = 0.618_033_988_749_895;
     (0..count).map(move |i| (((i as f64 + 0.5) * GOLDEN).fract() * items as f64) as usize)
@@ -113,7 +113,7 @@ impl Silhouette {
             let across = 1 + (1..width.max(height) / 4).take_while(is_clear).count();
             Rim { point, normal, room: across as f32 / 2.0 }
         };
-        // A mask with specks or in pieces is known by its largest contour. Climbing from points
+        // A mask with specks or in pieces is known by its largest contour. Going up from points
         // scattered over it is sure to meet that.
         let contour_above = |(x, y): (i32, i32)| {
             let top = (0..=y).rev().take_while(|&y| inside(x, y)).last();

@@ -2,7 +2,7 @@
 //!
 //! The similarity of two cells is the product of their descriptors. Each cell of either side gets its
 //! best similarity, and votes for the mean place of its good matches, each weighted by its similarity
-//! to the 16th power. Five small convolutions read these maps, and so judge whether neighbouring parts
+//! to the 16th power. Five small convolutions read these maps, and so tell whether neighbouring parts
 //! vote alike. `Network.match` in `training/network/model.py` is this file's twin.
 
 use std::cell::Cell;

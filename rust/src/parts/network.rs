@@ -25,7 +25,7 @@ pub struct Description {
     /// Each cell's descriptor, of unit length, with the cells along the inner axis.
     pub parts: [[f32; CELLS]; PART],
     /// The descriptor of the object in the middle of the crop, of unit length. It changes little as
-    /// the object turns.
+    /// the object rotates.
     pub whole: [f32; WHOLE],
     /// What else the matcher reads of each cell. The first is the logit of its foreground.
     pub cues: [[f32; CUES]; CELLS],

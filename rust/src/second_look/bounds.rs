@@ -1,4 +1,4 @@
-//! The box around a hypothesis. A tolerant match has no exact support, so boxes settle its overlaps.
+//! The box around a hypothesis. A tolerant match has no exact support, so boxes decide its overlaps.
 
 use crate::geometry::{Point, length};
 use crate::search::{Hypothesis, Search};

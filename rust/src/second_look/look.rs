@@ -1,4 +1,4 @@
-//! One look at one place: the likest views, the best of them, and the pose that it gives.
+//! One look at one place: the most similar views, the best of them, and the pose that it gives.
 
 use crate::align::is_plausible;
 use crate::geometry::{Transform, length};
@@ -8,8 +8,8 @@ use crate::search::{Hypothesis, Search};
 
 parameters! {
     Parameters {
-        /// So many views that are likest as wholes are ranked by their parts, and so many of those
-        /// are matched in full.
+        /// So many views, the most similar as wholes, are ranked by their parts, and so many of
+        /// those are matched in full.
         ranked: usize = 12,
         matched: usize = 3,
         /// Log odds that a view loses as the logarithm of its pose's expected error rises.

@@ -75,7 +75,7 @@ pub fn merge(
     scored.sort_by(|a, b| b.0.hypothesis.score.total_cmp(&a.0.hypothesis.score));
     let mut taken: Vec<Taken> = Vec::new();
     for (boxed, evidence) in scored {
-        // The exact search has settled the overlaps among its own detections.
+        // The exact search has already suppressed the overlaps among its own detections.
         let is_exact = evidence.is_exact();
         if !is_exact && kept.iter().any(|(sure, _)| parameters.is_same(sure, &boxed)) {
             continue;

@@ -21,18 +21,18 @@ use crate::search::trace::named;
 use crate::search::{Detection, Hypothesis, Search, prior};
 use look::{Look, Seen, look};
 use merge::Evidence;
-use places::{Boxed, Places};
+use places::{Boxed, DoubtfulPlaces};
 use pool::Pool;
 
 parameters! {
     Parameters {
         /// The exact search's log odds from which an instance needs no second look.
         sure: f32 = 4.0,
-        /// Places are looked at so many at a time, until a batch holds no new promise.
+        /// Places are looked at so many at a time, until a batch holds no new promising one.
         batch: usize = 12,
         /// The most places for a picture of a megapixel or less. Larger pictures get more.
         max_places: f32 = 72.0,
-        /// The matcher's log odds from which a place is looked at again, and from which it is a promise.
+        /// The matcher's log odds from which a place is looked at again, and from which it is promising.
         again: f32 = -0.5,
         promising: f32 = 2.0,
         /// Looks whose boxes overlap by more than this are of one thing.
@@ -83,7 +83,7 @@ pub fn features() -> Vec<String> {
     named(&[Seen::NAMES, Context::NAMES].concat())
 }
 
-/// `exact` must hold every detection that is likelier than not, whatever the query's threshold.
+/// `exact` must hold every detection with a score of 0.5 or more, whatever the query's threshold.
 pub fn second_look(
     search: &Search,
     parameters: &Parameters,
@@ -107,9 +107,9 @@ pub fn second_look(
     let (doubtful, kept): (Vec<_>, Vec<_>) = likely.into_iter().partition(|(boxed, _)| {
         boxed.hypothesis.score < parameters.sure && pool.admits(boxed.hypothesis.view)
     });
-    let places = Places::new(search, &parameters.places, refined, &kept, parameters.sure);
+    let places = DoubtfulPlaces::new(search, &parameters.places, refined, &kept, parameters.sure);
 
-    let looks = explore(search, parameters, &pool, &places)?;
+    let looks = look_in_order(search, parameters, &pool, &places)?;
     let pinned = each(search.control, doubtful.iter(), 1, |_, (boxed, found)| {
         let mut rows = pool.around(&places.nominees(boxed), true);
         // Objects that the exact search cannot tell apart are no rivals.
@@ -139,11 +139,11 @@ pub fn second_look(
 }
 
 /// Looks at the places in their order for as long as they yield, and follows up the promising ones.
-fn explore(
+fn look_in_order(
     search: &Search,
     parameters: &Parameters,
     pool: &Pool,
-    places: &Places,
+    places: &DoubtfulPlaces,
 ) -> Result<Vec<Look>> {
     let megapixels = (search.pixels.width * search.pixels.height) as f32 / 1e6;
     let most = parameters.max_places * search.effort * megapixels.sqrt().max(1.0);
@@ -159,7 +159,7 @@ fn explore(
         let mut looks = each(search.control, seeds.iter(), 1, |_, seed| look_at(seed, false))?;
         looks.retain(|look| look.hypothesis.score > parameters.again);
         looks.sort_by(|a, b| b.hypothesis.score.total_cmp(&a.hypothesis.score));
-        let mut promise = false;
+        let mut is_promising = false;
         for look in looks {
             let (boxed, score) = (Boxed::new(search, look.hypothesis), look.hypothesis.score);
             let is_same =
@@ -167,14 +167,14 @@ fn explore(
             match followed.iter_mut().find(is_same) {
                 Some(other) if other.hypothesis.score < score => *other = boxed,
                 Some(_) => {}
-                None if places.is_settled(&boxed.bounds) => {}
+                None if places.is_explained(&boxed.bounds) => {}
                 None => {
-                    promise |= score > parameters.promising;
+                    is_promising |= score > parameters.promising;
                     followed.push(boxed);
                 }
             }
         }
-        if !promise {
+        if !is_promising {
             break;
         }
     }
@@ -189,7 +189,7 @@ fn explore(
     })
 }
 
-fn context(search: &Search, places: &Places, boxed: &Boxed, pinned: bool) -> Context {
+fn context(search: &Search, places: &DoubtfulPlaces, boxed: &Boxed, pinned: bool) -> Context {
     let Hypothesis { object, pose, .. } = boxed.hypothesis;
     let [verified_odds, compared_odds, aligned_odds] =
         places.best_odds(&boxed.bounds, |other| other == object);

@@ -13,8 +13,8 @@ parameters! {
         bonus: [f32; 3] = [4.0, 1.5, 0.0],
         /// Hypotheses whose boxes overlap by more than this are one place.
         same_place: f32 = 0.35,
-        /// A box with more than this share in a sure instance's is settled.
-        settled: f32 = 0.7,
+        /// A box with more than this share in a sure instance's is explained by that instance.
+        explained: f32 = 0.7,
     }
 }
 
@@ -37,7 +37,7 @@ impl Boxed {
     }
 }
 
-pub struct Places<'a> {
+pub struct DoubtfulPlaces<'a> {
     parameters: &'a Parameters,
     /// The verified, compared and aligned hypotheses, best first, each with its stage in that order.
     hypotheses: Vec<(usize, Boxed)>,
@@ -45,8 +45,8 @@ pub struct Places<'a> {
     sure: Vec<Bounds>,
 }
 
-impl<'a> Places<'a> {
-    /// A verified hypothesis above `sure` settles its place even if it did not become a detection:
+impl<'a> DoubtfulPlaces<'a> {
+    /// A verified hypothesis above `sure` explains its place even if it did not become a detection:
     /// it fits well, and what then spoke against it is beyond a tolerant look.
     pub fn new(
         search: &Search,
@@ -63,19 +63,19 @@ impl<'a> Places<'a> {
         let rank =
             |(stage, boxed): &(usize, Boxed)| boxed.hypothesis.score + parameters.bonus[*stage];
         hypotheses.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
-        let mut settled = Vec::from_iter(kept.iter().map(|(boxed, _)| boxed.bounds));
+        let mut explained = Vec::from_iter(kept.iter().map(|(boxed, _)| boxed.bounds));
         for (_, boxed) in
             hypotheses.iter().filter(|(stage, b)| *stage == 0 && b.hypothesis.score >= sure)
         {
-            if settled.iter().all(|other| boxed.bounds.overlap(other) < SAME_INSTANCE) {
-                settled.push(boxed.bounds);
+            if explained.iter().all(|other| boxed.bounds.overlap(other) < SAME_INSTANCE) {
+                explained.push(boxed.bounds);
             }
         }
         let contradictions = refined
             .verified
             .iter()
             .map(|each| (Boxed::new(search, each.hypothesis), each.contradiction));
-        Self { parameters, hypotheses, contradictions: contradictions.collect(), sure: settled }
+        Self { parameters, hypotheses, contradictions: contradictions.collect(), sure: explained }
     }
 
     /// The greatest share of a box that one sure instance covers.
@@ -83,13 +83,13 @@ impl<'a> Places<'a> {
         self.sure.iter().map(|sure| bounds.within(sure)).fold(0.0, f32::max)
     }
 
-    pub fn is_settled(&self, bounds: &Bounds) -> bool {
+    pub fn is_explained(&self, bounds: &Bounds) -> bool {
         self.sure.iter().any(|sure| {
-            bounds.within(sure) > self.parameters.settled || bounds.overlap(sure) > SAME_INSTANCE
+            bounds.within(sure) > self.parameters.explained || bounds.overlap(sure) > SAME_INSTANCE
         })
     }
 
-    /// The best hypothesis of each place that is not settled, best first.
+    /// The best hypothesis of each place that no sure instance explains, best first.
     pub fn in_order(&self, pool: &Pool) -> impl Iterator<Item = Boxed> {
         let mut taken: Vec<Bounds> = Vec::new();
         self.hypotheses.iter().map(|&(_, boxed)| boxed).filter(
@@ -97,7 +97,7 @@ impl<'a> Places<'a> {
                 let is_new =
                     taken.iter().all(|other| bounds.overlap(other) <= self.parameters.same_place)
                         && pool.admits(hypothesis.view)
-                        && !self.is_settled(bounds);
+                        && !self.is_explained(bounds);
                 taken.extend(is_new.then_some(*bounds));
                 is_new
             },
