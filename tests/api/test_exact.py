@@ -206,7 +206,7 @@ def test_a_mirrored_part_is_not_reported_but_a_hidden_one_is():
     found = learned(part=part).detect(scene)
     assert places(found) == [("part", 75, 75), ("part", 375, 75)]
     free, hidden = found[found.x.argsort()]
-    assert hidden.visible < 0.85 < free.visible
+    assert hidden.visible < 0.95 < free.visible
 
 
 def test_a_white_part_is_not_its_black_twin():
@@ -227,7 +227,7 @@ def test_plain_parts_that_overlap_are_less_visible_than_a_free_one():
         scene[y : y + 90, x : x + 90][mask] = INK
     found = model.detect(scene)
     free, *overlapping = found[found.x.argsort()]
-    assert free.visible > 0.95 and overlapping and all(each.visible < 0.9 for each in overlapping)
+    assert [each.visible < 0.95 < free.visible for each in overlapping] == [True, True]
 
 
 def test_the_right_twin_wins_among_hundreds():

@@ -177,7 +177,7 @@ def test_forms_of_a_mask(form):
 def test_alpha_is_a_mask_whatever_lies_under_it():
     key = THINGS["key"]
     mask = key[..., 3] >= 128
-    noisy = np.where(mask[..., None], key[..., :3], RGB[0, 0] + key[::-1, ::-1, :3])
+    noisy = np.where(key[..., 3:] > 0, key[..., :3], RGB[0, 0] + key[::-1, ::-1, :3])
     image = stage(("key", 200, 150, 30, 1)).image
     results = []
     for view in (key, np.dstack([noisy, key[..., 3]]), co.View(key[..., :3], mask)):
@@ -185,7 +185,9 @@ def test_alpha_is_a_mask_whatever_lies_under_it():
         model.add("key", view)
         results.append(model.detect(image))
     assert len(results[0]) == 1
-    assert results[0] == results[1] == results[2]
+    assert results[0] == results[1]
+    # A mask lacks the soft edge that alpha has, so that is estimated.
+    assert_alike(results[2], results[0])
 
 
 @pytest.mark.parametrize(
