@@ -14,6 +14,8 @@ parameters! {
         /// share of the worse lies in the better.
         overlap: f32 = 0.5,
         within: f32 = 0.8,
+        /// The worse is also a loose box around the better, if that lies within it and fills this share.
+        core: f32 = 0.25,
         /// For one object, it is enough that this share of either lies in the other.
         within_own: f32 = 0.6,
         /// A verified pose is more exact than a look's. It is reported in its place if it has these
@@ -52,6 +54,7 @@ impl Parameters {
         let is_own = better.hypothesis.object == worse.hypothesis.object;
         a.overlap(b) > self.overlap
             || b.within(a) > self.within
+            || (a.within(b) > self.within && b.within(a) > self.core)
             || (is_own && a.within(b).max(b.within(a)) > self.within_own)
     }
 }

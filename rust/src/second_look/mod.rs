@@ -40,6 +40,9 @@ parameters! {
         /// A pose that moved by more than this is looked at once more, up to so many times in all.
         unsteady: f32 = 0.25,
         max_looks: usize = 3,
+        /// A detection of the exact search keeps this share of its own log odds. That search sees
+        /// details, such as a card's suit, which the network does not.
+        exact_share: f32 = 0.5,
         places: places::Parameters = Default::default(),
         pool: pool::Parameters = Default::default(),
         look: look::Parameters = Default::default(),
@@ -129,6 +132,10 @@ pub fn second_look(
             [look.seen.row(), context(search, &places, &boxed, exact.is_some()).row()].concat();
         boxed.hypothesis.score =
             vectorised!(simd => search.classifiers.looked.log_odds(simd, &row));
+        if let Some(found) = &exact {
+            let score = &mut boxed.hypothesis.score;
+            *score += parameters.exact_share * (log_odds(found.score) - *score);
+        }
         let tolerant = Evidence::Tolerant { visible: look.visible };
         scored.push((boxed, exact.map_or(tolerant, Evidence::Exact)));
         rows.push(row);
