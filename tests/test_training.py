@@ -97,3 +97,14 @@ def test_labels(views, instance, row, final, expected):
     scene = Scene("", np.zeros((240, 320), np.uint8), (instance,))
     (right,), (weight,) = label(views, scene, np.array([row], np.float64), final)
     assert (right, weight) == (expected[0], pytest.approx(expected[1]))
+
+
+RECORD = record.read(record.SHIPPED / record.RECORD)
+
+
+def test_the_record_describes_the_shipped_weights():
+    assert RECORD["basis"]["sha256"] == record.digest(record.read(record.SHIPPED / record.BASIS))
+    for stage in STAGES:
+        assert RECORD["classifiers"][stage]["sha256"] == record.digest(CLASSIFIERS[stage])
+        assert CLASSIFIERS[stage]["inputs"]
+    assert not set(RECORD["sets"]) & set(split.SCORED_SETS)

@@ -24,7 +24,7 @@ _TOLERANT_ON_KNOWN_OBJECT = 0.5
 #: An instance that shows less than this share teaches nothing.
 MIN_VISIBLE = 0.4
 #: A false detection costs this many times as much as a miss.
-CAUTION = 1.5
+CAUTION = 2.2
 #: The share of an instance's weight that goes to its best hypothesis, which is the one reported.
 BEST_SHARE = 0.8
 

@@ -9,9 +9,9 @@ use crate::geometry::{Transform, angle_between, distance};
 /// Views further apart than this many degrees have too little in common to stand in for each other.
 const MAX_GAP: f32 = 61.0;
 /// Views whose signatures are further apart are never mistaken for each other.
-const UNLIKE: i32 = 4000;
-/// Views whose signatures are twice as far apart cannot be twins either. Both limits are squared.
-const NO_TWIN: i32 = 4 * UNLIKE;
+const UNLIKE: i32 = 1200;
+/// Those this far apart are not even twins with a large marking. Both limits are squared.
+const NO_TWIN: i32 = 16_000;
 /// The bytes of a signature that a grey picture can show.
 static LUMA_ONLY: Signature = {
     let mut bits = [0; _];

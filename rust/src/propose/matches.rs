@@ -38,7 +38,7 @@ parameters! {
         /// Coarse levels have few pixels, and can afford more. From this shrink, the density rises with
         /// this power of it, up to a bound. It does not depend on the picture's size, or an instance would
         /// be lost by what lies around it.
-        dense_from: f32 = 1.54,
+        dense_from: f32 = 2.0,
         density_power: f32 = 0.76,
         max_density: f32 = 3.0,
         /// Where fewer than this share of the cells have a window, each gets more, up to this many times.

@@ -21,8 +21,8 @@ const BATCH: usize = 16;
 parameters! {
     Parameters {
         /// The log odds that a match needs after the probes of colours, and after those of edges.
-        min_glanced: f32 = -5.9,
-        min_probed: f32 = -4.6,
+        min_glanced: f32 = -5.5,
+        min_probed: f32 = -4.3,
 /// Coarse levels have few windows, so the thresholds fall by this much over each of two octaves.
 odds_per_octave: f32 = 0.7,
         /// How far a vote's scale and angle may lie outside the ranges asked for: alignment will move it.

@@ -27,7 +27,9 @@ parameters! {
         /// What goes on to each stage. Wider limits cost time and find next to nothing more.
         to_align: Limits = Limits { min_score: -20.0, margin: 6.0, per_place: 10, per_object: 3, total: 400, growth: 4 },
         to_compare: Limits = Limits { min_score: -6.5, margin: 3.5, per_place: 4, per_object: 2, total: 45, growth: 3 },
-        to_verify: Limits = Limits { min_score: -4.2, margin: 1.5, per_place: 3, per_object: 2, total: 13, growth: 1 },
+        to_verify: Limits = Limits { min_score: -3.0, margin: 1.2, per_place: 2, per_object: 2, total: 9, growth: 1 },
+        /// Comparison goes on beyond its total while most of the last so many hypotheses come out likely.
+        yield_window: usize = 8,
         prune: prune::Parameters = Default::default(),
         verification: verification::Parameters = Default::default(),
     }
@@ -45,13 +47,28 @@ pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<
     let Parameters { to_align, to_compare, to_verify, .. } = parameters;
     let pruned = |hypotheses, limits: &Limits| {
         let limits = limits.scaled(&parameters.prune, search.effort, seeds.windows);
-        prune(hypotheses, limits, &parameters.prune)
+        prune(hypotheses, limits)
     };
     let mut listed = Vec::new();
     let clusters = pruned(seeds.of_windows, to_align).chain(pruned(seeds.of_cues, to_align));
     let aligned = coarse::align_all(search, clusters.inspect(|&cluster| listed.push(cluster)))?;
     search.trace.list("clusters", &listed);
-    let compared = compare::compare_all(search, pruned(aligned.clone(), to_compare))?;
+    let (mut compared, mut limits, mut done) = (Vec::new(), *to_compare, 0);
+    loop {
+        let next = Vec::from_iter(pruned(aligned.clone(), &limits).skip(done));
+        (done, limits.total) = (done + next.len(), 4 * limits.total);
+        let batch = compare::compare_all(search, next.into_iter())?;
+        let likely = batch
+            .iter()
+            .rev()
+            .take(parameters.yield_window)
+            .filter(|last| last.score > 0.0)
+            .count();
+        compared.extend(batch);
+        if 2 * likely <= parameters.yield_window {
+            break;
+        }
+    }
     let verified = verification::verify_all(
         search,
         &parameters.verification,

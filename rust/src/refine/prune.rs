@@ -6,7 +6,6 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Nearness, Places};
@@ -14,13 +13,6 @@ use crate::search::Hypothesis;
 
 parameters! {
     Parameters {
-        /// Where there is one instance of an object, there are often more. So once an object has a
-        /// hypothesis with these log odds, its others move up the list by the bonus. Their scores stay.
-        confident: f32 = 2.0,
-        bonus: f32 = 2.0,
-        /// Instances of this many scene pixels per unit are so few that their places get a multiple of the limits.
-        large: f32 = 2.3,
-        room_when_large: usize = 2,
         /// The picture that the totals are stated for has this many windows.
         usual_windows: f32 = 15_000.0,
         /// However few its windows, a picture gets this share of the totals.
@@ -63,17 +55,9 @@ impl Limits {
 
 /// The best hypotheses within the limits, best first. They come one by one,
 /// so that the next stage can start on the first.
-pub fn prune(
-    mut hypotheses: Vec<Hypothesis>,
-    limits: Limits,
-    parameters: &Parameters,
-) -> impl Iterator<Item = Hypothesis> {
+pub fn prune(mut hypotheses: Vec<Hypothesis>, limits: Limits) -> impl Iterator<Item = Hypothesis> {
     hypotheses.retain(|h| h.score >= limits.min_score && h.pose.scale() > 0.0);
-    let present: FxHashSet<u32> =
-        hypotheses.iter().filter(|h| h.score > parameters.confident).map(|h| h.object).collect();
-    let rank =
-        |h: &Hypothesis| h.score + if present.contains(&h.object) { parameters.bonus } else { 0.0 };
-    hypotheses.sort_by_cached_key(|h| Reverse((rank(h) * 1024.0) as i32));
+    hypotheses.sort_by_cached_key(|h| Reverse((h.score * 1024.0) as i32));
     let (mut kept, mut doubtful) = (Places::<Hypothesis>::new(Nearness::RIVALS), 0);
     hypotheses.into_iter().filter(move |&hypothesis| {
         if hypothesis.score < 0.0
@@ -81,19 +65,14 @@ pub fn prune(
         {
             return false;
         }
-        let room = if hypothesis.pose.scale() >= parameters.large {
-            parameters.room_when_large
-        } else {
-            1
-        };
         let (place, mut others, mut same_object, mut outdone) = (hypothesis.place(), 0, 0, false);
         for rival in kept.near(place) {
             others += 1;
             same_object += usize::from(rival.object == hypothesis.object);
-            outdone |= hypothesis.score < rival.score - room as f32 * limits.margin
-                || hypothesis.is_copy_of(rival);
+            outdone |=
+                hypothesis.score < rival.score - limits.margin || hypothesis.is_copy_of(rival);
         }
-        if outdone || same_object >= room * limits.per_object || others >= room * limits.per_place {
+        if outdone || same_object >= limits.per_object || others >= limits.per_place {
             return false;
         }
         doubtful += usize::from(hypothesis.score < 0.0);
