@@ -2,6 +2,7 @@
 
 use super::places::Boxed;
 use crate::align::edges::Aligner;
+use crate::model::Kind;
 use crate::refine::{Refined, Verified};
 use crate::search::classifier::probability;
 use crate::search::{Detection, Hypothesis, Search};
@@ -76,6 +77,19 @@ pub fn merge(
     unlikely: Vec<(Boxed, Detection)>,
 ) -> Vec<Detection> {
     scored.sort_by(|a, b| b.0.hypothesis.score.total_cmp(&a.0.hypothesis.score));
+    // A flat view that aligns has a truer pose than any look. A view of a solid may fit only a part.
+    let aligned = Vec::from_iter(scored.iter().filter_map(|(boxed, evidence)| {
+        let is_flat = search.gallery.object(boxed.hypothesis.object).kind == Kind::Flat;
+        (evidence.is_exact() && is_flat && boxed.hypothesis.score > 0.0).then_some(*boxed)
+    }));
+    scored.retain(|(boxed, evidence)| {
+        let repeats = |other: &Boxed| {
+            other.hypothesis.object == boxed.hypothesis.object
+                && other.bounds.within(&boxed.bounds).max(boxed.bounds.within(&other.bounds))
+                    > parameters.overlap
+        };
+        evidence.is_exact() || !aligned.iter().any(repeats)
+    });
     let mut taken: Vec<Taken> = Vec::new();
     for (boxed, evidence) in scored {
         // The exact search has already suppressed the overlaps among its own detections.
