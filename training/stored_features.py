@@ -56,7 +56,9 @@ def _trace(
     model.add_many(flat | {"solid": [view_of(solid.view(a)) for a in range(0, 360, 30)]})
     scene = synthesize(flat | {"solid": [view_of(solid.view(40))]}, None, _RECIPE, scenes=1)[0]
     traced = with_parameters(model, parameters).explain(scene.image).stages
-    return scene, {stage.table: split_columns(traced[stage.table]) for stage in STAGES.values()}
+    # Rounding can give a tolerant look another place to start from. The core tests its network.
+    exact = (stage.table for stage in STAGES.values() if not stage.tolerant)
+    return scene, {table: split_columns(traced[table]) for table in exact}
 
 
 def measure(parameters: Parameters) -> Stored:
