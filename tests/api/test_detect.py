@@ -134,7 +134,10 @@ def test_best_first_and_score_and_count(model, scene, found):
     assert ((found.score >= model.config.min_score) & (found.score <= 1)).all()
     assert model.detect(scene.image, max_count=2) == found[:2]
     assert model.detect(scene.image, max_count=0) == []
-    weak = model.detect(scene.image, min_score=0)
+    # Most of one object is painted out, which leaves a weak detection of it.
+    picture = scene.image.copy()
+    picture[:, :105] = 128
+    weak, found = model.detect(picture, min_score=0), model.detect(picture)
     assert len(weak) > len(found) and list(weak.score) == sorted(weak.score, reverse=True)
     assert_alike(weak[weak.score >= model.config.min_score], found)
 
