@@ -1,4 +1,4 @@
-"""Twins are told apart by what differs, and not by what only the camera or the viewpoint changed."""
+"""Twins are told apart by what differs, and not by what the camera or the viewpoint changed."""
 
 import coherency_rs as co
 import numpy as np
