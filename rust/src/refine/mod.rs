@@ -26,7 +26,7 @@ parameters! {
     Parameters {
         /// What goes on to each stage. Wider limits cost time and find next to nothing more.
         to_align: Limits = Limits { min_score: -20.0, margin: 6.0, per_place: 10, per_object: 3, total: 400, growth: 4 },
-        to_compare: Limits = Limits { min_score: -6.5, margin: 3.5, per_place: 4, per_object: 2, total: 45, growth: 3 },
+        to_compare: Limits = Limits { min_score: -6.5, margin: 3.5, per_place: 4, per_object: 2, total: 90, growth: 3 },
         to_verify: Limits = Limits { min_score: -3.0, margin: 1.2, per_place: 2, per_object: 2, total: 9, growth: 1 },
         /// Comparison goes on beyond its total while most of the last so many hypotheses come out likely.
         yield_window: usize = 8,

@@ -26,7 +26,7 @@ use crate::verify::patch::resolution;
 use crate::verify::residual::Residual;
 use crate::verify::support::Support;
 
-/// The share of a view that must lie in the picture.
+/// The share of a view that must lie in the picture, and of its outline if it has nothing else.
 /// With less, a corner or an arc would pass for the whole of a simple object.
 const MIN_IN_FRAME: f32 = 0.38;
 /// Pixels per unit of the aligned pair: enough to read a word on a button.
@@ -144,7 +144,8 @@ pub fn verify<S: Simd>(
     let pose = if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose };
     let mut support = Support::default();
     let base = compare(simd, overlay, scene, look, look.base(), &pose, Some(&mut support));
-    if base.whole.in_frame < MIN_IN_FRAME {
+    let coloured = coloured(search, look, &pose);
+    if base.whole.in_frame.min(1.0 - coloured.outline_unseen) < MIN_IN_FRAME {
         return None;
     }
     let coarse = compare(simd, overlay, scene, look, &look.templates[0], &pose, None);
@@ -158,7 +159,7 @@ pub fn verify<S: Simd>(
         let (pair, _) = Pair::of_view(simd, search, look, &pose, resolution(look, &pose, PAIRED));
         contradiction = Contradiction::new(simd, &pair, &Residual::new(simd, &pair));
     }
-    let (prior, coloured) = (prior(search.gallery, pose.scale()), coloured(search, look, &pose));
+    let prior = prior(search.gallery, pose.scale());
     let row = [coarse.row(), base.row(), fine.row(), coloured.row(), contradiction.row(), &[prior]]
         .concat();
     let score = prior + search.classifiers.verified.log_odds(simd, &row);
