@@ -136,7 +136,7 @@ def test_best_first_and_score_and_count(model, scene, found):
     assert model.detect(scene.image, max_count=0) == []
     # Most of one object is painted out, which leaves a weak detection of it.
     picture = scene.image.copy()
-    picture[:, :105] = 128
+    picture[:150, :200] = 128
     weak, found = model.detect(picture, min_score=0), model.detect(picture)
     assert len(weak) > len(found) and list(weak.score) == sorted(weak.score, reverse=True)
     assert_alike(weak[weak.score >= model.config.min_score], found)
