@@ -67,11 +67,13 @@ struct Taken {
     evidence: Evidence,
 }
 
-/// The `kept` detections all stay. The `unlikely` ones stay where no look has taken their place.
+/// The `kept` detections all stay, and no look takes the place of a `sure` instance. The `unlikely`
+/// detections stay where no look has taken their place.
 pub fn merge(
     search: &Search,
     parameters: &Parameters,
     refined: &Refined,
+    sure: &[Boxed],
     kept: Vec<(Boxed, Detection)>,
     mut scored: Vec<(Boxed, Evidence)>,
     unlikely: Vec<(Boxed, Detection)>,
@@ -94,7 +96,7 @@ pub fn merge(
     for (boxed, evidence) in scored {
         // The exact search has already suppressed the overlaps among its own detections.
         let is_exact = evidence.is_exact();
-        if !is_exact && kept.iter().any(|(sure, _)| parameters.is_same(sure, &boxed)) {
+        if !is_exact && sure.iter().any(|sure| parameters.is_same(sure, &boxed)) {
             continue;
         }
         let is_same = |other: &&mut Taken| {

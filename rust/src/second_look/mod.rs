@@ -142,7 +142,7 @@ pub fn second_look(
     }
     let traced = scored.iter().zip(&rows).map(|(each, row)| (&each.0.hypothesis, [&row[..]]));
     search.trace.record("looked", traced, features);
-    Ok(merge::merge(search, &parameters.merge, refined, kept, scored, unlikely))
+    Ok(merge::merge(search, &parameters.merge, refined, &places.sure, kept, scored, unlikely))
 }
 
 /// Looks at the places in their order for as long as they yield, and follows up the promising ones.

@@ -42,7 +42,8 @@ pub struct DoubtfulPlaces<'a> {
     /// The verified, compared and aligned hypotheses, best first, each with its stage in that order.
     hypotheses: Vec<(usize, Boxed)>,
     contradictions: Vec<(Boxed, Contradiction)>,
-    sure: Vec<Bounds>,
+    /// Also those that are not reported, as of an object that the query leaves out.
+    pub sure: Vec<Boxed>,
 }
 
 impl<'a> DoubtfulPlaces<'a> {
@@ -63,12 +64,12 @@ impl<'a> DoubtfulPlaces<'a> {
         let rank =
             |(stage, boxed): &(usize, Boxed)| boxed.hypothesis.score + parameters.bonus[*stage];
         hypotheses.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
-        let mut explained = Vec::from_iter(kept.iter().map(|(boxed, _)| boxed.bounds));
+        let mut explained = Vec::from_iter(kept.iter().map(|(boxed, _)| *boxed));
         for (_, boxed) in
             hypotheses.iter().filter(|(stage, b)| *stage == 0 && b.hypothesis.score >= sure)
         {
-            if explained.iter().all(|other| boxed.bounds.overlap(other) < SAME_INSTANCE) {
-                explained.push(boxed.bounds);
+            if explained.iter().all(|other| boxed.bounds.overlap(&other.bounds) < SAME_INSTANCE) {
+                explained.push(*boxed);
             }
         }
         let contradictions = refined
@@ -80,11 +81,11 @@ impl<'a> DoubtfulPlaces<'a> {
 
     /// The greatest share of a box that one sure instance covers.
     pub fn covered(&self, bounds: &Bounds) -> f32 {
-        self.sure.iter().map(|sure| bounds.within(sure)).fold(0.0, f32::max)
+        self.sure.iter().map(|sure| bounds.within(&sure.bounds)).fold(0.0, f32::max)
     }
 
     pub fn is_explained(&self, bounds: &Bounds) -> bool {
-        self.sure.iter().any(|sure| {
+        self.sure.iter().any(|Boxed { bounds: sure, .. }| {
             bounds.within(sure) > self.parameters.explained || bounds.overlap(sure) > SAME_INSTANCE
         })
     }

@@ -14,17 +14,8 @@ use crate::verify::support::Support;
 parameters! {
     Parameters {
         /// Another view of the same solid may fit another of its faces, and then overlaps it only a
-        /// little. So its claim counts this many times, and more if both are foreshortened.
+        /// little. So its claim counts this many times.
         other_face: f32 = 2.5,
-        adjoining_face: f32 = 7.0,
-        /// The anisotropy of a face seen from 30 degrees aside.
-        foreshortened: f32 = 0.07,
-        /// Two views of one object show different faces unless one is among this many that are most
-        /// similar to the other.
-        like_views: usize = 4,
-        /// A view of one face lies inside a view of the whole solid. So does a twin that stands in
-        /// front, which makes this claim a weak one.
-        enclosed_face: f32 = 0.75,
         /// An object this many times larger sees too little detail to explain a small one away in full.
         dwarfing: f32 = 2.5,
         dwarfed_claim: f32 = 0.5,
@@ -54,11 +45,7 @@ pub fn claim(
         )
     };
     if may_be_one_solid(gallery, a, b) {
-        let faces = anisotropy(a).min(anisotropy(b)) > parameters.foreshortened
-            && !gallery.most_similar(a.view, parameters.like_views).contains(&b.view);
-        (if faces { parameters.adjoining_face } else { parameters.other_face }
-            * share(owner, claimant))
-        .max(parameters.enclosed_face * share(claimant, owner))
+        parameters.other_face * share(owner, claimant)
     } else if a.pose.scale() > parameters.dwarfing * b.pose.scale() {
         parameters.dwarfed_claim * share(owner, claimant)
     } else {

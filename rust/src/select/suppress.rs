@@ -21,6 +21,8 @@ parameters! {
         claim_cost: f32 = 10.0,
         /// Of two views of one instance, the one that confirms this many times the area is reported.
         fuller: f32 = 1.25,
+        /// The anisotropy of a face seen from 30 degrees aside.
+        foreshortened: f32 = 0.07,
         /// An instance may turn out to be a mere part of a later one that is this many times as large.
         whole_to_part: f32 = 1.5,
         /// A rival further behind than these log odds needs no closer look.
@@ -128,7 +130,7 @@ fn is_face_of(
 ) -> bool {
     let (part, solid) = (&face.hypothesis, &whole.hypothesis);
     let body = Some(gallery.view(solid.view).look.base());
-    anisotropy(part) > parameters.claims.foreshortened.max(anisotropy(solid))
+    anisotropy(part) > parameters.foreshortened.max(anisotropy(solid))
         && solid.pose.scale().powi(2) > parameters.fuller * part.pose.scale().powi(2)
         && claimed((&solid.pose, &whole.support), body, (&part.pose, &face.support))
             > parameters.same
