@@ -186,8 +186,8 @@ def test_alpha_is_a_mask_whatever_lies_under_it():
         results.append(model.detect(image))
     assert len(results[0]) == 1
     assert results[0] == results[1]
-    # A mask lacks the soft edge that alpha has, so that is estimated.
-    assert_alike(results[2], results[0])
+    # A mask rounds the soft edge that alpha has, which moves it by up to half a pixel.
+    assert_alike(results[2], results[0], pixels=0.25)
 
 
 @pytest.mark.parametrize(

@@ -11,21 +11,33 @@ def either(request):
     return model
 
 
+def passed_by_all(counts):
+    """The second look is only for doubtful places, and this scene has none."""
+    return [stage for stage in counts if stage != "looked"]
+
+
 def test_it_tells_of_the_same_search_as_detect(either, scene):
     told = either.explain(scene.image)
     assert summary(told.detections) == summary(either.detect(scene.image))
     assert len(told.stages) >= 3
-    assert all(told.counts.values())
+    assert all(told.counts[stage] for stage in passed_by_all(told.counts))
     assert f"detections {len(told.detections)}" in repr(told)
 
 
 @pytest.mark.parametrize("region", [None, (90, 10, 200, 125)])
 def test_an_objects_last_stage_lies_on_it(either, scene, region):
     told = either.explain(scene.image, region=region).of("b")
-    last = [*told.stages.values()][-1]
+    last = told.stages[passed_by_all(told.stages)[-1]]
     assert set(last["view"]) == {1}
     assert np.hypot(last["x"] - 140, last["y"] - 66).min() < 3
     assert list(told.detections.name) == ["b"]
+
+
+def test_the_stages_are_in_the_order_of_the_search(scene):
+    model = co.Model()
+    model.add_many(THINGS)
+    order = "windows matches votes clusters aligned compared verified looked"
+    assert " ".join(model.explain(scene.image).stages) == order
 
 
 def test_each_filter_keeps_less_and_keeps_what_is_on_the_objects(model, scene):
@@ -42,7 +54,8 @@ def test_the_picture_marks_each_stage_in_colour(either, scene):
     columns = int(np.ceil(np.sqrt(len(told.counts))))
     rows = np.array_split(sheet, -(-len(told.counts) // columns))
     panels = [panel for row in rows for panel in np.array_split(row, columns, axis=1)]
-    assert all(np.ptp(panel, axis=2).max() > 50 for panel in panels[: len(told.counts)])
+    marked = [np.ptp(panel, axis=2).max() > 50 for panel in panels[: len(told.counts)]]
+    assert marked == [count > 0 for count in told.counts.values()]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (60, 60, 3)])

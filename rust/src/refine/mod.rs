@@ -49,7 +49,9 @@ pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<
         let limits = limits.scaled(&parameters.prune, search.effort, seeds.windows);
         prune(hypotheses, limits)
     };
+    // The clusters are known only once alignment has drawn them all, but their table comes first.
     let mut listed = Vec::new();
+    search.trace.list("clusters", &listed);
     let clusters = pruned(seeds.of_windows, to_align).chain(pruned(seeds.of_cues, to_align));
     let aligned = coarse::align_all(search, clusters.inspect(|&cluster| listed.push(cluster)))?;
     search.trace.list("clusters", &listed);
