@@ -118,11 +118,22 @@ impl Gallery {
         let (object, signature) = (self.view(row).object, &self.signatures[row as usize]);
         let mut twins = Vec::new();
         vectorised!(simd => for (other, candidate) in (0..).zip(&self.signatures) {
-            if squared_distance(simd, signature, candidate, in_colour) < NO_TWIN && self.view(other).object != object && self.are_twins(row, other) {
+            if squared_distance(simd, signature, candidate, in_colour) < NO_TWIN && self.view(other).object != object && self.twin_frame(row, other).is_some() {
                 twins.push(other);
             }
         });
         twins
+    }
+
+    /// From the units of `other` to those of `row`, if they may be twins. Crops of one size count too,
+    /// because the estimate of their foreground may have cut each to another box.
+    pub fn twin_frame(&self, row: u32, other: u32) -> Option<Transform> {
+        let [here, there] = [row, other].map(|row| self.view(row));
+        if self.are_twins(row, other) {
+            return Some(Transform::scale_then_shift(1.0, [0.0; 2]));
+        }
+        (here.look.shape.size == there.look.shape.size && !there.has_azimuth())
+            .then(|| self.same_stage(row, other))
     }
 
     /// Whether two views have one viewpoint and one box, as objects do that differ only in print.

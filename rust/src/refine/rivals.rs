@@ -159,8 +159,11 @@ fn better_twin<S: Simd>(
         .collect();
     let error = |row: u32| {
         let template = gallery.view(row).look.at_least(scale);
+        let Some(frame) = gallery.twin_frame(row, hypothesis.view) else { return f32::INFINITY };
         let errors = places.iter().map(|&(at, seen)| {
-            template.colour_at(at).map_or(WRONG, |own| gap(pair.lit(own), seen).min(WRONG))
+            template
+                .colour_at(frame.apply(at))
+                .map_or(WRONG, |own| gap(pair.lit(own), seen).min(WRONG))
         });
         errors.sum::<f32>()
     };
@@ -170,17 +173,19 @@ fn better_twin<S: Simd>(
     );
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mean_excess = |&(_, row): &(f32, u32)| {
-        let (pair, _) = Pair::of_view(simd, search, &gallery.view(row).look, pose, scale);
-        (Residual::new(simd, &pair).mean, row)
+        let pose = *pose * gallery.twin_frame(hypothesis.view, row)?;
+        let (pair, _) = Pair::of_view(simd, search, &gallery.view(row).look, &pose, scale);
+        Some((Residual::new(simd, &pair).mean, row, pose))
     };
-    let (excess, row) = ranked
+    let (excess, row, pose) = ranked
         .iter()
         .take(parameters.finalists)
-        .map(mean_excess)
+        .filter_map(mean_excess)
         .min_by(|a, b| a.0.total_cmp(&b.0))?;
     (excess < BETTER_OVERALL * residual.mean).then_some(Hypothesis {
         view: row,
         object: gallery.view(row).object,
+        pose,
         ..*hypothesis
     })
 }
