@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter
 from staging import THINGS
 
+from benches.variants import variant
+
 #: Parts are drawn this many times as large, and then shrunk.
 FINE = 4
 PAPER, INK = (235, 235, 230), (40, 45, 60)
@@ -314,3 +316,13 @@ def test_a_filled_form_on_a_table_is_found_by_its_sides():
     table.paste(page, mask=page)
     (found,) = model.detect(noisy(table * np.linspace(1, 0.7, 1000)[:, None, None], 2))
     np.testing.assert_allclose(found.corners, project(pose, planar.frame(form.size)), atol=1.5)
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_unmasked_twins_are_each_named_once(seed):
+    """The estimate of the foreground cuts each of these crops differently."""
+    boxes = variant("numbered-boxes", seed)
+    model = co.Model()
+    model.add_many(boxes.objects())
+    (scene,) = boxes.scenes
+    assert sorted(model.detect(scene.image).name) == sorted(each.name for each in scene.instances)

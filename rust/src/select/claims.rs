@@ -46,6 +46,9 @@ pub fn claim(
     };
     if may_be_one_solid(gallery, a, b) {
         parameters.other_face * share(owner, claimant)
+    } else if a.view != b.view && gallery.source(a.view) == gallery.source(b.view) {
+        // A crop and its estimated foreground are one picture, so either may hold the other.
+        share(owner, claimant).max(share(claimant, owner))
     } else if a.pose.scale() > parameters.dwarfing * b.pose.scale() {
         parameters.dwarfed_claim * share(owner, claimant)
     } else {

@@ -10,7 +10,6 @@ use super::narrowed::is_in_range;
 use super::report::report;
 use super::suppress::Instance;
 use crate::base::error::Result;
-use crate::geometry::{Nearness, Places};
 use crate::refine::compare::{GUESSED, score};
 use crate::refine::verification::verify;
 use crate::refine::{Verified, each};
@@ -43,15 +42,6 @@ pub fn identify_all(
         identify(search, parameters, overlay, instance)
     })?;
     detections.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
-    // Two instances that began as different twins may have ended as the same.
-    let mut kept = Places::<Hypothesis>::new(Nearness::COPIES);
-    detections.retain(|&(found, _)| {
-        let is_new = !kept.near(found.place()).any(|better| found.is_copy_of(better));
-        if is_new {
-            kept.insert(found.place(), found);
-        }
-        is_new
-    });
     search.trace.list("detections", detections.iter().map(|(hypothesis, _)| hypothesis));
     Ok(detections.into_iter().map(|(_, detection)| detection).collect())
 }
