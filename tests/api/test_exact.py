@@ -318,7 +318,7 @@ def test_a_filled_form_on_a_table_is_found_by_its_sides():
     np.testing.assert_allclose(found.corners, project(pose, planar.frame(form.size)), atol=1.5)
 
 
-@pytest.mark.parametrize("seed", [0, 3])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_unmasked_twins_are_each_named_once(seed):
     """The estimate of the foreground cuts each of these crops differently."""
     boxes = variant("numbered-boxes", seed)
