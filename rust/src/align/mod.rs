@@ -17,6 +17,6 @@ const MIN_RESOLUTION: f32 = 0.3;
 /// Whether a camera could show a view so. An alignment that leaves these bounds has gone astray.
 pub fn is_plausible(shape: &Shape, pose: &Transform) -> bool {
     pose.scale() > MIN_RESOLUTION.min(0.7 * shape.unit)
-        && length(pose.anisotropy()) < MAX_ANISOTROPY
+        && pose.foreshortening() < MAX_ANISOTROPY
         && length(pose.perspective()) * shape.length() / 2.0 < MAX_PERSPECTIVE
 }

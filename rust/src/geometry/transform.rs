@@ -124,6 +124,12 @@ impl Transform {
         [(m.m11 - m.m22) / m.trace(), (m.m12 + m.m21) / m.trace()]
     }
 
+    /// The size of [`Self::anisotropy`], whatever its direction.
+    #[inline]
+    pub fn foreshortening(&self) -> f32 {
+        super::length(self.anisotropy())
+    }
+
     /// The relative change of depth per step along x and y.
     pub fn perspective(&self) -> Point {
         [self.0.m31 / self.0.m33, self.0.m32 / self.0.m33]

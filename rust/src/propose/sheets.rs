@@ -63,8 +63,7 @@ pub fn sheets(search: &Search) -> Vec<Hypothesis> {
         for _ in 0..4 {
             corners.rotate_left(1);
             let pose = Transform::box_onto(view.look.shape.extent(), corners);
-            let fits = crate::geometry::length(pose.anisotropy())
-                < (MAX_STRETCH - 1.0) / (MAX_STRETCH + 1.0);
+            let fits = pose.foreshortening() < (MAX_STRETCH - 1.0) / (MAX_STRETCH + 1.0);
             if fits && query.admits(gallery, row, &pose, SLACK) {
                 seeds.push(Hypothesis {
                     view: row,

@@ -24,7 +24,7 @@ use prune::{Limits, prune};
 
 parameters! {
     Parameters {
-        /// What goes on to each stage. Wider limits cost time and find next to nothing more.
+        /// What goes on to each stage. Wider limits cost time, and help mostly among many twins.
         to_align: Limits = Limits { min_score: -20.0, margin: 6.0, per_place: 10, per_object: 3, total: 400, growth: 4 },
         to_compare: Limits = Limits { min_score: -6.5, margin: 3.5, per_place: 4, per_object: 2, total: 90, growth: 3 },
         to_verify: Limits = Limits { min_score: -3.0, margin: 1.2, per_place: 2, per_object: 2, total: 9, growth: 1 },

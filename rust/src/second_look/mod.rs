@@ -13,7 +13,6 @@ mod places;
 mod pool;
 
 use crate::base::error::Result;
-use crate::geometry::length;
 use crate::model::Kind;
 use crate::refine::{Refined, each};
 use crate::search::classifier::log_odds;
@@ -212,7 +211,7 @@ fn context(search: &Search, places: &DoubtfulPlaces, boxed: &Boxed, pinned: bool
         unrivalled: -places.best_odds(&boxed.bounds, |other| other != object)[0].max(-3.0),
         pinned: pinned.into(),
         uncovered: 1.0 - places.covered(&boxed.bounds),
-        isotropy: -length(pose.anisotropy()),
+        isotropy: -pose.foreshortening(),
         resolution: pose.scale().ln().min(0.3),
         chances: prior(search.gallery, pose.scale()),
         solid: (search.gallery.object(object).kind == Kind::Solid).into(),

@@ -5,7 +5,7 @@
 //! edge points and confirmed blocks, the share `(claimed + 0.5) / (all + 0.5)` that the other's
 //! support reaches.
 
-use crate::geometry::{Point, Transform, distance, length};
+use crate::geometry::{Point, Transform, distance};
 use crate::model::{Gallery, Template};
 use crate::refine::Verified;
 use crate::search::Hypothesis;
@@ -47,7 +47,7 @@ pub fn claim(
     if may_be_one_solid(gallery, a, b) {
         parameters.other_face * share(owner, claimant)
     } else if a.view != b.view && gallery.source(a.view) == gallery.source(b.view) {
-        // A crop and its estimated foreground are one picture, so either may hold the other.
+        // Variants of a view, such as a crop and its foreground, are one picture, so either may hold the other.
         share(owner, claimant).max(share(claimant, owner))
     } else if a.pose.scale() > parameters.dwarfing * b.pose.scale() {
         parameters.dwarfed_claim * share(owner, claimant)
@@ -62,10 +62,6 @@ pub fn may_be_one_solid(gallery: &Gallery, a: &Hypothesis, b: &Hypothesis) -> bo
     a.object == b.object
         && gallery.source(a.view) != gallery.source(b.view)
         && (0.7..1.4).contains(&(zoom(a) / zoom(b)))
-}
-
-pub fn anisotropy(hypothesis: &Hypothesis) -> f32 {
-    length(hypothesis.pose.anisotropy())
 }
 
 pub fn confirmed_area(verified: &Verified) -> f32 {

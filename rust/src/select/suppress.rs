@@ -3,7 +3,7 @@
 //! Going from the best down, a hypothesis of whose evidence the better ones claim the share `s` keeps
 //! the log odds `score - cost * s²`, and none at all once nearly all of it is claimed.
 
-use super::claims::{self, anisotropy, circle, claim, claimed, confirmed_area, may_be_one_solid};
+use super::claims::{self, circle, claim, claimed, confirmed_area, may_be_one_solid};
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::geometry::Nearness;
@@ -130,7 +130,7 @@ fn is_face_of(
 ) -> bool {
     let (part, solid) = (&face.hypothesis, &whole.hypothesis);
     let body = Some(gallery.view(solid.view).look.base());
-    anisotropy(part) > parameters.foreshortened.max(anisotropy(solid))
+    part.pose.foreshortening() > parameters.foreshortened.max(solid.pose.foreshortening())
         && solid.pose.scale().powi(2) > parameters.fuller * part.pose.scale().powi(2)
         && claimed((&solid.pose, &whole.support), body, (&part.pose, &face.support))
             > parameters.same

@@ -6,8 +6,8 @@
 //! hiding does: under an occluder, the colour is missing on both sides.
 
 use crate::base::statistics::median;
+use crate::geometry::Transform;
 use crate::geometry::complex::Point;
-use crate::geometry::{self, Transform};
 use crate::image::Pixels;
 use crate::model::Appearance;
 use crate::search::Search;
@@ -83,7 +83,7 @@ pub fn coloured(search: &Search, look: &Appearance, pose: &Transform) -> Coloure
         * ramp(contrast, CONTRAST)
         * ramp(busyness / tolerance, BUSYNESS)
         * ramp(view.size * scale, SIZE)
-        * ramp(geometry::length(pose.anisotropy()), ANISOTROPY);
+        * ramp(pose.foreshortening(), ANISOTROPY);
     let unseen = view.rim.iter().filter(|rim| read(rim.point).is_none()).count();
     // The picture may be exposed as the view was, or be the same but for a gain.
     let lightness = colour.into_iter().fold(0.0, f32::max);

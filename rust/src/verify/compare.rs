@@ -107,7 +107,7 @@ pub fn compare<S: Simd>(
         in_frame,
         noise: noise / (noise + photometry.contrast * (gradients[0] + 1.0)),
         log_resolution: step.ln().min(0.0),
-        anisotropy: length(pose.anisotropy()),
+        anisotropy: pose.foreshortening(),
         ..comparison.whole
     };
     comparison

@@ -158,7 +158,7 @@ impl Outlined {
             inner_count: all.inner.sqrt(),
             outline_count: all.outline.sqrt(),
             log_votes: (votes as f32).min(16.0).ln(),
-            anisotropy: crate::geometry::length(pose.anisotropy()),
+            anisotropy: pose.foreshortening(),
         }
     }
 }
