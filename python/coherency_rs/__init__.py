@@ -11,6 +11,7 @@ from coherency_rs._coco.reading import read_coco
 from coherency_rs._io.video import Frame, read_video
 from coherency_rs._search.explain import Explanation
 from coherency_rs._search.finding import Answer
+from coherency_rs.camera import Camera
 from coherency_rs.config import Config
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import (
@@ -27,6 +28,7 @@ from coherency_rs.views import View, read_folder
 
 __all__ = [
     "Answer",
+    "Camera",
     "CoherencyError",
     "Config",
     "Detection",

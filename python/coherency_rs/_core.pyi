@@ -26,6 +26,7 @@ class _View(TypedDict):
     pixels: _Pixels
     marking: _Marking
     viewpoint: tuple[float | None, float | None]  # azimuth and elevation
+    placement: str | None  # the JSON of `model::Placement`
     either_face: bool
     either_polarity: bool
 
@@ -40,6 +41,7 @@ class _ViewTable(TypedDict):
     side: NDArray[np.float64]  # in its pixels: the size by which `is_same_place` measures
     viewpoint: NDArray[np.float64]  # (n, 2): azimuth and elevation, NaN where absent
     scales: NDArray[np.float64]  # (n, 3): least and greatest with windows, and the finest kept
+    mm_per_pixel: NDArray[np.float64]  # of a flat view; NaN where unknown
     windows: NDArray[np.uint32]  # how many were learned
     either_face: NDArray[np.bool_]
     either_polarity: NDArray[np.bool_]
@@ -56,6 +58,7 @@ class _Found(TypedDict):
     symmetry: NDArray[np.uint32]
     residual: NDArray[np.float64]
     transform: NDArray[np.float64]  # (n, 3, 3), from the view as given to the scene
+    pose: NDArray[np.float64]  # (n, 4, 4): camera_from_object, or NaN
     viewpoint: NDArray[np.float64]  # (n, 2): interpolated azimuth and elevation, or NaN
     look_alikes: list[list[int]]  # rows of other objects' views that fit as well
     #: With `trace`, what each stage kept, in order: its name, its columns' names and its rows.
@@ -88,6 +91,9 @@ class Engine:
 
     def without_negatives(self) -> Engine: ...
     def views(self) -> _ViewTable: ...
+    def placement(self, view: int) -> str | None:
+        """What ties a view to millimetres, as it was given."""
+
     def contours(self, view: int) -> list[NDArray[np.float64]]:
         """The mask's outline and then its holes, each (n, 2), in pixels of the view as given."""
 
@@ -131,6 +137,12 @@ class Silhouette:
     """What the region cue learns of a view: its (H, W) mask, and its red, green and blue."""
 
     def __new__(cls, mask: NDArray[np.bool_], colour: tuple[int, int, int]) -> Silhouette: ...
+
+def project(camera: str, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The pixels of C-contiguous (n, 3) points. `camera` is the JSON of `geometry::Camera`."""
+
+def unproject(camera: str, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The points with z = 1 that show at C-contiguous (n, 2) pixels."""
 
 def is_plain(portrait: NDArray[np.uint8]) -> bool:
     """Whether an RGBA portrait is nearly all of one colour."""

@@ -75,6 +75,9 @@ class Detection:
     flipped: bool = False
     #: Each (n, 2): the contours of the mask's holes, largest first.
     holes: tuple[Floats, ...] = ()
+    #: (4, 4) `camera_from_object`, in millimetres. None without a camera, or for an object of
+    #: unknown size.
+    pose: Floats | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, as the plain values that JSON holds. NaN becomes None."""

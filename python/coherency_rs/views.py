@@ -25,6 +25,7 @@ from coherency_rs._io.pictures import (
 )
 from coherency_rs._masks.cutout import cut_out
 from coherency_rs._masks.shapes import StatedSize, box_mask, polygon_mask
+from coherency_rs.camera import Camera, as_camera
 from coherency_rs.errors import FileError, InputError, memory_errors
 
 if TYPE_CHECKING:
@@ -60,6 +61,12 @@ class View:
     either_face: bool = False
     #: Find it also light on dark, or dark on light: as a photographic negative of the picture.
     either_polarity: bool = False
+    #: The size of a pixel on a flat object that the picture faces squarely, as a scan does.
+    mm_per_pixel: float | None = None
+    #: The camera that shot it. Without `pose`, the object is flat and lies on the camera's plane.
+    camera: Camera | None = None
+    #: 4 x 4 `camera_from_object`, in millimetres, for a view of a solid.
+    pose: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         if self.azimuth is not None:
@@ -71,6 +78,19 @@ class View:
             object.__setattr__(self, "box", checks.box(self.box, "box"))
         if self.polygon is not None:
             object.__setattr__(self, "polygon", checks.polygon(self.polygon, "polygon"))
+        if self.mm_per_pixel is not None:
+            size = checks.number(self.mm_per_pixel, "mm_per_pixel", 1e-6, 1e6)
+            object.__setattr__(self, "mm_per_pixel", size)
+        if self.pose is not None:
+            object.__setattr__(self, "pose", checks.pose(self.pose, "pose"))
+            if self.camera is None:
+                raise InputError("a view with a pose needs the camera that shot it")
+        if self.camera is not None:
+            object.__setattr__(self, "camera", as_camera(self.camera, "camera"))
+            if self.mm_per_pixel is not None:
+                raise InputError("give a view either mm_per_pixel or a camera, not both")
+            if self.pose is None and self.camera.plane is None:
+                raise InputError("a view's camera needs a plane, unless the view has a pose")
 
     def label(self, otherwise: str = "view") -> str:
         """What errors call this view: its picture's path if it has one, and its box."""

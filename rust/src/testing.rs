@@ -57,6 +57,7 @@ impl Staging {
         let values = Vec::from_iter(places(self.size).flat_map(|at| blobs.colour(at)));
         let mask = Vec::from_iter(places(self.size).map(|at| self.coverage(at) > 0.5));
         let view = Given {
+            placement: None,
             name: Some("thing"),
             label: "thing",
             pixels: Pixels::new(Values::F32(&values), [height, width, 3]).unwrap(),

@@ -8,6 +8,9 @@ import numpy as np
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs.errors import InputError
 
+#: A rotation that was written down with three decimals is this near to a true one.
+_ORTHONORMAL = 3e-3
+
 
 def number(value: Any, name: str, least: float = -math.inf, greatest: float = math.inf) -> float:
     """A finite number from `least` to `greatest`."""
@@ -64,3 +67,45 @@ def polygon(value: Any, name: str) -> Floats:
     if corners.shape[1:] != (2,) or len(corners) < 3 or not np.isfinite(corners).all():
         raise InputError(f"{name} must be three or more corners, each a finite (x, y)")
     return corners
+
+
+def array(value: Any, name: str, shape: tuple[int, ...] | None = None) -> Floats:
+    """Finite numbers, as a copy that cannot be changed."""
+    plain = _floats(value)
+    if plain is None or not np.isfinite(plain).all() or shape not in (None, plain.shape):
+        count = " x ".join(map(str, shape)) + " " if shape else ""
+        raise InputError(f"{name} must be {count}finite numbers")
+    plain.flags.writeable = False
+    return plain
+
+
+def points(value: Any, name: str, axes: int) -> Floats:
+    """One point or any array of them, with so many coordinates each."""
+    plain = _floats(value)
+    if plain is not None and plain.shape == (0,):
+        return np.empty((0, axes))
+    if plain is None or plain.shape[-1:] != (axes,):
+        raise InputError(f"{name} must be numbers in the shape (n, {axes})")
+    return plain
+
+
+def pose(value: Any, name: str) -> Floats:
+    """A 4 x 4 rigid pose. One that rounding has bent is made true."""
+    given = array(value, name, (4, 4))
+    left, stretches, right = np.linalg.svd(given[:3, :3])
+    error = np.abs(stretches - 1).max()
+    if error > _ORTHONORMAL or np.linalg.det(left @ right) < 0 or (given[3] != (0, 0, 0, 1)).any():
+        raise InputError(
+            f"{name} must be a rigid pose: a rotation that neither scales nor mirrors, a "
+            "translation in the last column, and the last row (0, 0, 0, 1)"
+        )
+    if error < 1e-12:
+        return given
+    return array(np.block([[left @ right, given[:3, 3:]], [given[3]]]), name)
+
+
+def _floats(value: Any) -> Floats | None:
+    try:
+        return np.array(value, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -10,6 +10,7 @@ from PIL import Image
 from coherency_rs import _core
 from coherency_rs._base.threads import map_ahead, prefetched
 from coherency_rs._io.pictures import path_of, read_with_alpha
+from coherency_rs._search.placing import placed
 from coherency_rs._search.snapshot import Snapshot, name_key
 from coherency_rs._search.weakness import warn_of_weak_views
 from coherency_rs.errors import InputError, memory_errors
@@ -113,15 +114,17 @@ def _reader() -> Callable[[_NamedView], "_View"]:
             pixels, alpha = read_shared(path)
         else:
             pixels, alpha = read_with_alpha(view.image, label)
-        return {
+        given: _View = {
             "name": name,
             "label": _as_unicode(view.label(label)),
             "pixels": pixels,
             "marking": view.marking(pixels, alpha, label),
             "viewpoint": (view.azimuth, view.elevation),
+            "placement": None,
             "either_face": bool(view.either_face),
             "either_polarity": bool(view.either_polarity),
         }
+        return placed(given, view)
 
     return read
 

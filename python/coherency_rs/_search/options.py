@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, get_args, get_type_hints
 
 from coherency_rs._base import checks
 from coherency_rs._base.geometry import Box
+from coherency_rs.camera import Camera, as_camera
 from coherency_rs.cues.pathways import CUE_NAMES, Cues
 from coherency_rs.errors import InputError
 
@@ -116,6 +118,17 @@ class Conditions(TypedDict, total=False):
             _fit,
             Fit,
             "KIND",
+            thesis=False,
+        ),
+    ]
+    camera: Annotated[
+        Camera | str | Path | None,
+        Option(
+            "The calibrated camera, or its file. Objects of known size then get poses in "
+            "millimetres, and flat ones are sought only on its plane, if it has one.",
+            as_camera,
+            Path,
+            "FILE",
             thesis=False,
         ),
     ]

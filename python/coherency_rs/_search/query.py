@@ -7,6 +7,7 @@ from typing import Unpack
 from coherency_rs._base.geometry import Box
 from coherency_rs._search.options import Options, Range, checked, declared
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.camera import Camera
 from coherency_rs.cues.pathways import Selection
 from coherency_rs.errors import InputError
 
@@ -23,6 +24,7 @@ class Query:
     min_score: float
     max_count: int | None
     cues: Selection
+    camera: Camera | None
     #: The other options that were given, by name.
     for_core: Mapping[str, object]
 
@@ -41,5 +43,6 @@ class Query:
             min_score=given.pop("min_score", snapshot.config.min_score),
             max_count=given.pop("max_count", None),
             cues=Selection.of(given.pop("cues", None), snapshot.config),
+            camera=given.pop("camera", None),
             for_core=given,
         )

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -22,6 +22,7 @@ from coherency_rs._io.pictures import Picture, Pixels, path_of, read_pixels
 from coherency_rs._search import pyramid
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.camera import Camera
 from coherency_rs.cues.pathways import Votes
 from coherency_rs.detections import Detection, Detections
 from coherency_rs.errors import InputError
@@ -44,6 +45,10 @@ class Scene:
     size: tuple[int, int]
     #: The picture's path, if it has one.
     source: str | None = None
+    #: What errors call the picture.
+    label: str = "image"
+    #: The pinhole camera of `pixels`, once the scene is `corrected`.
+    camera: Camera | None = None
 
     @classmethod
     def read(cls, image: Picture, region: Box | None = None, label: str = "image") -> "Scene":
@@ -51,14 +56,28 @@ class Scene:
         pixels, source = read_pixels(image, label), path_of(image)
         height, width = pixels.shape[:2]
         if region is None:
-            return cls(pixels, (0, 0), (width, height), source)
+            return cls(pixels, (0, 0), (width, height), source, source or label)
         rows, columns = box_slices(region, pixels.shape)
         part = pixels[rows, columns]
         if part.size == 0:
             raise InputError(
                 f"{source or label}: region {region} is outside its {width} x {height} pixels"
             )
-        return cls(part.copy(), (columns.start, rows.start), (width, height), source)
+        return cls(
+            part.copy(), (columns.start, rows.start), (width, height), source, source or label
+        )
+
+    def corrected(self, snapshot: Snapshot, query: Query) -> "Scene":
+        """The scene as the core searches it with the query's camera."""
+        if query.camera is None or self.camera is not None:
+            return self
+        query.camera.check_size(self.size, self.label)
+        matrix = translation(-self.origin[0], -self.origin[1]) @ query.camera.matrix
+        return replace(self, camera=Camera(matrix, plane=query.camera.plane))
+
+    def to_picture(self, points: Floats) -> Floats:
+        """(..., 2) places in `pixels`, as places in the whole picture."""
+        return points + self.origin
 
     def owns(self, places: Floats) -> NDArray[np.bool_]:
         """Which (n, 2) places of the picture are in this part, or past a border that it shares."""
@@ -93,6 +112,7 @@ def search(
     uncontested: bool = False,
 ) -> Outcome:
     """Search one scene. `proposals` take the place of those that the query's cues would make."""
+    scene = scene.corrected(snapshot, query)
     scales = snapshot.views["scales"]
     if query.objects is not None:
         scales = scales[np.isin(snapshot.views["object"], query.objects)]
@@ -110,6 +130,7 @@ def search(
         "scale": query.scale,
         "angle": query.angle,
         "regions": regions,
+        "camera": scene.camera and scene.camera.for_core(),
         "trace": trace,
         "uncontested": uncontested,
         **query.for_core,
@@ -165,6 +186,7 @@ def _records(
                 azimuth=None if math.isnan(azimuth) else azimuth % 360,
                 elevation=None if math.isnan(elevation) else elevation,
                 transform=transforms[index],
+                pose=None if math.isnan(found["pose"][index, 0, 0]) else found["pose"][index],
                 corners=corners[index],
                 outline=contours[index][0],
                 holes=contours[index][1:],

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nalgebra::Matrix3;
 use numpy::{PyReadonlyArray1, PyReadonlyArray3};
@@ -14,7 +15,7 @@ use super::run::run;
 use crate::base::error::Error;
 use crate::engine::Engine;
 use crate::geometry::{Point, Transform};
-use crate::model::{Given, UNITS_ACROSS, Variant, View};
+use crate::model::{Given, Placement, UNITS_ACROSS, Variant, View};
 use crate::parameters::Parameters;
 use crate::search::{Detection, Outcome, Query, Stage};
 use crate::store::{Reader, replace_file};
@@ -30,6 +31,8 @@ struct ViewArgument<'py> {
     /// A mask, a box, and whether the object is yet to be told from its background.
     marking: (Option<Array<'py>>, Option<[usize; 4]>, bool),
     viewpoint: [Option<f32>; 2],
+    /// As JSON.
+    placement: Option<String>,
     either_face: bool,
     either_polarity: bool,
 }
@@ -91,7 +94,8 @@ impl PyEngine {
             .iter()
             .map(|view| view.marking.0.as_ref().map(flags).transpose())
             .collect::<PyResult<Vec<_>>>()?;
-        let given = views.iter().zip(&masks).map(|(view, mask)| {
+        let placements = views.iter().map(placement).collect::<PyResult<Vec<_>>>()?;
+        let given = views.iter().zip(&masks).zip(&placements).map(|((view, mask), placement)| {
             Ok(Given {
                 name: view.name.as_deref(),
                 label: &view.label,
@@ -100,6 +104,7 @@ impl PyEngine {
                 frame: view.marking.1,
                 is_unmarked: view.marking.2,
                 viewpoint: view.viewpoint.map(|angle| angle.unwrap_or(f32::NAN)),
+                placement: placement.as_ref(),
                 either: Variant {
                     mirrored: view.either_face,
                     inverted: view.either_polarity,
@@ -149,10 +154,18 @@ impl PyEngine {
         columns.set_item("side", table(py, &[], sides)?)?;
         columns.set_item("viewpoint", table(py, &[2], viewpoints)?)?;
         columns.set_item("scales", table(py, &[3], scales.map(f64::from))?)?;
+        let mm_per_pixel = |view: &View| Some(view.placement.as_ref()?.flat?.mm_per_pixel);
+        let sizes = views().map(|view| mm_per_pixel(view).unwrap_or(f64::NAN));
+        columns.set_item("mm_per_pixel", table(py, &[], sizes)?)?;
         columns.set_item("windows", table(py, &[], rows().map(|row| self.0.windows(row).0))?)?;
         columns.set_item("either_face", table(py, &[], either(|variant| variant.mirrored))?)?;
         columns.set_item("either_polarity", table(py, &[], either(|variant| variant.inverted))?)?;
         Ok(columns)
+    }
+
+    fn placement(&self, view: usize) -> PyResult<Option<String>> {
+        let placement = self.0.gallery.view(self.row(view)?).placement.as_deref();
+        Ok(placement.map(|placement| serde_json::json!(placement).to_string()))
     }
 
     fn contours<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Vec<Array<'py>>> {
@@ -333,6 +346,8 @@ impl PyEngine {
             .set_item("similarity", table(py, &[], found().map(|d| f64::from(d.similarity)))?)?;
         columns.set_item("symmetry", table(py, &[], found().map(|d| d.symmetry))?)?;
         columns.set_item("residual", table(py, &[], found().map(|d| f64::from(d.residual)))?)?;
+        let poses = found().flat_map(|d| d.rigid.map_or([[f64::NAN; 4]; 4], |pose| pose.rows()));
+        columns.set_item("pose", table(py, &[4, 4], poses.flatten())?)?;
         columns.set_item("transform", table(py, &[3, 3], transforms)?)?;
         columns.set_item(
             "viewpoint",
@@ -343,6 +358,13 @@ impl PyEngine {
         columns.set_item("stages", stages.collect::<PyResult<Vec<_>>>()?)?;
         Ok(columns)
     }
+}
+
+fn placement(view: &ViewArgument) -> PyResult<Option<Arc<Placement>>> {
+    let Some(text) = &view.placement else { return Ok(None) };
+    let placement = serde_json::from_str(text).ok().filter(Placement::is_sound);
+    let invalid = || Error::Input(format!("{}: its size or its pose cannot be", view.label));
+    Ok(Some(Arc::new(placement.ok_or_else(invalid)?)))
 }
 
 /// Puts the file's name in an error's message.

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod arrays;
+mod camera;
 mod cues;
 mod engine;
 mod patches;
@@ -66,6 +67,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("PanicException", py.get_type::<PanicException>())?;
     module.add_class::<engine::PyEngine>()?;
     module.add_class::<engine::PyParameters>()?;
+    camera::register(module)?;
     cues::register(module)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)?;

@@ -304,7 +304,7 @@ proptest::proptest! {
         let values: Vec<f32> = (0..SIDE * SIDE).map(level).collect();
         let mask: Vec<bool> = (0..SIDE * SIDE).map(|at| depth(at) > f32::from(is_kept)).collect();
         let (pixels, control) = (Pixels::new(Values::F32(&values), [SIDE, SIDE, 1]).unwrap(), Control::default());
-        let view = Given { name: Some(""), label: "", pixels, mask: is_masked.then_some(&mask), frame: None, is_unmarked: false, viewpoint: [0.0; 2], either: Default::default(), variant: Default::default() };
+        let view = Given { placement: None, name: Some(""), label: "", pixels, mask: is_masked.then_some(&mask), frame: None, is_unmarked: false, viewpoint: [0.0; 2], either: Default::default(), variant: Default::default() };
         let look = super::Appearance::new(&view, &control).unwrap();
         let look = look.with_detail(is_kept.then(|| Detail::new(&view, &look.shape, &control).unwrap()));
         proptest::prop_assert!(look.detail().is_sound(&look.shape));

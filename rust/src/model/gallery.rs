@@ -99,7 +99,7 @@ impl Gallery {
         let mut known: HashMap<&str, u32> =
             named.map(|&object| (self.object(object).name.as_str(), object)).collect();
         let mut object = 0;
-        for (&Given { name, viewpoint, variant, .. }, look) in given.iter().zip(looks) {
+        for (&Given { name, viewpoint, variant, placement, .. }, look) in given.iter().zip(looks) {
             let mut new_object = || {
                 let (negative, name) = (name.is_none(), name.unwrap_or_default().into());
                 objects.push(Object { name, negative, ..Object::default() });
@@ -111,7 +111,8 @@ impl Gallery {
                     None => new_object(),
                 };
             }
-            views.push(View { object, viewpoint, variant, look: Arc::new(look) });
+            let placement = placement.cloned();
+            views.push(View { object, viewpoint, variant, placement, look: Arc::new(look) });
         }
         Self::edited(objects, views)
     }

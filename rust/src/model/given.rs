@@ -1,8 +1,9 @@
 //! A view as the caller gives it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::Variant;
+use super::{Placement, Variant};
 use crate::base::memory;
 use crate::image::Pixels;
 
@@ -22,6 +23,7 @@ pub struct Given<'a> {
     /// are then learned, and a mask gives only the outline that is reported.
     pub is_unmarked: bool,
     pub viewpoint: [f32; 2],
+    pub placement: Option<&'a Arc<Placement>>,
     /// The changes under which the view is to be found too.
     pub either: Variant,
     /// The changes that `pixels` and `mask` have had.

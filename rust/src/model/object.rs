@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Appearance, Variant};
+use super::{Appearance, Placement, Variant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +40,8 @@ pub struct View {
     /// Azimuth and elevation in degrees, each NaN if unknown.
     pub viewpoint: [f32; 2],
     pub variant: Variant,
+    /// `None` if its size is unknown.
+    pub placement: Option<Arc<Placement>>,
     pub look: Arc<Appearance>,
 }
 

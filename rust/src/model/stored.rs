@@ -10,7 +10,9 @@ use bytemuck::Pod;
 use super::detail::Layout;
 use super::record::Record;
 use super::template::Grid;
-use super::{Appearance, Detail, Gallery, Object, Shape, Template, Variant, View, version1};
+use super::{
+    Appearance, Detail, Gallery, Object, Placement, Shape, Template, Variant, View, version1,
+};
 use crate::base::error::{Result, check_stored, damaged};
 use crate::geometry::Point;
 use crate::store::{Buffer, Reader, Writer};
@@ -41,6 +43,10 @@ impl Gallery {
             .copied("templates.grids", &Vec::from_iter(templates().map(|template| template.grid)));
         writer.ragged("templates.pixels", templates().map(|template| &*template.pixels));
         writer.ragged("templates.edgels", templates().map(|template| &*template.edges));
+        let placements = Vec::from_iter(self.views.iter().map(|view| view.placement.as_deref()));
+        if placements.iter().any(Option::is_some) {
+            writer.copied("views.placements", serde_json::json!(placements).to_string().as_bytes());
+        }
         let details = || self.views.iter().map(|view| view.look.kept_detail.as_ref());
         if details().any(|detail| detail.is_some()) {
             let layouts =
@@ -72,6 +78,7 @@ impl Gallery {
             .zip(reader.ragged("templates.edgels")?);
         let mut templates = parts.map(|((&grid, pixels), edges)| Template { grid, pixels, edges });
         let details = read_details(reader, records.len())?;
+        let mut placements = read_placements(reader, records.len())?.into_iter();
         let views =
             records.into_iter().zip(outlines).zip(details).map(|((record, outline), detail)| {
                 let Record { object, viewpoint, variant, shape } = record;
@@ -84,7 +91,8 @@ impl Gallery {
                     "details",
                 )?;
                 look.kept_detail = detail;
-                Ok(View { object, viewpoint, variant, look: Arc::new(look) })
+                let placement = placements.next().flatten().map(Arc::new);
+                Ok(View { object, viewpoint, variant, placement, look: Arc::new(look) })
             });
         let views: Vec<View> = views.collect::<Result<_>>()?;
         let before = [None].into_iter().chain(views.iter().map(|view| Some(view.object)));
@@ -138,6 +146,18 @@ fn read_details(reader: &Reader, count: usize) -> Result<Vec<Option<Detail>>> {
         (!bytes.is_empty()).then_some(Detail { layout, bytes })
     };
     Ok(layouts.iter().zip(pixels).map(detail).collect())
+}
+
+/// One for each of `count` views, or nothing if no view has one.
+fn read_placements(reader: &Reader, count: usize) -> Result<Vec<Option<Placement>>> {
+    const NAME: &str = "views.placements";
+    if !reader.has(NAME) {
+        return Ok(Vec::new());
+    }
+    let all: Vec<Option<Placement>> =
+        serde_json::from_slice(&reader.tensor::<u8>(NAME)?).map_err(|_| damaged(NAME))?;
+    check_stored(all.len() == count && all.iter().flatten().all(Placement::is_sound), NAME)?;
+    Ok(all)
 }
 
 fn read_field<T: Pod>(

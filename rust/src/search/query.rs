@@ -1,6 +1,6 @@
 //! What a search is asked, and what it answers, for every preset.
 
-use crate::geometry::{Fit, Freedom, Transform};
+use crate::geometry::{Camera, Fit, Freedom, Rigid, Transform};
 use crate::model::Gallery;
 
 /// Python checks the options, and sends them as JSON.
@@ -19,6 +19,8 @@ pub struct Query {
     /// The kind of transform to report; `None` for the simplest that fits.
     pub fit: Option<Fit>,
     pub min_similarity: f32,
+    /// The camera of the searched pixels. It is a pinhole: Python has taken any distortion out.
+    pub camera: Option<Camera>,
     /// Rows, and transforms from the view as it was given to the scene, proposed by other cues.
     #[serde(skip)]
     pub proposals: Vec<(u32, Transform)>,
@@ -80,6 +82,8 @@ pub struct Detection {
     pub symmetry: u32,
     /// From the view's units to the scene.
     pub pose: Transform,
+    /// `camera_from_object`, if the query has a camera and the object a size.
+    pub rigid: Option<Rigid>,
     /// The RMS distance of the matched edges from the fitted ones, in scene pixels; NaN if unknown.
     pub residual: f32,
     pub viewpoint: [f32; 2],

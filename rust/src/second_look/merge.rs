@@ -168,6 +168,7 @@ fn tolerant(
         similarity,
         symmetry: symmetry.order,
         pose,
+        rigid: None,
         residual,
         viewpoint,
         look_alikes: Vec::new(),

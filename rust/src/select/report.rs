@@ -46,6 +46,7 @@ pub fn report<S: Simd>(
         similarity: similarity(simd, search, &view.look, &pose),
         symmetry: symmetry.order,
         pose,
+        rigid: None,
         residual,
         viewpoint: best.viewpoint,
         look_alikes,

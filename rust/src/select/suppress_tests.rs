@@ -19,6 +19,7 @@ fn square_gallery(names: &[&str]) -> Gallery {
     let values = Vec::from_iter((0..1600).map(|at| (at / 8 % 5 * 60) as u8));
     let pixels = Pixels::new(Values::U8(&values), [40, 40, 1]).unwrap();
     let given = Vec::from_iter(names.iter().map(|&name| Given {
+        placement: None,
         name: Some(name),
         label: name,
         pixels,

@@ -147,6 +147,7 @@ impl Index {
             viewpoint: [0, 1].map(|axis| {
                 if given[axis].is_nan() { f32::NAN } else { [claim.azimuth, claim.elevation][axis] }
             }),
+            rigid: None,
             similarity: f32::NAN,
             symmetry: 1,
             residual: f32::NAN,
