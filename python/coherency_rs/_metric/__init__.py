@@ -1,0 +1,1 @@
+"""Between pixels and millimetres: ideal cameras, the maps through a lens, and calibration."""

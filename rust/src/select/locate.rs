@@ -1,0 +1,119 @@
+//! The rigid pose of a flat object of known size, before a calibrated camera.
+//!
+//! It is fitted to the pixels as a homography is, with each step held to the poses that a rigid
+//! object can have. Where the pixels disagree with the view, it is fitted to the edges' homography.
+
+use nalgebra::{Matrix3, SMatrix, SVector, Vector2};
+
+use crate::align::pixels;
+use crate::base::error::Result;
+use crate::base::simd::*;
+use crate::geometry::flat_pose::{FlatObject, FlatPose};
+use crate::geometry::step::{HOMOGRAPHY, Misfit, motion};
+use crate::geometry::{Rigid, Transform};
+use crate::model::Template;
+use crate::refine::each;
+use crate::search::{Detection, Hypothesis, Search};
+
+/// An object on the plane keeps its stated size unless its ends lie this many pixels from where that
+/// puts them. A thick part, or one that lies on another, seems larger.
+const SAME_SIZE: f64 = 0.3;
+/// An object whose pixels fit only off the plane is reported so if it leans by this many degrees.
+const MIN_LEAN: f64 = 4.0;
+
+#[derive(Clone, Copy)]
+pub struct Located {
+    /// From the view's units to the scene.
+    pub pose: Transform,
+    /// `camera_from_object`.
+    pub rigid: Rigid,
+    /// How many times its stated size the object seems on the plane; 1 off it.
+    pub size: f32,
+}
+
+impl Located {
+    /// After a rotation of the view, in its units, that leaves it as it is.
+    pub fn turned(self, search: &Search, row: u32, rotation: Transform) -> Option<Self> {
+        let from_units = flat_object(search, row)?.from_units;
+        let turn = from_units * rotation.0.cast::<f64>() * from_units.try_inverse()?;
+        let turn = turn / turn.m33;
+        let step = [0.0, 0.0, turn.m21.atan2(turn.m11), turn.m13, turn.m23, 0.0];
+        Some(Self { pose: self.pose * rotation, rigid: self.rigid.stepped(&step.into()), ..self })
+    }
+}
+
+/// From a pose within about a pixel. `None` without a camera, or for a view of unknown size.
+#[simd]
+pub fn locate<S: Simd>(simd: S, search: &Search, start: &Hypothesis) -> Option<Located> {
+    let (object, look) = (flat_object(search, start.view)?, search.look(start));
+    let radius = f64::from(look.shape.length() * start.pose.scale() / 2.0);
+    let fit = |plane: Option<&Rigid>, misfit: &Misfit| match plane {
+        None => object.anywhere(misfit),
+        Some(plane) => match object.on_plane(plane, misfit)? {
+            sized if (sized.size - 1.0).abs() * radius > SAME_SIZE => Some(sized),
+            sized => object.true_to_size(sized, misfit),
+        },
+    };
+    let by_pixels = |plane: Option<&Rigid>| {
+        let mut last = None;
+        pixels::align_by(simd, search, start, &mut |misfit, _| {
+            last = fit(plane, misfit);
+            Some(object.transform(last.as_ref()?))
+        })?;
+        last
+    };
+    let plane = object.camera.plane.as_ref();
+    let leaning = || {
+        let normal = plane?.rotation.column(2);
+        let lean = |pose: &FlatPose| pose.rigid.rotation.column(2).dot(&normal).abs().acos();
+        by_pixels(None).filter(|pose| lean(pose).to_degrees() > MIN_LEAN)
+    };
+    let by_edges =
+        || fit(plane, &edge_misfit(simd, look.fine_or_base(start.pose.scale()), start.pose));
+    let found = by_pixels(plane).or_else(leaning).or_else(by_edges)?;
+    let pose = object.transform(&found);
+    Some(Located { pose, rigid: found.rigid, size: found.size as f32 })
+}
+
+/// Gives a rigid pose to the detections that can have one and lack it, such as the second look's.
+pub fn locate_rest(search: &Search, detections: &mut [Detection]) -> Result<()> {
+    let lacking = detections.iter().enumerate().filter(|(_, detection)| {
+        detection.rigid.is_none() && search.query.locates(search.gallery, detection.view)
+    });
+    let lacking = Vec::from_iter(lacking);
+    let located = each(search.control, lacking.into_iter(), 1, |_, &(index, detection)| {
+        let &Detection { view, pose, .. } = detection;
+        let object = search.gallery.view(view).object;
+        let start = Hypothesis { view, object, pose, score: 0.0, votes: 0 };
+        Some((index, vectorised!(simd => locate(simd, search, &start))?.rigid))
+    })?;
+    located.into_iter().for_each(|(index, rigid)| detections[index].rigid = Some(rigid));
+    Ok(())
+}
+
+fn flat_object<'a>(search: &Search<'a>, row: u32) -> Option<FlatObject<'a>> {
+    let (gallery, camera) = (search.gallery, search.query.camera.as_ref()?);
+    let flat = gallery.view(row).flat()?;
+    let [left, top, right, bottom] =
+        gallery.view(gallery.source(row)).look.shape.frame.map(f64::from);
+    let origin = flat.origin.unwrap_or([(left + right - 1.0) / 2.0, (top + bottom - 1.0) / 2.0]);
+    let from_units = Matrix3::new_scaling(flat.mm_per_pixel)
+        * Matrix3::new_translation(&-Vector2::from(origin))
+        * gallery.units_from_given(row).0.cast::<f64>().try_inverse()?;
+    Some(FlatObject { camera, from_units })
+}
+
+/// The squared distances along their normals by which a step would move the edges from `pose`.
+#[simd]
+fn edge_misfit<S: Simd>(simd: S, template: &Template, pose: Transform) -> Misfit {
+    let mut matrix = SMatrix::<f32, HOMOGRAPHY, HOMOGRAPHY>::zeros();
+    for block in template.edges.iter() {
+        let edges = block.lanes(simd);
+        let motions = motion([edges.x, edges.y], edges.normal);
+        for lane in 0..LANES {
+            let row = SVector::<f32, HOMOGRAPHY>::from_fn(|part, _| motions[part][lane]);
+            matrix += row * row.transpose() * (edges.inner[lane] + edges.outline[lane]);
+        }
+    }
+    Misfit { pose, matrix, vector: SVector::zeros() }
+}
