@@ -10,21 +10,25 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import coherency_rs as co
 import numpy as np
 from coherency_rs._base.geometry import Floats
 from coherency_rs.demo import objects
-from coherency_rs.demo.photograph import Sheet, lying, photograph, rigid
+from coherency_rs.demo.photograph import Sheet, chessboard, held_poses, lying, photograph, rigid
 from coherency_rs.suite.backgrounds import clutter
 from PIL import Image
 
 from benches import common
 from benches.precision import SHAPES, Bytes
+from training import data
 
 #: The parts' drawings have this size of pixel, and the camera about 0.25 mm.
 MM_PER_PIXEL = 0.125
+CHARUCO = {"marker": 11.25, "dictionary": "4X4_50"}
 TARGET_CAMERA = co.Camera([[800, 0, 319.5], [0, 800, 239.5], [0, 0, 1]], size=(640, 480))
 
 
@@ -158,6 +162,58 @@ def target_rows(count: int) -> None:
             common.row(*cells, *(f"{each:.2f}" for each in figures))
 
 
+def opencv_sample(files: list[Path]) -> float:
+    """The error by the usual steps of OpenCV's Python sample, with a window of 11 pixels."""
+    import cv2
+
+    points, found = np.pad(np.indices((9, 6)).T.reshape(-1, 2), ((0, 0), (0, 1))) * 25, []
+    for file in files:
+        grey = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
+        is_found, corners = cv2.findChessboardCorners(grey, (9, 6))
+        if is_found:
+            until = cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_COUNT, 30, 0.1
+            found.append(cv2.cornerSubPix(grey, corners, (5, 5), (-1, -1), until))
+    boards = [points.astype(np.float32)] * len(found)
+    return float(cv2.calibrateCamera(boards, found, grey.shape[::-1], None, None)[0])
+
+
+def charuco(counts: tuple[int, int] = (9, 6), is_legacy: bool = False) -> Bytes:
+    """The size of `chessboard`, with markers of the dictionary 4X4_50 that are 0.75 of a square."""
+    from cv2 import aruco
+
+    squares = counts[0] + 1, counts[1] + 1
+    board = aruco.CharucoBoard(squares, 4, 3, aruco.getPredefinedDictionary(aruco.DICT_4X4_50))
+    board.setLegacyPattern(is_legacy)
+    grey = np.pad(board.generateImage([40 * side for side in squares]), 40, constant_values=255)
+    return np.dstack([25 + grey // 6 * 5] * 3 + [np.full_like(grey, 255)])
+
+
+def board_pictures(camera: co.Camera, board: Bytes, count: int) -> list[Bytes]:
+    """Of a board with squares of 15 mm. The last has its first corner at the plane's origin."""
+    poses = [*held_poses(camera, 180, count), lying(camera, 60, 37.5, 0)]
+    return [photograph(camera, [Sheet(board, 15 / 40, p)], seed=n) for n, p in enumerate(poses)]
+
+
+def calibration_rows(count: int) -> None:
+    common.heading("Boards", "Used", "RMS error", "OpenCV's sample", "Worst on the plane", "Time")
+    if files := sorted((data.DATA / "chessboards").glob("*.jpg")):
+        seconds, found = common.timed(co.calibrate, files, (9, 6), 25)
+        used = f"{sum(not each.fault for each in found.pictures)} of {len(files)}"
+        errors = (f"{error:.3f}" for error in (found.error, opencv_sample(files)))
+        common.row("OpenCV's photographs", used, *errors, "", f"{seconds:.1f} s")
+    kinds = {"chessboard": (chessboard((9, 6)), {}), "ChArUco": (charuco(), CHARUCO)}
+    for (name, (board, options)), width in product(kinds.items(), (1280, 2560)):
+        camera = table_camera(25, width)
+        camera = camera.with_plane(lying(camera, -60, -40, 0))
+        *pictures, plane = board_pictures(camera, board, count)
+        seconds, found = common.timed(partial(co.calibrate, pictures, (9, 6), 15, plane, **options))
+        pixels = np.mgrid[0.1:0.9:9j, 0.1:0.9:9j].T.reshape(-1, 2) * camera.size
+        worst = np.linalg.norm(found.to_plane(pixels) - camera.to_plane(pixels), axis=1).max()
+        used = f"{sum(not each.fault for each in found.pictures)} of {count + 1}"
+        cells = f"{found.error:.3f}", "", f"{worst:.3f} mm", f"{seconds:.1f} s"
+        common.row(f"drawn {name}, {width} pixels wide", used, *cells)
+
+
 def time_rows(repeats: int) -> None:
     things = parts()
     model = from_drawings(things)
@@ -194,6 +250,7 @@ def time_rows(repeats: int) -> None:
 
 def main() -> None:
     tables = {"plane": (plane_rows, 8), "target": (target_rows, 100), "time": (time_rows, 7)}
+    tables["calibration"] = calibration_rows, 12
     parser = common.parser(__doc__, tables)
     parser.add_argument("--count", type=int, help="of scenes, poses or repeats in each row")
     arguments = parser.parse_args()

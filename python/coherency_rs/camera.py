@@ -65,11 +65,18 @@ class Camera:
 
     def save(self, path: StrPath, *, ros: bool = False) -> None:
         """Write OpenCV's file: XML or JSON if the path ends so, and else YAML. Or write ROS's."""
+        write_file(Path(path), self.text(Path(path).suffix, ros=ros).encode(), "the camera")
+
+    def text(self, suffix: str = ".yaml", *, ros: bool = False) -> str:
+        """What `save` writes to a file with this suffix."""
         from coherency_rs._io.camera_files import Entries, opencv_text, ros_text
 
         entries = Entries(self.matrix, self.distortion, self.plane, self.size)
-        text = ros_text(entries) if ros else opencv_text(entries, Path(path).suffix)
-        write_file(Path(path), text.encode(), "the camera")
+        return ros_text(entries) if ros else opencv_text(entries, suffix)
+
+    def with_plane(self, plane: ArrayLike | None) -> "Camera":
+        """The same lens with another plane, or with none."""
+        return Camera(self.matrix, self.distortion, plane, self.size)
 
     def project(self, points: ArrayLike) -> Floats:
         """The pixels at which (..., 3) points of the camera's frame show; NaN behind the camera."""

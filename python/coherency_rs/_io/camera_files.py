@@ -132,14 +132,6 @@ def _square(numbers: Floats) -> Floats:
     return numbers.reshape(side, side) if side * side == len(numbers) else numbers
 
 
-def is_calibration(path: Path) -> bool:
-    try:
-        read(path)
-    except InputError:
-        return False
-    return True
-
-
 def opencv_text(camera: Entries, suffix: str) -> str:
     """What `cv2.FileStorage` reads, in the format that a file's suffix asks for, or else YAML."""
     tree = dict(_tree(camera))

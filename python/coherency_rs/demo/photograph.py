@@ -1,4 +1,4 @@
-"""Flat things as a calibrated camera sees them, with true poses: for examples, tests and benchmarks."""
+"""Flat things as a calibrated camera sees them, for examples, tests and benchmarks."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -38,6 +38,25 @@ def lying(camera: Camera, x: float, y: float, angle: float) -> Floats:
     """The pose of a thing that lies at (x, y, angle) on the camera's plane."""
     assert camera.plane is not None
     return camera.plane @ rigid((0, 0, angle), (x, y, 0))
+
+
+def chessboard(counts: tuple[int, int], pixels: int = 40) -> NDArray[np.uint8]:
+    """A board with so many inner corners and pixels to a square, in a white margin."""
+    dark = np.pad(np.indices(np.add(counts, 1).tolist()).sum(axis=0).T % 2 == 0, 1)
+    squares = np.where(dark[..., None], (25, 25, 25, 255), (235, 235, 235, 255)).astype(np.uint8)
+    return squares.repeat(pixels, axis=0).repeat(pixels, axis=1)
+
+
+def held_poses(camera: Camera, length: float, count: int) -> list[Floats]:
+    """Poses of a board of this length for a calibration: round the frame, and tilted every way."""
+    assert camera.size is not None
+    depth, poses = 2.1 * length * camera.matrix[0, 0] / camera.size[0], []
+    for step, around in enumerate(np.linspace(0, 2 * np.pi, count, endpoint=False).tolist()):
+        outward = np.array([np.cos(around), np.sin(around)])
+        pixel = camera.size * (0.5 + (0.36 * outward).clip(-0.27, 0.27) * (step % 4 != 2))
+        tilt = 30 * np.cos(3 * around), 30 * np.sin(3 * around), 8 * (step % 3 - 1)
+        poses.append(rigid(tilt, camera.unproject(pixel) * depth))
+    return poses
 
 
 def photograph(
