@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import coherency_rs as co
 import numpy as np
 from coherency_rs.demo import objects
 from coherency_rs.demo.desk import place
+from coherency_rs.demo.photograph import Sheet, chessboard, held_poses, lying, photograph, rigid
 from coherency_rs.demo.sketch import CLEAR, Sketch, around
 from coherency_rs.drawing import save_picture
 from coherency_rs.suite.backgrounds import clutter
@@ -66,6 +68,31 @@ def video() -> tuple[Path, Path]:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode())
     return picture, path
+
+
+def work_cell() -> tuple[Path, Path, Path, Path]:
+    """Pictures of a board, the board on the table, one bracket there, and three to be picked."""
+    lens = co.Camera(
+        [[700, 0, 322], [0, 700, 236], [0, 0, 1]], [-0.25, 0.07, 0, 0], size=(640, 480)
+    )
+    camera = lens.with_plane(rigid((-20, 0, 0), (-60, -37.5, 360)))
+    bracket = Sketch(240, 160)
+    bracket.shape([(0, 0), (80, 0), (80, 96), (240, 96), (240, 160), (0, 160)], "#566270")
+    bracket.disc(40, 40, 18, CLEAR)
+
+    def shot(name: str, picture: Pixels, size: float, *poses: NDArray[np.float64]) -> Path:
+        return _save(photograph(camera, [Sheet(picture, size, pose) for pose in poses]), name)
+
+    board, part = chessboard((9, 6)), bracket.pixels()
+    for number, pose in enumerate(held_poses(camera, 180, 8)):
+        shot(f"boards/{number}.png", board, 15 / 40, pose)
+    heap = [lying(camera, *at) for at in ((-20, -10, 30), (70, 80, -120), (150, 0, 75))]
+    return (
+        OUT / "boards",
+        shot("table.png", board, 15 / 40, lying(camera, 60, 37.5, 0)),
+        shot("bracket.png", part, 0.25, lying(camera, 60, 37.5, 0)),
+        shot("parts.png", part, 0.25, *heap),
+    )
 
 
 def _scene(background: Pixels, poses: Iterable[Pose]) -> Pixels:

@@ -11,6 +11,7 @@ from coherency_rs._coco.reading import read_coco
 from coherency_rs._io.video import Frame, read_video
 from coherency_rs._search.explain import Explanation
 from coherency_rs._search.finding import Answer
+from coherency_rs.calibration import Calibration, calibrate
 from coherency_rs.camera import Camera
 from coherency_rs.config import Config
 from coherency_rs.detections import Detection, Detections
@@ -28,6 +29,7 @@ from coherency_rs.views import View, read_folder
 
 __all__ = [
     "Answer",
+    "Calibration",
     "Camera",
     "CoherencyError",
     "Config",
@@ -43,6 +45,7 @@ __all__ = [
     "ModelFileError",
     "OutOfMemoryError",
     "View",
+    "calibrate",
     "read_coco",
     "read_folder",
     "read_video",

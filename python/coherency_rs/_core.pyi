@@ -144,6 +144,11 @@ def project(camera: str, points: NDArray[np.float64]) -> NDArray[np.float64]:
 def unproject(camera: str, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
     """The points with z = 1 that show at C-contiguous (n, 2) pixels."""
 
+def resample(
+    image: _Pixels, camera: str, rays: list[list[float]], size: tuple[int, int]
+) -> _Pixels:
+    """A picture of this width and height, whose pixels `rays` takes to their rays in the camera."""
+
 def is_plain(portrait: NDArray[np.uint8]) -> bool:
     """Whether an RGBA portrait is nearly all of one colour."""
 

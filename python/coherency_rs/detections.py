@@ -3,16 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from coherency_rs._base import checks
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs._io import exports
 from coherency_rs._io.pictures import Picture
+from coherency_rs._metric.ideal import Chain
+from coherency_rs.camera import Camera
 from coherency_rs.errors import InputError, memory_errors
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
@@ -20,6 +23,8 @@ _Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
 
 #: How many detections a `repr` lists.
 _SHOWN = 20
+#: Marks the fields that `to_dict` leaves out.
+_NOT_PLAIN = {"plain": False}
 #: The fields that other tools have no place for, and that exports put among their free data.
 _ATTRIBUTES = (
     "angle",
@@ -30,6 +35,8 @@ _ATTRIBUTES = (
     "similarity",
     "symmetry",
     "residual",
+    "pose",
+    "on_plane",
 )
 
 
@@ -78,10 +85,29 @@ class Detection:
     #: (4, 4) `camera_from_object`, in millimetres. None without a camera, or for an object of
     #: unknown size.
     pose: Floats | None = None
+    #: (x, y, angle) of the object's origin and x axis in the frame of the camera's plane: in
+    #: millimetres, and degrees from the plane's x toward its y. None without a plane.
+    on_plane: tuple[float, float, float] | None = None
+    #: The camera that the search was given.
+    camera: Camera | None = field(default=None, metadata=_NOT_PLAIN)
+    #: Takes the place of `transform` where the view or the scene was seen through a lens.
+    _chain: Chain | None = field(default=None, metadata=_NOT_PLAIN)
+
+    def to_scene(self, points: ArrayLike) -> Floats:
+        """(n, 2) pixels of the view as it was given to pixels of the scene, through any lens."""
+        chain = self._chain or Chain(None, self.transform, None)
+        return chain(checks.points(points, "points", 2))
+
+    def to_plane(self, points: ArrayLike) -> Floats:
+        """(n, 2) pixels of the view to millimetres on the camera's plane: a grip point."""
+        if self.camera is None:
+            raise InputError("to_plane needs a search with a camera that has a plane")
+        return self.camera.to_plane(self.to_scene(points))
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, as the plain values that JSON holds. NaN becomes None."""
-        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        """Every field but `camera`, as the plain values that JSON holds. NaN becomes None."""
+        names = (each.name for each in fields(self) if each.metadata != _NOT_PLAIN)
+        return {name: _plain(getattr(self, name)) for name in names}
 
     def __eq__(self, other: object) -> bool:
         return self.to_dict() == other.to_dict() if isinstance(other, Detection) else NotImplemented
@@ -98,6 +124,10 @@ class Detection:
             text += ", flipped=True"
         if self.azimuth is not None:
             text += f", azimuth={self.azimuth:.1f}"
+        if self.on_plane is not None:
+            text += ", on_plane=({:.2f}, {:.2f}, {:.2f})".format(*self.on_plane)
+        elif self.pose is not None:
+            text += ", at ({:.1f}, {:.1f}, {:.1f}) mm".format(*self.pose[:3, 3])
         if self.look_alikes:
             text += f", look_alikes={self.look_alikes}"
         return text + ")"
@@ -128,6 +158,8 @@ class _Column(Generic[_Scalar]):
 
     def __get__(self, detections: "Detections | None", _: type) -> NDArray[_Scalar]:
         values = [getattr(found, self._name) for found in detections or ()]
+        if self._shape:
+            values = [np.full(self._shape, np.nan) if each is None else each for each in values]
         return np.array(values, self._dtype).reshape(len(values), *self._shape)
 
 
@@ -193,6 +225,8 @@ class Detections(Sequence[Detection]):
     bbox = _Column(np.float64, 4)
     corners = _Column(np.float64, 4, 2)
     transform = _Column(np.float64, 3, 3)
+    pose = _Column(np.float64, 4, 4)
+    on_plane = _Column(np.float64, 3)
 
     def counts(self) -> dict[str, int]:
         """How many there are of each of the model's objects, in its order and with the zeros."""
@@ -254,6 +288,9 @@ class Detections(Sequence[Detection]):
                 top=found.corners[:2].mean(axis=0),
                 contours=(found.outline, *found.holes),
                 bbox=found.bbox,
+                posed=(found.camera, found.pose)
+                if found.camera and found.pose is not None
+                else None,
             )
             for found in self
         ]

@@ -13,6 +13,7 @@ use crate::search::trace::Trace;
 use crate::search::{Outcome, Query, Search};
 use crate::second_look::second_look;
 use crate::select::identify::identify_all;
+use crate::select::locate::locate_rest;
 use crate::select::narrowed::{doubtful_places, explain_away, split_by_range};
 use crate::select::suppress::suppress;
 use crate::windows::index::Index;
@@ -77,5 +78,6 @@ pub fn detect(
     let exact = identify_all(&search, &parameters.identify, instances)?;
     let mut detections = second_look(&search, &parameters.second_look, &refined, exact)?;
     detections.retain(|detection| detection.score >= query.min_score);
+    locate_rest(&search, &mut detections)?;
     Ok(Outcome { detections, stages: trace.finish() })
 }

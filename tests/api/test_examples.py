@@ -30,3 +30,12 @@ def test_follow_video(tmp_path):
     path = np.loadtxt(example("follow_video", tmp_path)[1:], delimiter=",")
     truth = [(n, n / 20, 90 + 15 * n, 110 + 5 * n, 6 * n) for n in range(20)]
     np.testing.assert_allclose(path, truth, atol=0.5)
+
+
+def test_pick_and_place(tmp_path):
+    pytest.importorskip("cv2")
+    picks = np.loadtxt(example("pick_and_place", tmp_path)[2:], delimiter=",")
+    places, angles = np.array([(-20, -10), (70, 80), (150, 0)]), np.array([30, -120, 75])
+    grips = places @ (1, 1j) + (10 + 12j) * np.exp(1j * np.radians(angles))
+    truth = np.column_stack([grips.real, grips.imag, angles])
+    np.testing.assert_allclose(picks[picks[:, 0].argsort()], truth, atol=0.15)

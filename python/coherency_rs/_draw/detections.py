@@ -7,8 +7,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from coherency_rs._base.geometry import Box, Floats
+from coherency_rs._draw.axes import draw_axes, seen_axes
 from coherency_rs._draw.pen import INK, closed, colour_of, font_for, one_line, stroke
 from coherency_rs._io.pictures import Picture, read_pixels, to_rgb8
+from coherency_rs.camera import Camera
 
 #: Lines and letters have their base size on a picture this long, and grow with a longer one.
 _BASE_SIDE = 900
@@ -28,16 +30,21 @@ class Mark(NamedTuple):
     #: The outline, and then the holes.
     contours: Sequence[Floats]
     bbox: Box
+    #: The camera and `camera_from_object`, if there is a pose.
+    posed: tuple[Camera, Floats] | None = None
 
 
 def draw_marks(image: Picture, marks: Sequence[Mark]) -> Image.Image:
-    """Contours, a stroke from each centre towards the top of its view, and labels."""
+    """Contours, a stroke from each centre towards the top of its view or else axes, and labels."""
     canvas = Image.fromarray(to_rgb8(read_pixels(image)))
     unit = max(1.0, max(canvas.size) / _BASE_SIDE)
     for mark in reversed(marks):
-        lines = [*map(closed, mark.contours), np.array([mark.centre, (mark.centre + mark.top) / 2])]
+        upward = [] if mark.posed else [np.array([mark.centre, (mark.centre + mark.top) / 2])]
         side = max(mark.bbox[2] - mark.bbox[0], mark.bbox[3] - mark.bbox[1])
-        stroke(canvas, lines, colour_of(mark.number), min(2 * unit, max(1, side / 25)))
+        width = min(2 * unit, max(1, side / 25))
+        stroke(canvas, [*map(closed, mark.contours), *upward], colour_of(mark.number), width)
+        if mark.posed:
+            draw_axes(canvas, seen_axes(*mark.posed, 0.4 * side), width)
     taken = np.empty((0, 4))
     for mark in marks:
         taken = _label(canvas, mark, round(13 * unit), taken)

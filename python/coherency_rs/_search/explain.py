@@ -64,14 +64,13 @@ class Explanation:
 @memory_errors()
 def explain(snapshot: Snapshot, image: Picture, query: Query) -> Explanation:
     pixels = read_pixels(image)
-    scene = Scene.read(pixels, query.region)
+    scene = Scene.read(pixels, query.region).corrected(snapshot, query)
     outcome = search(snapshot, scene, query, trace=True)
     stages = {}
     for name, columns, rows in outcome.found["stages"]:
         # A measure that a stage takes twice is numbered the second time.
         unique = [c if c not in columns[:i] else f"{c}_{i}" for i, c in enumerate(columns)]
         stages[name] = table = rows.view([(column, np.float32) for column in unique])[:, 0]
-        table["x"] += scene.origin[0]
-        table["y"] += scene.origin[1]
+        table["x"], table["y"] = scene.to_picture(np.column_stack([table["x"], table["y"]])).T
     stages.pop("detections", None)
     return Explanation(stages, outcome.detections, snapshot, pixels)

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from coherency_rs._base.geometry import (
     Box,
     Floats,
-    box_corners,
     box_slices,
     local_pose,
-    project,
-    translation,
 )
 from coherency_rs._io.pictures import Picture, Pixels, path_of, read_pixels
+from coherency_rs._metric.ideal import Ideal, shifted
 from coherency_rs._search import pyramid
+from coherency_rs._search.correcting import ideal_camera, sought_scales
+from coherency_rs._search.placed import Placed
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.camera import Camera
@@ -39,8 +39,9 @@ class Scene:
     """The part of a picture that a query searches."""
 
     pixels: Pixels
-    #: (x, y) of the first of `pixels` in the whole picture.
+    #: (x, y) of the part's first pixel in the whole picture, and of the one just past its last.
     origin: tuple[int, int]
+    end: tuple[int, int]
     #: The whole picture's width and height.
     size: tuple[int, int]
     #: The picture's path, if it has one.
@@ -49,6 +50,8 @@ class Scene:
     label: str = "image"
     #: The pinhole camera of `pixels`, once the scene is `corrected`.
     camera: Camera | None = None
+    #: Set if `pixels` have been resampled as this camera would have seen the part.
+    ideal: Ideal | None = None
 
     @classmethod
     def read(cls, image: Picture, region: Box | None = None, label: str = "image") -> "Scene":
@@ -56,7 +59,7 @@ class Scene:
         pixels, source = read_pixels(image, label), path_of(image)
         height, width = pixels.shape[:2]
         if region is None:
-            return cls(pixels, (0, 0), (width, height), source, source or label)
+            return cls(pixels, (0, 0), (width, height), (width, height), source, source or label)
         rows, columns = box_slices(region, pixels.shape)
         part = pixels[rows, columns]
         if part.size == 0:
@@ -64,7 +67,12 @@ class Scene:
                 f"{source or label}: region {region} is outside its {width} x {height} pixels"
             )
         return cls(
-            part.copy(), (columns.start, rows.start), (width, height), source, source or label
+            part.copy(),
+            (columns.start, rows.start),
+            (columns.stop, rows.stop),
+            (width, height),
+            source,
+            source or label,
         )
 
     def corrected(self, snapshot: Snapshot, query: Query) -> "Scene":
@@ -72,19 +80,22 @@ class Scene:
         if query.camera is None or self.camera is not None:
             return self
         query.camera.check_size(self.size, self.label)
-        matrix = translation(-self.origin[0], -self.origin[1]) @ query.camera.matrix
-        return replace(self, camera=Camera(matrix, plane=query.camera.plane))
+        first, end = np.array(self.origin) - 0.5, np.array(self.end) - 0.5
+        ideal = ideal_camera(snapshot, query, (*first, *end), self.size)
+        if ideal is None:
+            return replace(self, camera=shifted(query.camera, self.origin))
+        pixels = ideal.picture(self.pixels, self.origin)
+        return replace(self, pixels=pixels, camera=ideal.camera, ideal=ideal)
 
     def to_picture(self, points: Floats) -> Floats:
         """(..., 2) places in `pixels`, as places in the whole picture."""
-        return points + self.origin
+        return self.ideal.warp.to_real(points) if self.ideal else points + self.origin
 
     def owns(self, places: Floats) -> NDArray[np.bool_]:
         """Which (n, 2) places of the picture are in this part, or past a border that it shares."""
-        if self.pixels.shape[1::-1] == self.size:
+        if self.origin == (0, 0) and self.end == self.size:
             return np.ones(len(places), np.bool_)
-        first = np.array(self.origin)
-        end = first + self.pixels.shape[1::-1]
+        first, end = np.array(self.origin), np.array(self.end)
         after_first = (places >= first - 0.5) | (first == 0)
         before_end = (places < end - 0.5) | (end == self.size)
         return np.asarray((after_first & before_end).all(axis=1))
@@ -113,11 +124,9 @@ def search(
 ) -> Outcome:
     """Search one scene. `proposals` take the place of those that the query's cues would make."""
     scene = scene.corrected(snapshot, query)
-    scales = snapshot.views["scales"]
-    if query.objects is not None:
-        scales = scales[np.isin(snapshot.views["object"], query.objects)]
     height, width = scene.pixels.shape[:2]
-    levels = pyramid.plan(snapshot.config, (height, width), scales, query.scale)
+    scales = sought_scales(snapshot, query, scene.camera, (height, width))
+    levels = pyramid.plan(snapshot.config, (height, width), *scales)
     regions = query.cues.plain and proposals is None
     if proposals is None:
         proposals = cue_votes(snapshot, scene, query).proposals
@@ -155,17 +164,16 @@ def _records(
 ) -> tuple[list[int], list[Detection]]:
     if not (views := found["view"].tolist()):
         return [], []
-    transforms = translation(*scene.origin) @ found["transform"]
-    boxes = snapshot.views["box"][found["view"]]
+    placed = Placed(snapshot, query, found, scene.origin, scene.ideal)
+    transforms, boxes, corners = placed.transforms, placed.boxes, placed.corners
     places, angles, scales = local_pose(transforms, (boxes[:, :2] + boxes[:, 2:]) / 2)
     # A fixed value is reported as it was given, and not as the core's shorter floats have it.
     if query.scale and query.scale[0] == query.scale[1]:
         scales[:] = query.scale[0]
     if query.angle and query.angle[0] == query.angle[1]:
         angles[:] = math.remainder(query.angle[0], 360)
-    corners = project(transforms, box_corners(boxes))
     transforms.flags.writeable = corners.flags.writeable = False
-    contours, bounds = _contours(snapshot, views, transforms)
+    contours, bounds = _contours(snapshot, views, placed)
     columns = found["score"], places, angles, scales, found["viewpoint"], found["visible"]
     numbers = np.column_stack(columns).tolist()
     rows, detections = [], []
@@ -186,7 +194,6 @@ def _records(
                 azimuth=None if math.isnan(azimuth) else azimuth % 360,
                 elevation=None if math.isnan(elevation) else elevation,
                 transform=transforms[index],
-                pose=None if math.isnan(found["pose"][index, 0, 0]) else found["pose"][index],
                 corners=corners[index],
                 outline=contours[index][0],
                 holes=contours[index][1:],
@@ -198,22 +205,23 @@ def _records(
                 look_alikes=tuple(
                     dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))
                 ),
+                **placed.metric_fields(index),
             )
         )
     return rows, detections
 
 
 def _contours(
-    snapshot: Snapshot, rows: list[int], transforms: Floats
+    snapshot: Snapshot, rows: list[int], placed: Placed
 ) -> tuple[list[tuple[Floats, ...]], list[Box]]:
     """Each view's contours under its transform, and the box around them, all in one pass."""
-    given = [snapshot.contours(row) for row in rows]
+    given = [snapshot.contours(row, bendable=placed.warp is not None) for row in rows]
     flat = [contour for contours in given for contour in contours]
     lengths = [sum(map(len, contours)) for contours in given]
-    points = project(transforms.repeat(lengths, axis=0), np.concatenate(flat)[:, None])[:, 0]
+    points = placed.to_picture(np.concatenate(flat), lengths)
     points.flags.writeable = False
     starts = [0, *accumulate(lengths[:-1])]
     least, most = (each.reduceat(points, starts).tolist() for each in (np.minimum, np.maximum))
     boxes = [(x0, y0, x1, y1) for (x0, y0), (x1, y1) in zip(least, most, strict=True)]
-    placed = (points[start:end] for start, end in pairwise([0, *accumulate(map(len, flat))]))
-    return [tuple(islice(placed, len(contours))) for contours in given], boxes
+    pieces = (points[start:end] for start, end in pairwise([0, *accumulate(map(len, flat))]))
+    return [tuple(islice(pieces, len(contours))) for contours in given], boxes

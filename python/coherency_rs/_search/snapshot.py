@@ -11,6 +11,7 @@ import numpy as np
 
 from coherency_rs._base.geometry import Floats
 from coherency_rs._core import Engine, Parameters
+from coherency_rs._metric.poses import Original, subdivided
 from coherency_rs.config import Config
 from coherency_rs.cues.pathways import Pathways
 from coherency_rs.errors import InputError, memory_errors
@@ -41,7 +42,8 @@ class Snapshot:
         grouped = self.views["object"][order]
         self.view_numbers[order] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
         self._indices = {name_key(name): index for index, name in enumerate(self.names)}
-        self._contours: dict[int, list[Floats]] = {}
+        self._contours: dict[tuple[int, bool], list[Floats]] = {}
+        self._originals: dict[int, Original | None] = {}
         #: What the cues have learned so far, which follows from the engine.
         self.pathways = Pathways(engine, self.views["object"])
 
@@ -80,11 +82,21 @@ class Snapshot:
         """The object that a row's view shows."""
         return self.names[int(self.views["object"][row])]
 
-    def contours(self, row: int) -> list[Floats]:
-        """The outline of a row's mask and then its holes, in pixels of the view as it was given."""
-        if row not in self._contours:
-            self._contours[row] = self.engine.contours(row)
-        return self._contours[row]
+    def contours(self, row: int, bendable: bool = False) -> list[Floats]:
+        """The outline of a row's mask and then its holes, in pixels of the view as it was learned.
+
+        `bendable` ones have no long sides, so they can follow a lens.
+        """
+        if (key := (row, bendable)) not in self._contours:
+            contours = self.engine.contours(row)
+            self._contours[key] = list(map(subdivided, contours)) if bendable else contours
+        return self._contours[key]
+
+    def original(self, row: int) -> Original | None:
+        """A row's view as it was given, if it was resampled to be learned."""
+        if row not in self._originals:
+            self._originals[row] = Original.of(self.engine.placement(row))
+        return self._originals[row]
 
 
 def name_key(name: str) -> str:

@@ -193,7 +193,7 @@ class ViewGraph:
         if not outcome.rows:
             return objects[0], counterpart(objects[0]) if len(objects) == 1 else 1.0
         owner = int(snapshot.views["object"][outcome.rows[0]])
-        found = difference(outcome.rows[0], outcome.detections[0].transform)
+        found = difference(outcome.rows[0], outcome.found["transform"][0])
         return owner, min(found, counterpart(owner))
 
     def _same_viewpoint(self, row: int, owner: int) -> int:

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from coherency_rs.cli.calibrate import calibrate
 from coherency_rs.cli.demo import demo
 from coherency_rs.cli.detect import detect
 from coherency_rs.cli.evaluate import evaluate
@@ -52,6 +53,7 @@ app.command()(remove)
 app.command(cls=SearchCommand)(detect)
 app.command(cls=SearchCommand)(find)
 app.command()(info)
+app.command()(calibrate)
 app.command()(synth)
 app.command(cls=SearchCommand)(evaluate)
 app.command(cls=SearchCommand)(tune)

@@ -23,6 +23,7 @@ from coherency_rs._search.item import Item, Result
 from coherency_rs._search.options import Options
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.camera import Camera
 from coherency_rs.cli import formats, kinds
 from coherency_rs.cli.common import (
     ModelArgument,
@@ -37,7 +38,7 @@ from coherency_rs.cli.inputs import Inputs
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.resume import Journal, Key, key_of
-from coherency_rs.cli.search_options import with_search_options
+from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error, text_width
 from coherency_rs.errors import CoherencyError, FileError, InputError
 
@@ -76,7 +77,9 @@ def detect(
     """Find a model's objects in pictures and videos."""
     form = choose_format(form, output, resume, coco_ids)
     inputs = Inputs(pictures, draw)
-    outputs = Outputs(chain([coco_ids], inputs.files, model_files(model)), force)
+    outputs = Outputs(
+        chain([coco_ids], option_files(options), inputs.files, model_files(model)), force
+    )
     if output is not None:
         require_folder_of(output, "write the results")
         outputs.claim(output, kinds.CONTINUED if resume else kinds.RESULTS)
@@ -106,7 +109,7 @@ def detect(
             results = stack.enter_context(closing(_drawn(results, inputs)))
         destination = stack.enter_context(open_destination(output, append=resume))
         writer = stack.enter_context(
-            _writer(form, destination, snapshot, wanted, inputs, ids, journal)
+            _writer(form, destination, snapshot, wanted, inputs, ids, journal, query.camera)
         )
         tally: Counter[str] = Counter()
         for count, (item, result) in enumerate(results, 1):
@@ -181,11 +184,12 @@ def _writer(
     inputs: Inputs,
     ids: formats.CocoIds | None,
     journal: Journal | None,
+    camera: Camera | None,
 ) -> formats.Writer:
     if journal is not None:
         return formats.JsonLinesWriter(destination, journal.fields)
     if form == Format.CSV:
-        return formats.CsvWriter(destination, chain(snapshot.names, inputs.files))
+        return formats.CsvWriter(destination, chain(snapshot.names, inputs.files), camera)
     if form == Format.COUNTS:
         return formats.CountsWriter(destination, wanted, inputs.files)
     if form == Format.COCO:
@@ -195,7 +199,9 @@ def _writer(
         for file in inputs.files
     )
     azimuths = not np.isnan(snapshot.views["viewpoint"][:, 0]).all()
-    return formats.TableWriter(destination, max(widths, default=1), snapshot.names, azimuths)
+    return formats.TableWriter(
+        destination, max(widths, default=1), snapshot.names, azimuths, camera
+    )
 
 
 def _report(writer: formats.Writer, result: Result, short_name: str) -> Counter[str]:

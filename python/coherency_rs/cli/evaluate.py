@@ -11,7 +11,7 @@ import typer
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.outputs import ForceOption, Outputs
-from coherency_rs.cli.search_options import with_search_options
+from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import note, print_table, progress_bar
 from coherency_rs.errors import InputError
 
@@ -71,7 +71,7 @@ def evaluate(
         raise InputError(f"{report}: the report's name must end in .html")
     scenes = suite.read_scenes(truth, images)
     if report:
-        read = chain(model_files(model), labelled_files(truth, scenes))
+        read = chain(model_files(model), option_files(options), labelled_files(truth, scenes))
         Outputs(read, force).claim(report, kinds.REPORT)
     learned = open_model(model)
     if not options["names"]:

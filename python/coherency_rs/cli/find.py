@@ -36,6 +36,10 @@ def _sentence(answer: Answer, names: list[str]) -> str:
     facing = "" if seen.azimuth is None else f", azimuth {seen.azimuth:.0f}"
     facing += ", flipped" if seen.flipped else ""
     text = f"{answer.status}: {who} at ({seen.x:.1f}, {seen.y:.1f}){facing}, score {seen.score:.2f}"
+    if seen.on_plane is not None:
+        text += "; on the plane at ({:z.2f}, {:z.2f}) mm, {:z.2f} degrees".format(*seen.on_plane)
+    elif seen.pose is not None:
+        text += "; at ({:z.1f}, {:z.1f}, {:z.1f}) mm from the camera".format(*seen.pose[:3, 3])
     if answer.status == "found":
         return text
     if answer.next_azimuth is None:

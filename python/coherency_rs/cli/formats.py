@@ -12,6 +12,8 @@ from typing import Any
 
 from coherency_rs._coco.reading import CocoFile, file_name
 from coherency_rs._io.exports import numbered_categories
+from coherency_rs.camera import Camera
+from coherency_rs.cli import pose_columns
 from coherency_rs.cli.destination import Destination
 from coherency_rs.cli.stopping import uninterrupted
 from coherency_rs.cli.terminal import Table, printable, text_width
@@ -73,7 +75,8 @@ def opens_results(text: str) -> bool:
     """Whether a file that starts with this text is one that a `Writer` wrote."""
     headings = text.partition("\n")[0].split(",")
     # A column that is not ours is somebody's own work.
-    is_csv = {"image", "frame", "time", "name", "view"} <= set(headings) <= set(_CSV_HEADINGS)
+    ours = {*_CSV_HEADINGS, *pose_columns.CSV_HEADINGS}
+    is_csv = {"image", "frame", "time", "name", "view"} <= set(headings) <= ours
     return is_csv or _OPENINGS.match(text) is not None
 
 
@@ -119,13 +122,22 @@ class TableWriter(Writer):
     """A row for each detection, for people."""
 
     def __init__(
-        self, destination: Destination, image_width: int, names: Sequence[str], azimuths: bool
+        self,
+        destination: Destination,
+        image_width: int,
+        names: Sequence[str],
+        azimuths: bool,
+        camera: Camera | None = None,
     ) -> None:
         super().__init__(destination)
-        self._azimuths = azimuths
+        self._azimuths, self._camera = azimuths, camera
         columns = {"image": -image_width, "name": -max(map(text_width, names), default=1)}
         self._table = Table(
-            columns | _POSE_COLUMNS | ({"azimuth": 5} if azimuths else {}) | {"": 0}
+            columns
+            | _POSE_COLUMNS
+            | ({"azimuth": 5} if azimuths else {})
+            | pose_columns.table_columns(camera)
+            | {"": 0}
         )
 
     def _opening(self) -> str:
@@ -145,6 +157,7 @@ class TableWriter(Writer):
         ]
         if self._azimuths:
             cells.append("" if found.azimuth is None else f"{found.azimuth:.1f}")
+        cells += pose_columns.table_cells(self._camera, found)
         remarks = ["flipped"] if found.flipped else []
         if found.symmetry != 1:
             remarks.append(f"{found.symmetry}-fold" if found.symmetry else "round")
@@ -206,8 +219,13 @@ class _SheetWriter(Writer):
 class CsvWriter(_SheetWriter):
     """A row for each detection."""
 
-    def __init__(self, destination: Destination, texts: Iterable[object]) -> None:
-        super().__init__(destination, _CSV_HEADINGS, texts)
+    def __init__(
+        self, destination: Destination, texts: Iterable[object], camera: Camera | None = None
+    ) -> None:
+        self._has_poses = camera is not None
+        super().__init__(
+            destination, _CSV_HEADINGS + pose_columns.CSV_HEADINGS * self._has_poses, texts
+        )
 
     def _rows(self, found: Detections) -> Iterable[Iterable[object]]:
         for each in found:
@@ -216,6 +234,7 @@ class CsvWriter(_SheetWriter):
                 *each.bbox,
                 "; ".join(each.look_alikes),
                 *(getattr(each, field) for field in _LATER_CSV_FIELDS),
+                *(pose_columns.csv_cells(each) if self._has_poses else ()),
             ]
 
 

@@ -57,10 +57,13 @@ def info(
 def _describe(snapshot: Snapshot, name: str) -> dict[str, Any]:
     rows = snapshot.rows(name)
     boxes, azimuths = snapshot.views["box"][rows], snapshot.views["viewpoint"][rows, 0]
+    sizes = (boxes[:, 2:] - boxes[:, :2]) * snapshot.views["mm_per_pixel"][rows, None]
+    sizes = sizes[~np.isnan(sizes[:, 0])]
     return {
         "name": name,
         "views": len(rows),
         "size": (boxes[:, 2:] - boxes[:, :2]).max(axis=0).round().astype(int).tolist(),
+        "size_mm": sizes.max(axis=0).round(2).tolist() if len(sizes) else None,
         "windows": int(snapshot.views["windows"][rows].sum()),
         "azimuths": np.unique(azimuths[~np.isnan(azimuths)]).tolist(),
         "either_face": bool(snapshot.views["either_face"][rows].any()),
@@ -81,7 +84,8 @@ def _print_summary(snapshot: Snapshot, objects: list[dict[str, Any]]) -> None:
             [
                 each["name"],
                 each["views"],
-                "{} x {}".format(*each["size"]),
+                "{} x {}".format(*each["size"])
+                + (" ({:g} x {:g} mm)".format(*each["size_mm"]) if each["size_mm"] else ""),
                 f"{each['windows']:,}",
                 _widest_gap(each["azimuths"]),
                 ", ".join(f"either {way}" for way in ("face", "polarity") if each[f"either_{way}"]),

@@ -11,6 +11,7 @@ import typer
 
 from coherency_rs._coco.reading import read_coco
 from coherency_rs._io.folders import is_picture_file, masked_stem
+from coherency_rs.camera import Camera
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_files
 from coherency_rs.cli.locking import locked
@@ -53,6 +54,14 @@ def learn(
     either_polarity: Annotated[
         bool, typer.Option("--either-polarity", help="Find each also with light and dark swapped.")
     ] = False,
+    mm_per_pixel: Annotated[
+        float | None,
+        typer.Option(metavar="MM", help="The size of a pixel, in scans of flat objects."),
+    ] = None,
+    camera: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The camera that shot the objects lying on its plane."),
+    ] = None,
     negatives: Annotated[
         list[Path] | None,
         typer.Option(
@@ -78,6 +87,8 @@ def learn(
     options = Config.from_toml(config) if config else None
     corners = None if polygon is None else _corners(polygon)
 
+    lens = Camera.load(camera) if camera else None
+
     def marked(view: View) -> View:
         return replace(
             view,
@@ -86,13 +97,17 @@ def learn(
             cut_out=cut_out,
             either_face=either_face,
             either_polarity=either_polarity,
+            mm_per_pixel=mm_per_pixel,
+            camera=lens,
         )
 
     objects: dict[str, list[View]] = {}
     for own_name, view in _read(sources, images):
         objects.setdefault(own_name if name is None else name, []).append(marked(view))
     unwanted = [marked(view) for _, view in _read(negatives, images)]
-    read = chain(sources, negatives, [config], view_files(objects), view_files({"": unwanted}))
+    read = chain(
+        sources, negatives, [config, camera], view_files(objects), view_files({"": unwanted})
+    )
     Outputs(read, force).claim(output, kinds.CONTINUED if add else kinds.MODEL)
     with locked(output):
         model = Model.load(output) if add else Model(options)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from coherency_rs._base.threads import cached_property
+from coherency_rs.camera import as_camera
 from coherency_rs.cli.terminal import note
 from coherency_rs.errors import InputError, file_errors
 
@@ -37,6 +38,8 @@ class Journal:
             for name, value in options.items()
             if value is not None
         }
+        if "camera" in given:  # What counts is the calibration, and not where its file lies.
+            given["camera"] = as_camera(given["camera"], "camera").for_core()
         self._model = checksum.hex()
         self._options = f"{zlib.crc32(json.dumps(given, sort_keys=True).encode()):08x}"
 

@@ -1,7 +1,8 @@
 """The options of a search as flags, made from their one declaration."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
@@ -32,6 +33,11 @@ def with_search_options(
         return command
 
     return decorate
+
+
+def option_files(options: Mapping[str, object]) -> list[Path]:
+    """The files that a command's search options name, which no output may replace."""
+    return [value for value in options.values() if isinstance(value, Path)]
 
 
 def _flag(name: str, option: Option) -> str:

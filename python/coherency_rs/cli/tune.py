@@ -18,7 +18,7 @@ from coherency_rs.cli.evaluate import (
     warn_of_strangers,
 )
 from coherency_rs.cli.outputs import ForceOption, Outputs
-from coherency_rs.cli.search_options import with_search_options
+from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import Table, note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.errors import InputError
@@ -78,7 +78,7 @@ def tune(
     # An interrupted run goes on from its own output, as `learn --add` does.
     written_by_hand = config if config and not kinds.TUNED_CONFIG.matches(config) else None
     read = chain([written_by_hand], view_files(views), labelled_files(truth, scenes))
-    Outputs(read, force).claim(output, kinds.TUNED_CONFIG)
+    Outputs(chain(read, option_files(options)), force).claim(output, kinds.TUNED_CONFIG)
     if not options["names"]:
         warn_of_strangers(scenes, views)
     table = Table(_COLUMNS)

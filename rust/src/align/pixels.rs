@@ -19,7 +19,7 @@ use nalgebra::{SMatrix, SVector};
 use super::is_plausible;
 use crate::base::simd::*;
 use crate::base::statistics::quantile;
-use crate::geometry::step::{AFFINE, HOMOGRAPHY, LEVER, SIMILARITY, between, motion, step};
+use crate::geometry::step::{AFFINE, HOMOGRAPHY, LEVER, Misfit, SIMILARITY, between, motion, step};
 use crate::geometry::{Fit, Freedom, Point, Transform, distance};
 use crate::image::Image;
 use crate::model::tiles::{Tile, Tiles};
@@ -75,6 +75,23 @@ pub fn align<S: Simd>(
     start: &Hypothesis,
     freedom: Freedom,
 ) -> Option<Transform> {
+    let look = search.look(start);
+    let pixel = look.tiles(start.pose.scale()).units_from_grid.scale();
+    let slack = if look.shape.masked { OUTLINE_ERROR * pixel } else { 0.0 };
+    align_by(simd, search, start, &mut |misfit, total| {
+        Some(simplest(misfit, total, &freedom, slack))
+    })
+}
+
+/// As [`align`], where `next` chooses each step's pose. Beside the misfit it gets the sum of the
+/// squared residuals and that of their weights.
+#[simd]
+pub fn align_by<S: Simd>(
+    simd: S,
+    search: &Search,
+    start: &Hypothesis,
+    next: &mut dyn FnMut(&Misfit, [f32; 2]) -> Option<Transform>,
+) -> Option<Transform> {
     let (look, mut pose) = (search.look(start), start.pose);
     let Tiles { tiles, mean, units_from_grid } = look.tiles(pose.scale());
     let [right, bottom] =
@@ -98,7 +115,6 @@ pub fn align<S: Simd>(
     state.guess_photometry(simd)?;
 
     let reach = MAX_MOVE * pixel.max(pose.scale() / look.finest().grid.scale);
-    let slack = if look.shape.masked { OUTLINE_ERROR * units_from_grid.scale() } else { 0.0 };
     let (mut error, mut agreement) = (FIRST_ERROR, 0.0);
     for (stride, (steps, converged)) in [sparse, 1].into_iter().zip(ROUNDS) {
         for _ in 0..steps {
@@ -108,7 +124,7 @@ pub fn align<S: Simd>(
             if agreement < MIN_AGREEMENT[0] {
                 return None;
             }
-            let moved = equations.solve(&pose, &freedom, slack, &mut state.photometry)?;
+            let moved = equations.solve(pose, next, &mut state.photometry)?;
             error = farthest(&corners, &pose, &moved) / pixel;
             pose = moved;
             if farthest(&corners, &start.pose, &pose) > reach {
@@ -365,13 +381,11 @@ struct Equations {
 type Step = SVector<f32, HOMOGRAPHY>;
 
 impl Equations {
-    /// The next pose, of the kind that `freedom` names or else of the simplest that fits to
-    /// within an RMS `slack` in units. Also updates the photometry.
+    /// The pose that `next` chooses. Also updates the photometry.
     fn solve(
         &self,
-        pose: &Transform,
-        freedom: &Freedom,
-        slack: f32,
+        pose: Transform,
+        next: &mut dyn FnMut(&Misfit, [f32; 2]) -> Option<Transform>,
         photometry: &mut [f32; PHOTOMETRY],
     ) -> Option<Transform> {
         let all = &self.products;
@@ -390,29 +404,43 @@ impl Equations {
             reduced[(UNKNOWNS, UNKNOWNS)],
         );
 
-        let fitted = |fit: Fit| {
-            let from = freedom.impose(fit.reduce(*pose));
-            let (vector, variance) = (vector - matrix * between(pose, &from), square / self.count);
-            let moved = match fit {
-                Fit::Similarity => within::<SIMILARITY>(&from, &matrix, &vector, variance, freedom),
-                Fit::Affine => within::<AFFINE>(&from, &matrix, &vector, variance, freedom),
-                Fit::Homography => within::<HOMOGRAPHY>(&from, &matrix, &vector, variance, freedom),
-            };
-            (moved, between(pose, &moved))
-        };
-        let misfit = |step: &Step| square + step.dot(&(matrix * step - 2.0 * vector));
-        let (moved, step) = freedom.fit.map(fitted).unwrap_or_else(|| {
-            let free = fitted(Fit::Homography);
-            let allowed = misfit(&free.1) * (1.0 + CLEAR_GAIN + CHANCE_GAIN / self.count)
-                + self.count * slack * slack;
-            let mut simpler = [Fit::Similarity, Fit::Affine].into_iter().map(fitted);
-            simpler.find(|(_, step)| misfit(step) <= allowed).unwrap_or(free)
-        });
+        let moved = next(&Misfit { pose, matrix, vector }, [square, self.count])?;
+        let step = between(&pose, &moved);
         let change = photometry_from.column(UNKNOWNS)
             - photometry_from.fixed_columns::<HOMOGRAPHY>(0) * step.cast::<f64>();
         photometry.iter_mut().zip(&change).for_each(|(value, &change)| *value += change as f32);
         step.iter().all(|part| part.is_finite()).then_some(moved)
     }
+}
+
+/// The next pose, of the kind that `freedom` names or else of the simplest that fits to within an
+/// RMS `slack` in units.
+fn simplest(
+    misfit: &Misfit,
+    [square, count]: [f32; 2],
+    freedom: &Freedom,
+    slack: f32,
+) -> Transform {
+    let &Misfit { ref pose, matrix, vector } = misfit;
+    let fitted = |fit: Fit| {
+        let from = freedom.impose(fit.reduce(*pose));
+        let (vector, variance) = (vector - matrix * between(pose, &from), square / count);
+        let moved = match fit {
+            Fit::Similarity => within::<SIMILARITY>(&from, &matrix, &vector, variance, freedom),
+            Fit::Affine => within::<AFFINE>(&from, &matrix, &vector, variance, freedom),
+            Fit::Homography => within::<HOMOGRAPHY>(&from, &matrix, &vector, variance, freedom),
+        };
+        (moved, between(pose, &moved))
+    };
+    let misfit = |step: &Step| square + step.dot(&(matrix * step - 2.0 * vector));
+    let (moved, _) = freedom.fit.map(fitted).unwrap_or_else(|| {
+        let free = fitted(Fit::Homography);
+        let allowed =
+            misfit(&free.1) * (1.0 + CLEAR_GAIN + CHANCE_GAIN / count) + count * slack * slack;
+        let mut simpler = [Fit::Similarity, Fit::Affine].into_iter().map(fitted);
+        simpler.find(|(_, step)| misfit(step) <= allowed).unwrap_or(free)
+    });
+    moved
 }
 
 /// A step in the first `N` parameters.

@@ -154,8 +154,7 @@ impl PyEngine {
         columns.set_item("side", table(py, &[], sides)?)?;
         columns.set_item("viewpoint", table(py, &[2], viewpoints)?)?;
         columns.set_item("scales", table(py, &[3], scales.map(f64::from))?)?;
-        let mm_per_pixel = |view: &View| Some(view.placement.as_ref()?.flat?.mm_per_pixel);
-        let sizes = views().map(|view| mm_per_pixel(view).unwrap_or(f64::NAN));
+        let sizes = views().map(|view| view.flat().map_or(f64::NAN, |flat| flat.mm_per_pixel));
         columns.set_item("mm_per_pixel", table(py, &[], sizes)?)?;
         columns.set_item("windows", table(py, &[], rows().map(|row| self.0.windows(row).0))?)?;
         columns.set_item("either_face", table(py, &[], either(|variant| variant.mirrored))?)?;

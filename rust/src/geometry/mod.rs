@@ -6,6 +6,7 @@ pub mod complex;
 pub mod contour;
 pub mod dbscan;
 pub mod distortion;
+pub mod flat_pose;
 pub mod fragments;
 mod freedom;
 mod place;

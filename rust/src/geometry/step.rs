@@ -88,11 +88,22 @@ pub fn step<const N: usize>(
 pub fn between(from: &Transform, to: &Transform) -> SVector<f32, HOMOGRAPHY> {
     // Far from the picture's corner, single precision would lose the difference.
     let inverse = from.0.cast::<f64>().try_inverse().unwrap_or(Matrix3::repeat(f64::NAN));
-    let change = inverse * to.0.cast::<f64>();
-    let m = (change / change.m33 - Matrix3::identity()).cast::<f32>();
+    parts(inverse * to.0.cast::<f64>()).cast()
+}
+
+/// The step that composes a pose with this change.
+pub fn parts(change: Matrix3<f64>) -> SVector<f64, HOMOGRAPHY> {
+    let (m, lever) = (change / change.m33 - Matrix3::identity(), f64::from(LEVER));
     let [grow, rotate, stretch, shear] =
         [m.m11 + m.m22, m.m21 - m.m12, m.m11 - m.m22, m.m12 + m.m21]
-            .map(|twice| twice * LEVER / 2.0);
-    [m.m13, m.m23, grow, rotate, stretch, shear, m.m31 * LEVER * LEVER, m.m32 * LEVER * LEVER]
+            .map(|twice| twice * lever / 2.0);
+    [m.m13, m.m23, grow, rotate, stretch, shear, m.m31 * lever * lever, m.m32 * lever * lever]
         .into()
+}
+
+/// How a misfit changes with a step `p` from a pose: by `p' matrix p - 2 p' vector`.
+pub struct Misfit {
+    pub pose: Transform,
+    pub matrix: SMatrix<f32, HOMOGRAPHY, HOMOGRAPHY>,
+    pub vector: SVector<f32, HOMOGRAPHY>,
 }

@@ -5,6 +5,7 @@
 
 pub mod bytes;
 pub mod gradients;
+pub mod lens;
 pub mod morphology;
 mod packed;
 mod pixels;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Appearance, Placement, Variant};
+use super::{Appearance, Flat, Placement, Variant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,6 +46,12 @@ pub struct View {
 }
 
 impl View {
+    /// Its size, if it shows a flat object whose size is known.
+    #[inline]
+    pub fn flat(&self) -> Option<Flat> {
+        self.placement.as_ref()?.flat
+    }
+
     /// Such a view stands upright on a turntable, and its instances lie between it and its neighbours.
     #[inline]
     pub fn has_azimuth(&self) -> bool {

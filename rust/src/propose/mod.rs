@@ -86,13 +86,18 @@ pub fn propose(search: &Search, parameters: &Parameters, focus: &[Place]) -> Res
 /// Every wanted flat view at its own size and upright, or as near to that as the query allows.
 fn upright(search: &Search) -> Vec<Hypothesis> {
     let Search { gallery, query, .. } = search;
+    let middle = [search.pixels.width, search.pixels.height].map(|side| side as f32 / 2.0);
     let poses = search.wanted_flat_rows().map(|row| {
         let view = gallery.view(row);
-        let pose = Transform::scale_then_shift(view.look.shape.unit, [0.0; 2]);
+        let scale = query.scale_on_plane(gallery, row, middle).unwrap_or(1.0);
+        let pose = Transform::scale_then_shift(scale * view.look.shape.unit, middle);
         Hypothesis {
             view: row,
             object: view.object,
-            pose: query.freedom(gallery, row, &pose).impose(pose),
+            pose: Transform::affine(
+                query.freedom(gallery, row, &pose).impose(pose).linear(),
+                [0.0; 2],
+            ),
             score: 0.0,
             votes: 1,
         }

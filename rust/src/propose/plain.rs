@@ -18,11 +18,16 @@ pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     if plain.is_empty() {
         return Ok(Vec::new());
     }
-    let sizes = plain.iter().map(|&(_, row)| UNITS_ACROSS * gallery.view(row).look.shape.unit);
-    let sizes = query.scale.map_or((0.0, f32::INFINITY), |(least, most)| {
-        // A thin view has fewer units across its area than a compact one.
-        (0.5 * least * sizes.clone().fold(f32::MAX, f32::min), most * sizes.fold(0.0, f32::max))
-    });
+    let [right, bottom] = [search.pixels.width, search.pixels.height].map(|side| side as f32);
+    let mut sizes = (f32::MAX, 0f32);
+    for &(_, row) in &plain {
+        let size = UNITS_ACROSS * gallery.view(row).look.shape.unit;
+        for corner in [[0.0, 0.0], [right, 0.0], [0.0, bottom], [right, bottom]] {
+            let (least, most) = query.scales(gallery, row, corner).unwrap_or((0.0, f32::INFINITY));
+            // A thin view has fewer units across its area than a compact one.
+            sizes = (sizes.0.min(0.5 * least * size), sizes.1.max(most * size));
+        }
+    }
     let limits = regions::Limits::new(sizes, query.angle.unwrap_or((-180.0, 180.0)));
     plain.sort_by_key(|(silhouette, _)| silhouette.key);
     let users: Vec<_> = plain.chunk_by(|a, b| a.0.key == b.0.key).collect();

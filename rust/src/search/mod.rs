@@ -1,6 +1,7 @@
 //! What the stages of one search share: the question, the scene, and the hypotheses that they pass on.
 
 pub mod classifier;
+mod plane;
 mod prior;
 mod query;
 pub mod trace;

@@ -1,6 +1,7 @@
 //! What a search is asked, and what it answers, for every preset.
 
-use crate::geometry::{Camera, Fit, Freedom, Rigid, Transform};
+use super::plane::{SIZE_TOLERANCE, scale_on_plane};
+use crate::geometry::{Camera, Fit, Freedom, Point, Rigid, Transform};
 use crate::model::Gallery;
 
 /// Python checks the options, and sends them as JSON.
@@ -41,6 +42,32 @@ impl Query {
         self.levels.iter().any(|&(_, searched)| searched)
     }
 
+    /// Whether any scale or angle is ruled out.
+    pub fn has_ranges(&self) -> bool {
+        self.scale.is_some()
+            || self.angle.is_some()
+            || self.camera.is_some_and(|camera| camera.plane.is_some())
+    }
+
+    /// Whether a row's instances get a rigid pose as flat objects.
+    pub fn locates(&self, gallery: &Gallery, row: u32) -> bool {
+        self.camera.is_some() && gallery.view(row).flat().is_some()
+    }
+
+    /// The scale of a row's view where it lies on the camera's plane at a place, if that is known.
+    #[inline]
+    pub fn scale_on_plane(&self, gallery: &Gallery, row: u32, place: Point) -> Option<f32> {
+        scale_on_plane(self.camera.as_ref()?, gallery.view(row), place)
+    }
+
+    /// The range of a row's scale at a place: `scale`, as far as the camera's plane allows it.
+    #[inline]
+    pub fn scales(&self, gallery: &Gallery, row: u32, place: Point) -> Option<(f32, f32)> {
+        let Some(known) = self.scale_on_plane(gallery, row, place) else { return self.scale };
+        let (least, most) = self.scale.unwrap_or((0.0, f32::INFINITY));
+        Some((least.max(known / (1.0 + SIZE_TOLERANCE)), most.min(known * (1.0 + SIZE_TOLERANCE))))
+    }
+
     /// What a last fit may change of a row's pose. A scale or an angle is held if its range is one
     /// value, or if the pose lies outside that range: then at the nearer end.
     pub fn freedom(&self, gallery: &Gallery, row: u32, pose: &Transform) -> Freedom {
@@ -51,7 +78,9 @@ impl Query {
         let angle = |arc: (f32, f32)| held(Freedom::nearest_angle(pose.angle(), arc), arc);
         Freedom {
             fit: self.fit,
-            scale: self.scale.and_then(|range| Some(held(pose.scale() / unit, range)? * unit)),
+            scale: self
+                .scales(gallery, row, pose.centre())
+                .and_then(|range| Some(held(pose.scale() / unit, range)? * unit)),
             angle: self.angle.and_then(angle),
         }
     }
@@ -68,7 +97,8 @@ impl Query {
             let (span, slack) = (to - from, slack.to_degrees());
             (pose.angle() - from + slack).rem_euclid(360.0) <= span + 2.0 * slack
         };
-        self.scale.is_none_or(scale_fits) && self.angle.is_none_or(angle_fits)
+        self.scales(gallery, row, pose.centre()).is_none_or(scale_fits)
+            && self.angle.is_none_or(angle_fits)
     }
 }
 

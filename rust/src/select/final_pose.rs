@@ -4,12 +4,13 @@
 //! `P (I + sum(share * (N - I)))`, where `P` is the best view's pose and `N` the change from it to the
 //! pose that a neighbouring view implies.
 
+use super::locate::{Located, locate};
 use crate::align::edges::{Aligner, align};
 use crate::align::simplest::simplest;
 use crate::align::{is_plausible, pixels};
 use crate::base::simd::*;
-use crate::geometry::Transform;
 use crate::geometry::step::{AFFINE, HOMOGRAPHY};
+use crate::geometry::{Fit, Freedom, Transform};
 use crate::model::Kind;
 use crate::refine::{Toward, Verified};
 use crate::search::{Hypothesis, Search};
@@ -21,20 +22,27 @@ const MAX_SHIFT: f32 = 18.0;
 /// Template pixels by which the edges of a neighbouring view may lie apart.
 const ROUGH: f32 = 2.0;
 
-/// The pose, which keeps to the query's ranges and to its kind of fit, and its edges' residual.
+/// The pose, which keeps to the query's ranges and to its kind of fit; its edges' residual; and
+/// the rigid pose, if it has one.
 #[simd]
-pub fn final_pose<S: Simd>(simd: S, search: &Search, verified: &Verified) -> (Transform, f32) {
+pub fn final_pose<S: Simd>(
+    simd: S,
+    search: &Search,
+    verified: &Verified,
+) -> (Transform, f32, Option<Located>) {
     let best = &verified.hypothesis;
     let (look, is_between) = (search.look(best), !verified.toward.is_empty());
     let pose =
         if is_between { between_views(simd, search, verified) } else { exact(simd, search, best) };
+    let located = locate(simd, search, &Hypothesis { pose, ..*best });
+    let pose = located.map_or(pose, |located| located.pose);
     let freedom = search.query.freedom(search.gallery, best.view, &pose);
     let pose = freedom.impose(search.query.fit.map_or(pose, |fit| fit.reduce(pose)));
     let template = match look.true_to_outline(pose.scale()) {
         [.., finest] if !is_between => finest,
         templates => &templates[0],
     };
-    (pose, Aligner::new(search.scene, template, &pose).residual(simd, &pose))
+    (pose, Aligner::new(search.scene, template, &pose).residual(simd, &pose), located)
 }
 
 /// By the edges, from coarse to fine, and then by the pixels where they agree.
@@ -49,11 +57,17 @@ fn exact<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transfor
     let freedom = |pose: &Transform| search.query.freedom(search.gallery, hypothesis.view, pose);
     let mut aligner = Aligner::new(search.scene, &templates[templates.len() - 1], &pose);
     aligner.freedom = freedom(&pose);
+    // A rigid pose is fitted to the pixels later, and needs all that the edges say of the slant.
+    let is_rigid = search.query.locates(search.gallery, hypothesis.view);
+    if is_rigid {
+        aligner.freedom = Freedom { fit: Some(Fit::Homography), ..Freedom::default() };
+    }
     pose = simplest(simd, &aligner, pose);
     if !is_plausible(&look.shape, &pose) {
         return hypothesis.pose;
     }
-    if !look.has_detail() && search.gallery.object(hypothesis.object).kind != Kind::Flat {
+    if is_rigid || !look.has_detail() && search.gallery.object(hypothesis.object).kind != Kind::Flat
+    {
         return pose;
     }
     pixels::align(simd, search, &Hypothesis { pose, ..*hypothesis }, freedom(&pose)).unwrap_or(pose)

@@ -8,6 +8,7 @@
 use super::face::choose_face;
 use super::narrowed::is_in_range;
 use super::report::report;
+use super::size::by_size;
 use super::suppress::Instance;
 use crate::base::error::Result;
 use crate::refine::compare::{GUESSED, score};
@@ -109,7 +110,8 @@ fn identify(
         tried.push(other.object);
         let is_admitted = vectorised!(simd => is_in_range(simd, search, overlay, other));
         let pair = [(search.look(current), &current.pose), (search.look(other), &other.pose)];
-        match vectorised!(simd => disambiguate(simd, search, pair)) {
+        let verdict = vectorised!(simd => disambiguate(simd, search, pair));
+        match if is_admitted { by_size(search, [best, rival], verdict) } else { verdict } {
             // The ranges tell apart what the pixels do not, such as twins of two sizes.
             Verdict::Second if !is_admitted => return None,
             _ if !is_admitted => {}

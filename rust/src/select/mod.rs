@@ -3,11 +3,14 @@
 //! [`suppress`] leaves one hypothesis for each instance, by the [`claims`] that they have on each
 //! other's evidence. [`identify`] decides its name among look-alikes, [`face`] its face, and
 //! [`final_pose`] its pose. [`narrowed`] makes a search with options answer as a full one would.
+//! With a camera, [`locate`] fits a flat object's rigid pose.
 
 pub mod claims;
 mod face;
 mod final_pose;
 pub mod identify;
+pub mod locate;
 pub mod narrowed;
 pub mod report;
+mod size;
 pub mod suppress;

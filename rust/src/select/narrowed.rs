@@ -33,8 +33,8 @@ pub fn doubtful_places(
     parameters: &Parameters,
     instances: &[Instance],
 ) -> Vec<Place> {
-    let Query { objects, scale, angle, uncontested, .. } = search.query;
-    if *uncontested || (objects.is_none() && scale.is_none() && angle.is_none()) {
+    let Query { objects, uncontested, .. } = search.query;
+    if *uncontested || (objects.is_none() && !search.query.has_ranges()) {
         return Vec::new();
     }
     let place = |Instance { best: Verified { hypothesis, .. }, .. }: &Instance| {
@@ -101,7 +101,7 @@ pub fn is_in_range<S: Simd>(
 
 /// The hypotheses that lie in the ranges, and the others.
 pub fn split_by_range(search: &Search, verified: Vec<Verified>) -> Result<[Vec<Verified>; 2]> {
-    if search.query.scale.is_none() && search.query.angle.is_none() {
+    if !search.query.has_ranges() {
         return Ok([verified, Vec::new()]);
     }
     let inside = each(search.control, verified.iter(), 1, |overlay, verified| {

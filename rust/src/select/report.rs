@@ -33,10 +33,14 @@ pub fn report<S: Simd>(
     let view = search.gallery.view(best.hypothesis.view);
     let symmetry = symmetry(view);
     best.hypothesis.pose = steady(search.query, symmetry, best.hypothesis.pose);
-    let (mut pose, residual) = final_pose(simd, search, &best);
+    let (mut pose, residual, mut located) = final_pose(simd, search, &best);
     if symmetry.order == 0 {
         // The last fit lets a disc's angle drift again.
-        pose = steady(search.query, symmetry, pose);
+        let steadied = steady(search.query, symmetry, pose);
+        located = located.and_then(|located| {
+            located.turned(search, best.hypothesis.view, pose.inverse() * steadied)
+        });
+        pose = steadied;
     }
     let hypothesis = Hypothesis { pose, score, ..best.hypothesis };
     let detection = Detection {
@@ -46,7 +50,7 @@ pub fn report<S: Simd>(
         similarity: similarity(simd, search, &view.look, &pose),
         symmetry: symmetry.order,
         pose,
-        rigid: None,
+        rigid: located.map(|located| located.rigid),
         residual,
         viewpoint: best.viewpoint,
         look_alikes,
