@@ -1,0 +1,231 @@
+//! What a model keeps for inspection: for each row of its gallery, the surround and the good samples.
+//!
+//! All else follows from those, and is made when an inspection first asks.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::frame::Frame;
+use super::norm::{self, Norm};
+use super::pattern::Pattern;
+use super::sample::{self, Sample};
+use super::surround::{self, Surround};
+use crate::base::error::{Error, Result, check_stored, damaged};
+use crate::base::lazy::Memo;
+use crate::base::threads::Control;
+use crate::image::Planes;
+use crate::model::detail::MAX_VIEWS;
+use crate::model::{Appearance, Gallery, Given, Variant};
+use crate::store::{Reader, Writer};
+
+#[derive(Clone, Default)]
+pub struct Standards(Vec<Arc<Standard>>);
+
+#[derive(Default)]
+pub struct Standard {
+    surround: Surround,
+    samples: Vec<Sample>,
+    prepared: Memo<Prepared>,
+    norm: Memo<Norm>,
+}
+
+/// What finding a view's parts needs.
+pub struct Prepared {
+    pub frame: Frame,
+    /// The reference, and then the good samples.
+    pub samples: Vec<Sample>,
+    pub pattern: Pattern,
+}
+
+impl Standard {
+    pub fn count(&self) -> usize {
+        self.samples.len()
+    }
+
+    pub fn prepared(&self, look: &Appearance, control: &Control) -> Result<&Prepared> {
+        self.prepared.get_or_try_init(|| {
+            let (frame, reference) = Frame::new(look, &self.surround);
+            check_stored(
+                self.samples.iter().all(|sample| sample.size() == frame.size()),
+                "samples",
+            )?;
+            let reference = Sample::new(&reference, 1.0, false);
+            let samples =
+                Vec::from_iter([reference].into_iter().chain(self.samples.iter().cloned()));
+            let pattern = Pattern::new(&frame, &samples, control)?;
+            Ok(Box::new(Prepared { frame, samples, pattern }))
+        })
+    }
+
+    fn holding(&self, samples: Vec<Sample>) -> Arc<Self> {
+        Arc::new(Self { surround: self.surround.clone(), samples, ..Self::default() })
+    }
+}
+
+impl Standards {
+    pub fn of(&self, row: u32) -> &Standard {
+        &self.0[row as usize]
+    }
+
+    pub(super) fn norm(
+        &self,
+        gallery: &Gallery,
+        row: u32,
+        parameters: &norm::Parameters,
+        control: &Control,
+    ) -> Result<&Norm> {
+        let Prepared { frame, samples, .. } =
+            self.of(row).prepared(&gallery.view(row).look, control)?;
+        self.of(row)
+            .norm
+            .get_or_try_init(|| Norm::new(frame, samples, parameters, control).map(Box::new))
+    }
+
+    /// For a row's reference and each of its samples, whether it is far from all the others.
+    pub fn outliers(
+        &self,
+        gallery: &Gallery,
+        row: u32,
+        parameters: &norm::Parameters,
+        control: &Control,
+    ) -> Result<Vec<bool>> {
+        Ok(self.norm(gallery, row, parameters, control)?.outliers.clone())
+    }
+
+    /// A row's reference, which is number 0, or one of its samples.
+    pub fn picture(
+        &self,
+        gallery: &Gallery,
+        row: u32,
+        number: usize,
+        control: &Control,
+    ) -> Result<Planes> {
+        let Prepared { samples, .. } = self.of(row).prepared(&gallery.view(row).look, control)?;
+        let sample = samples
+            .get(number)
+            .ok_or_else(|| Error::Input(format!("there is no good sample {number}")))?;
+        Ok(sample.picture())
+    }
+
+    /// For a gallery whose last rows are new, and show `given`.
+    pub fn with(&self, old: &Gallery, gallery: &Gallery, given: &[Given]) -> Result<Self> {
+        let (kept, new) = gallery.views.split_at(self.0.len());
+        let new = new.par_iter().zip(given).map(|(view, given)| {
+            let surround =
+                view.look.has_detail().then(|| Surround::new(&given.learned(), &view.look.shape));
+            Arc::new(Standard { surround: surround.unwrap_or_default(), ..Standard::default() })
+        });
+        let mut standards = self.0.clone();
+        for (standard, (before, view)) in standards.iter_mut().zip(old.views.iter().zip(kept)) {
+            if before.look.has_detail() && !view.look.has_detail() {
+                if standard.count() > 0 {
+                    return Err(Error::Input(format!(
+                        "{:?} has good samples, so it can have at most {} views: the samples need each view's full detail",
+                        gallery.object(view.object).name,
+                        MAX_VIEWS
+                    )));
+                }
+                *standard = standard.holding(Vec::new());
+            }
+        }
+        standards.par_extend(new);
+        Ok(Self(standards))
+    }
+
+    /// Without the rows that have not `moved` to a new gallery.
+    pub fn without(&self, moved: &[Option<u32>]) -> Self {
+        Self(
+            self.0
+                .iter()
+                .zip(moved)
+                .filter_map(|(standard, row)| row.map(|_| standard.clone()))
+                .collect(),
+        )
+    }
+
+    /// With each sample added to the row that it names, unless that has samples from its picture
+    /// already. Also gives the row of each that was added, and its number there.
+    pub fn with_samples(&self, samples: Vec<Sample>) -> (Self, Vec<(u32, usize)>) {
+        let (mut standards, mut added) = (self.0.clone(), Vec::new());
+        for sample in samples {
+            let sample::Header { row, picture, .. } = sample.header;
+            if self.of(row).samples.iter().all(|known| known.header.picture != picture) {
+                let standard = &mut standards[row as usize];
+                *standard =
+                    standard.holding(standard.samples.iter().cloned().chain([sample]).collect());
+                added.push((row, standard.count()));
+            }
+        }
+        (Self(standards), added)
+    }
+
+    pub fn without_samples(&self, rows: &[u32]) -> Self {
+        let mut standards = self.0.clone();
+        rows.iter().for_each(|&row| standards[row as usize] = self.of(row).holding(Vec::new()));
+        Self(standards)
+    }
+
+    pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
+        let surrounds = || self.0.iter().map(|standard| &standard.surround);
+        writer.copied(
+            "surrounds.headers",
+            &Vec::from_iter(surrounds().map(|surround| surround.header)),
+        );
+        writer.ragged("surrounds.clear", surrounds().map(|surround| &*surround.clear));
+        let samples = || {
+            self.0.iter().zip(0..).flat_map(|(standard, row)| {
+                standard.samples.iter().map(move |sample| (row, sample))
+            })
+        };
+        if samples().next().is_some() {
+            writer.copied(
+                "samples.headers",
+                &Vec::from_iter(
+                    samples().map(|(row, sample)| sample::Header { row, ..sample.header }),
+                ),
+            );
+            writer.ragged("samples.pixels", samples().map(|(_, sample)| &*sample.bytes));
+        }
+    }
+
+    pub fn read(reader: &Reader, gallery: &Gallery) -> Result<Self> {
+        let mut standards = Vec::from_iter(gallery.views.iter().map(|_| Standard::default()));
+        if reader.has("surrounds.headers") {
+            let (headers, clear) = (
+                reader.tensor::<surround::Header>("surrounds.headers")?,
+                reader.ragged("surrounds.clear")?,
+            );
+            check_stored(
+                headers.len() == standards.len() && clear.len() == standards.len(),
+                "surrounds",
+            )?;
+            for ((standard, view), (&header, clear)) in
+                standards.iter_mut().zip(&gallery.views).zip(headers.iter().zip(clear))
+            {
+                standard.surround = Surround { header, clear };
+                check_stored(standard.surround.is_sound(&view.look.shape), "surrounds")?;
+            }
+        }
+        if reader.has("samples.headers") {
+            let (headers, pixels) = (
+                reader.tensor::<sample::Header>("samples.headers")?,
+                reader.ragged("samples.pixels")?,
+            );
+            check_stored(headers.len() == pixels.len(), "samples")?;
+            for (&header, bytes) in headers.iter().zip(pixels) {
+                let sample = Sample { header, bytes };
+                let standard = standards.get_mut(header.row as usize).filter(|_| sample.is_sound());
+                standard.ok_or_else(|| damaged("samples"))?.samples.push(sample);
+            }
+        }
+        Ok(Self(standards.into_iter().map(Arc::new).collect()))
+    }
+}
+
+/// The row whose standard serves a row. Where a view's foreground was only estimated, that is the
+/// row that holds the whole of it.
+pub fn inspected_row(gallery: &Gallery, row: u32) -> u32 {
+    let whole = Variant { whole: true, ..gallery.view(row).variant };
+    gallery.variants(row).find(|&other| gallery.view(other).variant == whole).unwrap_or(row)
+}
