@@ -34,16 +34,16 @@ def parts() -> tuple[Path, Path]:
         (part, 62 + 103 * (n % 6) + dx, 65 + 100 * (n // 6) + dy, rng.uniform(-180, 180), 1.0)
         for n, (dx, dy) in enumerate(rng.uniform(-10, 10, (24, 2)))
     ]
-    shot = _scene(np.full((140, 140, 3), 238, np.uint8), [(part, 70, 70, 0, 1)])
-    tray = _scene(np.full((430, 640, 3), (214, 205, 180), np.uint8), poses)
-    return _save(shot, "sprocket.png"), _save(tray, "tray.png")
+    shot = scene(np.full((140, 140, 3), 238, np.uint8), [(part, 70, 70, 0, 1)])
+    tray = scene(np.full((430, 640, 3), (214, 205, 180), np.uint8), poses)
+    return save(shot, "sprocket.png"), save(tray, "tray.png")
 
 
 def shelf() -> tuple[Path, Path, Path]:
     """Three products, a plan for them, and a shelf that lacks a tea and has a tape upside down."""
     things = {name: objects()[name] for name in ("tea", "tape", "board")}
     for name, picture in things.items():
-        _save(picture, f"products/{name}.png")
+        save(picture, f"products/{name}.png")
     wall = np.full((400, 640, 3), 70, np.uint8)
     wall[190:204] = wall[380:394] = 205
     poses: list[Pose] = [(things["tea"], x, 112, 0, 0.9) for x in (75, 195, 435)]
@@ -51,7 +51,7 @@ def shelf() -> tuple[Path, Path, Path]:
     poses += [(things["board"], 450, 327, 0, 0.9)]
     plan = OUT / "plan.toml"
     plan.write_text("tea = 4\ntape = 2\nboard = 1\n")
-    return OUT / "products", _save(_scene(wall, poses), "shelf.png"), plan
+    return OUT / "products", save(scene(wall, poses), "shelf.png"), plan
 
 
 def video() -> tuple[Path, Path]:
@@ -59,12 +59,12 @@ def video() -> tuple[Path, Path]:
     import av
 
     stamp = objects()["stamp"]
-    picture, path = _save(stamp, "stamp.png"), OUT / "stamp.mp4"
+    picture, path = save(stamp, "stamp.png"), OUT / "stamp.mp4"
     ground = clutter((480, 320), np.random.default_rng(2))
     with av.open(path, "w") as container:
         stream = container.add_stream("mpeg4", 20, width=480, height=320, bit_rate=8_000_000)
         for n in range(20):
-            pixels = _scene(ground, [(stamp, 90 + 15 * n, 110 + 5 * n, 6 * n, 0.9)])
+            pixels = scene(ground, [(stamp, 90 + 15 * n, 110 + 5 * n, 6 * n, 0.9)])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode())
     return picture, path
@@ -81,7 +81,7 @@ def work_cell() -> tuple[Path, Path, Path, Path]:
     bracket.disc(40, 40, 18, CLEAR)
 
     def shot(name: str, picture: Pixels, size: float, *poses: NDArray[np.float64]) -> Path:
-        return _save(photograph(camera, [Sheet(picture, size, pose) for pose in poses]), name)
+        return save(photograph(camera, [Sheet(picture, size, pose) for pose in poses]), name)
 
     board, part = chessboard((9, 6)), bracket.pixels()
     for number, pose in enumerate(held_poses(camera, 180, 8)):
@@ -95,12 +95,12 @@ def work_cell() -> tuple[Path, Path, Path, Path]:
     )
 
 
-def _scene(background: Pixels, poses: Iterable[Pose]) -> Pixels:
+def scene(background: Pixels, poses: Iterable[Pose]) -> Pixels:
     placements = [place("", *pose) for pose in poses]
-    scene = render("", background, placements, Camera(noise=0.01), np.random.default_rng(0))
-    return np.asarray(scene.image)
+    shot = render("", background, placements, Camera(noise=0.01), np.random.default_rng(0))
+    return np.asarray(shot.image)
 
 
-def _save(pixels: Pixels, name: str) -> Path:
+def save(pixels: Pixels, name: str) -> Path:
     save_picture(Image.fromarray(pixels), OUT / name)
     return OUT / name

@@ -24,6 +24,7 @@ from coherency_rs.errors import (
     ModelFileError,
     OutOfMemoryError,
 )
+from coherency_rs.inspection import Defect, Part, Parts
 from coherency_rs.model import Model
 from coherency_rs.views import View, read_folder
 
@@ -33,6 +34,7 @@ __all__ = [
     "Camera",
     "CoherencyError",
     "Config",
+    "Defect",
     "Detection",
     "Detections",
     "Explanation",
@@ -44,6 +46,8 @@ __all__ = [
     "Model",
     "ModelFileError",
     "OutOfMemoryError",
+    "Part",
+    "Parts",
     "View",
     "calibrate",
     "read_coco",

@@ -64,6 +64,18 @@ class _Found(TypedDict):
     #: With `trace`, what each stage kept, in order: its name, its columns' names and its rows.
     stages: list[tuple[str, list[str], NDArray[np.float32]]]
 
+@type_check_only
+class _Verdict(TypedDict):
+    """Of one inspected part."""
+
+    deviation: float
+    defects: list[tuple[NDArray[np.float64], float, float]]  # outline, area and deviation
+    heat: NDArray[np.float32]  # on the grid of its view's frame, with more columns than that
+    width: int  # of that grid
+    view_from_grid: NDArray[np.float64]  # (3, 3), to the view as it was learned
+    nearest: tuple[int, int]  # the good part that it is most like, for `Inspector.good_part`
+    cut: bool
+
 @final
 class Parameters:
     """The default search's tuned and fitted numbers, with the changes that a JSON object gives."""
@@ -131,6 +143,42 @@ class Engine:
     def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(data: bytes) -> Engine: ...
+
+@final
+class Inspector:
+    """Inspection with a model. `changes` is the JSON of changes to `inspect::Parameters`."""
+
+    def __new__(cls, engine: Engine, changes: str = "{}") -> Inspector: ...
+    def inspect(
+        self,
+        tolerance: float,
+        image: _Pixels,
+        query: str,
+        parameters: Parameters,
+        proposals: tuple[NDArray[np.uint32], NDArray[np.float64]] | None,
+    ) -> tuple[_Found, list[_Verdict]]:
+        """As `Engine.detect`, with faulty parts too, and a verdict for each."""
+
+    def teach(
+        self,
+        image: _Pixels,
+        query: str,
+        parameters: Parameters,
+        proposals: tuple[NDArray[np.uint32], NDArray[np.float64]] | None,
+    ) -> tuple[_Found, Engine, list[tuple[int, int]], int]:
+        """A picture's whole parts, the model with those as good samples, the standard and number
+        of each new sample, and how many parts the border cuts.
+        """
+
+    def without_samples(self, views: Sequence[int]) -> Engine: ...
+    def counts(self) -> list[int]:
+        """How many good samples each view has."""
+
+    def outliers(self, row: int) -> list[bool]:
+        """For a standard's reference and then each sample: whether it is far from the others."""
+
+    def good_part(self, row: int, number: int) -> NDArray[np.uint8]:
+        """A standard's reference, which is number 0, or a sample: in RGB, on its frame's grid."""
 
 @final
 class Silhouette:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import Any, Generic, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,8 +15,12 @@ from coherency_rs._base.geometry import Box, Floats
 from coherency_rs._io import exports
 from coherency_rs._io.pictures import Picture
 from coherency_rs._metric.ideal import Chain
+from coherency_rs._metric.rectifying import rectified
 from coherency_rs.camera import Camera
 from coherency_rs.errors import InputError, memory_errors
+
+if TYPE_CHECKING:
+    from coherency_rs._draw.detections import Mark
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Selection: TypeAlias = slice | list[int] | list[bool] | NDArray[Any]
@@ -92,6 +96,18 @@ class Detection:
     camera: Camera | None = field(default=None, metadata=_NOT_PLAIN)
     #: Takes the place of `transform` where the view or the scene was seen through a lens.
     _chain: Chain | None = field(default=None, metadata=_NOT_PLAIN)
+    #: The width and height of the view as it was given.
+    _view_size: tuple[int, int] | None = field(default=None, metadata=_NOT_PLAIN)
+
+    @memory_errors()
+    def rectify(self, image: Picture) -> NDArray[Any]:
+        """The instance, warped from the picture that was searched into its view's frame.
+
+        The array has the view's width and height, and the picture's channels and type.
+        """
+        if self._view_size is None:
+            raise InputError("only a detection that a search gave knows its view's size")
+        return rectified(image, self._chain or Chain(None, self.transform, None), self._view_size)
 
     def to_scene(self, points: ArrayLike) -> Floats:
         """(n, 2) pixels of the view as it was given to pixels of the scene, through any lens."""
@@ -273,28 +289,12 @@ class Detections(Sequence[Detection]):
     @memory_errors()
     def draw(self, image: Picture | None = None) -> Image.Image:
         """A copy of the picture with outlines and labels. One from a file need not be given."""
-        from coherency_rs._draw.detections import Mark, draw_marks
+        from coherency_rs._draw.detections import draw_marks
 
-        if image is None:
-            if self.source is None or self.frame is not None:
-                raise InputError("pass the picture to draw on: it did not come from a picture file")
-            image = self.source
         marks = [
-            Mark(
-                name=found.name,
-                detail=_detail(found),
-                number=self.categories.index(found.name),
-                centre=np.array([found.x, found.y]),
-                top=found.corners[:2].mean(axis=0),
-                contours=(found.outline, *found.holes),
-                bbox=found.bbox,
-                posed=(found.camera, found.pose)
-                if found.camera and found.pose is not None
-                else None,
-            )
-            for found in self
+            mark_of(found, _detail(found), self.categories.index(found.name)) for found in self
         ]
-        return draw_marks(image, marks)
+        return draw_marks(picture_to_draw(self, image), marks)
 
     def __repr__(self) -> str:
         if not self:
@@ -303,3 +303,28 @@ class Detections(Sequence[Detection]):
         if len(self) > _SHOWN:
             lines.append(f"    ... and {len(self) - _SHOWN} more")
         return "\n".join(["Detections([", *lines, "])"])
+
+
+def picture_to_draw(found: Detections, image: Picture | None) -> Picture:
+    """`image`, or else the file that was searched."""
+    if image is not None:
+        return image
+    if found.source is None or found.frame is not None:
+        raise InputError("pass the picture to draw on: it did not come from a picture file")
+    return found.source
+
+
+def mark_of(found: Detection, detail: str, number: int) -> "Mark":
+    """What is drawn of a detection. `detail` follows its name, and `number` picks its colour."""
+    from coherency_rs._draw.detections import Mark
+
+    return Mark(
+        name=found.name,
+        detail=detail,
+        number=number,
+        centre=np.array([found.x, found.y]),
+        top=found.corners[:2].mean(axis=0),
+        contours=(found.outline, *found.holes),
+        bbox=found.bbox,
+        posed=(found.camera, found.pose) if found.camera and found.pose is not None else None,
+    )

@@ -10,6 +10,7 @@ from coherency_rs._io.pictures import Picture, StrPath, read_pixels
 from coherency_rs._search.batch import Inputs, search_many
 from coherency_rs._search.explain import Explanation, explain
 from coherency_rs._search.finding import Answer, find
+from coherency_rs._search.inspecting import Samples, forget_good, inspect, learn_good
 from coherency_rs._search.learning import Objects, Progress, learn, learn_negatives
 from coherency_rs._search.options import Conditions, Options, documents, refuse_unknown
 from coherency_rs._search.query import Query
@@ -19,6 +20,7 @@ from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.config import Config
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors, memory_errors
+from coherency_rs.inspection import Parts
 from coherency_rs.views import Views, read_folder
 
 
@@ -100,6 +102,35 @@ class Model:
         with self._writing:
             self._snapshot = learn_negatives(self._snapshot, views, progress)
 
+    @documents(Conditions)
+    @memory_errors()
+    def add_good(
+        self,
+        name: str,
+        pictures: Samples,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[Conditions],
+    ) -> None:
+        """Learn from good parts what may vary, and so where `inspect` sets its limit.
+
+        Args:
+            name: An object that the model has. Each instance in the pictures is a sample of it.
+            pictures: A picture, several, a folder or a video. One in which the object is not
+                found is skipped, with a warning.
+            progress: Gets the number of pictures done so far.
+        """
+        refuse_unknown(options, Conditions)
+        with self._writing:
+            query = Query.of(self._snapshot, names=[name], **options)
+            self._snapshot = learn_good(self._snapshot, name, pictures, query, progress)
+
+    @memory_errors()
+    def remove_good(self, name: str) -> None:
+        """Forget an object's good samples."""
+        with self._writing:
+            self._snapshot = forget_good(self._snapshot, name)
+
     @memory_errors()
     def remove(self, name: str, view: int | None = None) -> None:
         """Forget an object, or only one of its views.
@@ -142,6 +173,19 @@ class Model:
         snapshot = self._snapshot
         results = search_many(snapshot, images, Query.of(snapshot, **options), client)
         return (result for _, result in results)
+
+    @documents(Options)
+    @memory_errors()
+    def inspect(self, image: Picture, *, tolerance: float = 1, **options: Unpack[Options]) -> Parts:
+        """Find every instance, faulty ones too, and say where each differs from the good ones.
+
+        Args:
+            image: As for `detect`.
+            tolerance: Multiplies the limit: 0.8 is stricter, and 1.5 looser.
+        """
+        snapshot = self._snapshot
+        query = Query.of(snapshot, **options)
+        return inspect(snapshot, Scene.read(image, query.region), query, tolerance)
 
     @documents(Options)
     @memory_errors()

@@ -19,6 +19,7 @@ use crate::select::suppress::suppress;
 use crate::windows::index::Index;
 
 /// What the default preset has learned, and how hard it searches.
+#[derive(Clone, Copy)]
 pub struct Learned<'a> {
     pub gallery: &'a Gallery,
     pub index: &'a Index,

@@ -10,6 +10,7 @@ use crate::base::error::{Error, Result, damaged};
 use crate::base::threads::Control;
 use crate::detect::{Learned, detect};
 use crate::image::Pixels;
+use crate::inspect::Standards;
 use crate::model::{Appearance, Changed, Gallery, Given, foreground};
 use crate::parameters::Parameters;
 use crate::search::{Outcome, Query};
@@ -35,6 +36,7 @@ pub struct Engine {
     /// As JSON.
     pub options: String,
     pub gallery: Gallery,
+    pub standards: Standards,
     preset: Preset,
 }
 
@@ -50,7 +52,7 @@ impl Engine {
             Options::Default { effort } => return Err(invalid(format!("an effort of {effort}"))),
             Options::Thesis {} => Preset::Thesis(thesis::Index::new(&options)?.into()),
         };
-        Ok(Self { options, gallery: Gallery::default(), preset })
+        Ok(Self { options, gallery: Gallery::default(), standards: Standards::default(), preset })
     }
 
     /// Advances `control` once for each view.
@@ -76,6 +78,7 @@ impl Engine {
         if let Preset::Default { .. } = self.preset {
             gallery.keep_details(given, control)?;
         }
+        let standards = self.standards.with(&self.gallery, &gallery, given)?;
         let preset = match &self.preset {
             Preset::Default { effort, index } => Preset::Default {
                 effort: *effort,
@@ -85,7 +88,7 @@ impl Engine {
                 Preset::Thesis(index.with_views(&gallery, given, control)?.into())
             }
         };
-        Ok(Self { options: self.options.clone(), gallery, preset })
+        Ok(Self { options: self.options.clone(), gallery, standards, preset })
     }
 
     /// Without some source rows. An object goes with its last view.
@@ -100,7 +103,17 @@ impl Engine {
                 Preset::Thesis(index.without(&gallery, &moved, control)?.into())
             }
         };
-        Ok(Self { options: self.options.clone(), gallery, preset })
+        let standards = self.standards.without(&moved);
+        Ok(Self { options: self.options.clone(), gallery, standards, preset })
+    }
+
+    /// With other good samples.
+    pub fn with_standards(&self, standards: Standards) -> Result<Self> {
+        let Preset::Default { effort, index } = &self.preset else {
+            return Err(Error::Input("good samples need the default preset".into()));
+        };
+        let preset = Preset::Default { effort: *effort, index: index.clone() };
+        Ok(Self { options: self.options.clone(), gallery: self.gallery.clone(), standards, preset })
     }
 
     /// A row's number of windows, and the least and the greatest scale at which it has them, in
@@ -116,14 +129,8 @@ impl Engine {
         }
     }
 
-    /// Only the default preset reads `parameters`.
-    pub fn detect(
-        &self,
-        parameters: &Parameters,
-        pixels: &Pixels,
-        query: &Query,
-        control: &Control,
-    ) -> Result<Outcome> {
+    /// What the default preset searches with, if the query leaves it anything to do.
+    pub fn learned(&self, query: &Query) -> Result<Option<Learned<'_>>> {
         let known_objects = query
             .objects
             .iter()
@@ -139,18 +146,32 @@ impl Engine {
                 "the search names an object, view or level that cannot be".into(),
             ));
         }
-        if query.levels.is_empty() || self.gallery.views.is_empty() {
-            return Ok(Outcome::default());
-        }
-        match &self.preset {
-            Preset::Default { effort, index } => detect(
-                Learned { gallery: &self.gallery, index, effort: *effort },
-                parameters,
-                pixels,
-                query,
-                control,
-            ),
-            Preset::Thesis(index) => index.detect(&self.gallery, pixels, query, control),
+        Ok(match &self.preset {
+            Preset::Default { effort, index } if self.has_work(query) => {
+                Some(Learned { gallery: &self.gallery, index, effort: *effort })
+            }
+            _ => None,
+        })
+    }
+
+    fn has_work(&self, query: &Query) -> bool {
+        !query.levels.is_empty() && !self.gallery.views.is_empty()
+    }
+
+    /// Only the default preset reads `parameters`.
+    pub fn detect(
+        &self,
+        parameters: &Parameters,
+        pixels: &Pixels,
+        query: &Query,
+        control: &Control,
+    ) -> Result<Outcome> {
+        match (self.learned(query)?, &self.preset) {
+            (Some(learned), _) => detect(learned, parameters, pixels, query, control),
+            (_, Preset::Thesis(index)) if self.has_work(query) => {
+                index.detect(&self.gallery, pixels, query, control)
+            }
+            _ => Ok(Outcome::default()),
         }
     }
 
@@ -163,6 +184,7 @@ impl Engine {
             Preset::Default { index, .. } => {
                 ready = index.ready(&self.gallery, control)?;
                 index.write(&ready, &mut writer);
+                self.standards.write(&mut writer);
             }
             Preset::Thesis(index) => index.write(&mut writer),
         }
@@ -173,6 +195,7 @@ impl Engine {
         let mut engine = Self::new(reader.text("options")?.into())
             .map_err(|cause| damaged(&cause.to_string()))?;
         engine.gallery = Gallery::read(reader)?;
+        engine.standards = Standards::read(reader, &engine.gallery)?;
         match &mut engine.preset {
             Preset::Default { index, .. } => {
                 *index = Index::read(reader, &engine.gallery, control)?

@@ -47,6 +47,8 @@ pub mod parameters;
 
 pub mod detect;
 
+pub mod inspect;
+
 // What only Parks's preset and Furesjö's cues use.
 pub mod thesis;
 

@@ -1,5 +1,7 @@
 //! The parameters of all the stages of the default search, and changing them by name.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::base::error::{Error, Result};
@@ -24,15 +26,7 @@ parameters! {
 impl Parameters {
     /// The defaults, with whatever a JSON object of the same form gives in their place.
     pub fn changed(json: &str) -> Result<Self> {
-        let invalid = |cause: String| Error::Input(format!("invalid parameters: {cause}"));
-        let changes: Value =
-            serde_json::from_str(json).map_err(|cause| invalid(cause.to_string()))?;
-        let mut parameters = Self::default();
-        if changes != serde_json::json!({}) {
-            let mut all = serde_json::json!(parameters);
-            merge(&mut all, changes);
-            parameters = serde_json::from_value(all).map_err(|cause| invalid(cause.to_string()))?;
-        }
+        let mut parameters: Self = with_changes(json)?;
         let Classifiers { glanced, probed, aligned, compared, verified, looked } =
             &mut parameters.classifiers;
         glanced.arrange(named(&Probed::NAMES[..Probed::OF_COLOURS])).map_err(invalid)?;
@@ -43,6 +37,21 @@ impl Parameters {
         looked.arrange(second_look::features()).map_err(invalid)?;
         Ok(parameters)
     }
+}
+
+/// The defaults of any parameters, with whatever a JSON object of the same form gives in their place.
+pub fn with_changes<T: Default + Serialize + DeserializeOwned>(json: &str) -> Result<T> {
+    let changes: Value = serde_json::from_str(json).map_err(invalid)?;
+    if changes == serde_json::json!({}) {
+        return Ok(T::default());
+    }
+    let mut all = serde_json::json!(T::default());
+    merge(&mut all, changes);
+    serde_json::from_value(all).map_err(invalid)
+}
+
+fn invalid(cause: impl std::fmt::Display) -> Error {
+    Error::Input(format!("invalid parameters: {cause}"))
 }
 
 fn merge(into: &mut Value, changes: Value) {

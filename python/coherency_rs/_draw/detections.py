@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs._draw.axes import draw_axes, seen_axes
-from coherency_rs._draw.pen import INK, closed, colour_of, font_for, one_line, stroke
+from coherency_rs._draw.pen import INK, Colour, closed, colour_of, font_for, one_line, stroke
 from coherency_rs._io.pictures import Picture, read_pixels, to_rgb8
 from coherency_rs.camera import Camera
 
@@ -32,17 +32,25 @@ class Mark(NamedTuple):
     bbox: Box
     #: The camera and `camera_from_object`, if there is a pose.
     posed: tuple[Camera, Floats] | None = None
+    #: In place of the object's own.
+    colour: Colour | None = None
+
+
+def line_unit(canvas: Image.Image) -> float:
+    """What lines and letters are scaled by on this picture."""
+    return max(1.0, max(canvas.size) / _BASE_SIDE)
 
 
 def draw_marks(image: Picture, marks: Sequence[Mark]) -> Image.Image:
     """Contours, a stroke from each centre towards the top of its view or else axes, and labels."""
     canvas = Image.fromarray(to_rgb8(read_pixels(image)))
-    unit = max(1.0, max(canvas.size) / _BASE_SIDE)
+    unit = line_unit(canvas)
     for mark in reversed(marks):
         upward = [] if mark.posed else [np.array([mark.centre, (mark.centre + mark.top) / 2])]
         side = max(mark.bbox[2] - mark.bbox[0], mark.bbox[3] - mark.bbox[1])
         width = min(2 * unit, max(1, side / 25))
-        stroke(canvas, [*map(closed, mark.contours), *upward], colour_of(mark.number), width)
+        colour = mark.colour or colour_of(mark.number)
+        stroke(canvas, [*map(closed, mark.contours), *upward], colour, width)
         if mark.posed:
             draw_axes(canvas, seen_axes(*mark.posed, 0.4 * side), width)
     taken = np.empty((0, 4))
@@ -64,7 +72,7 @@ def _label(canvas: Image.Image, mark: Mark, size: int, taken: Floats) -> Floats:
         top = max(0, min(top, canvas.height - height))
         box = (left, top, left + width, top + height)
         if not ((taken[:, :2] < box[2:]) & (taken[:, 2:] > box[:2])).all(axis=1).any():
-            pen.rounded_rectangle(box, size / 4, colour_of(mark.number), INK)
+            pen.rounded_rectangle(box, size / 4, mark.colour or colour_of(mark.number), INK)
             pen.text((left + width / 2, top + height / 2), text, INK, font, anchor="mm")
             return np.vstack([taken, box])
     return taken

@@ -30,9 +30,7 @@ def search_many(
     snapshot: Snapshot, inputs: Inputs, query: Query, client: Any = None
 ) -> Generator[tuple[Item, Result], None, None]:
     """Each picture with its result, from this machine or from a Dask client's workers."""
-    if not (is_picture(inputs) or isinstance(inputs, Iterable)):
-        raise InputError(f"expected pictures, a folder or a video, not {type(inputs).__name__}")
-    items = (Item.of(number, picture) for number, picture in enumerate(each_picture(inputs)))
+    items = _items(inputs)
     if client is None:
         return _search_here(snapshot, items, query)
     from coherency_rs._search.cluster import search_on_cluster
@@ -40,13 +38,27 @@ def search_many(
     return search_on_cluster(client, snapshot, items, query)
 
 
+def decoded_items(inputs: Inputs) -> Generator[Item, None, None]:
+    """Each picture, with the next ones being decoded meanwhile."""
+    return _decoded(_items(inputs))
+
+
+def _items(inputs: Inputs) -> Iterator[Item]:
+    if not (is_picture(inputs) or isinstance(inputs, Iterable)):
+        raise InputError(f"expected pictures, a folder or a video, not {type(inputs).__name__}")
+    return (Item.of(number, picture) for number, picture in enumerate(each_picture(inputs)))
+
+
+def _decoded(items: Iterable[Item]) -> Generator[Item, None, None]:
+    workers = min(_core.threads(), _MAX_DECODERS)
+    return map_ahead(Item.decoded, items, workers=workers, ahead=workers, hold=Item.is_borrowed)
+
+
 def _search_here(
     snapshot: Snapshot, items: Iterable[Item], query: Query
 ) -> Generator[tuple[Item, Result], None, None]:
     # The search stays on the caller's thread, where Ctrl-C reaches it.
-    workers = min(_core.threads(), _MAX_DECODERS)
-    decoded = map_ahead(Item.decoded, items, workers=workers, ahead=workers, hold=Item.is_borrowed)
-    with closing(decoded):
+    with closing(_decoded(items)) as decoded:
         for item in decoded:
             yield item, item.search(snapshot, query)
 

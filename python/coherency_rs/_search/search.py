@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING, TypeAlias
@@ -106,11 +107,16 @@ class Outcome:
     """A search's detections, and what led to them."""
 
     detections: Detections
-    #: The view table's row of each detection.
-    rows: list[int]
+    #: The place of each detection in `found`.
+    indices: list[int]
     levels: list[tuple[float, bool]]
     #: As the core gave it, in the coordinates of the scene's `pixels`.
     found: "_Found"
+
+    @property
+    def rows(self) -> list[int]:
+        """The view table's row of each detection."""
+        return [int(self.found["view"][index]) for index in self.indices]
 
 
 def search(
@@ -121,6 +127,7 @@ def search(
     proposals: Proposals | None = None,
     trace: bool = False,
     uncontested: bool = False,
+    core: Callable[..., "_Found"] | None = None,
 ) -> Outcome:
     """Search one scene. `proposals` take the place of those that the query's cues would make."""
     scene = scene.corrected(snapshot, query)
@@ -144,12 +151,13 @@ def search(
         "uncontested": uncontested,
         **query.for_core,
     }
-    found = snapshot.engine.detect(scene.pixels, json.dumps(asked), snapshot.parameters, proposals)
-    rows, items = _records(snapshot, scene, found, query)
+    core = core or snapshot.engine.detect
+    found = core(scene.pixels, json.dumps(asked), snapshot.parameters, proposals)
+    indices, items = _records(snapshot, scene, found, query)
     detections = Detections(
         tuple(items), size=scene.size, source=scene.source, categories=snapshot.names
     )
-    return Outcome(detections, rows, levels, found)
+    return Outcome(detections, indices, levels, found)
 
 
 def cue_votes(snapshot: Snapshot, scene: Scene, query: Query) -> Votes:
@@ -176,11 +184,10 @@ def _records(
     contours, bounds = _contours(snapshot, views, placed)
     columns = found["score"], places, angles, scales, found["viewpoint"], found["visible"]
     numbers = np.column_stack(columns).tolist()
-    rows, detections = [], []
-    for index in scene.owns(places).nonzero()[0][: query.max_count].tolist():
+    indices, detections = scene.owns(places).nonzero()[0][: query.max_count].tolist(), []
+    for index in indices:
         row = views[index]
         score, x, y, angle, scale, azimuth, elevation, visible = numbers[index]
-        rows.append(row)
         detections.append(
             Detection(
                 name=snapshot.name_of(row),
@@ -205,10 +212,11 @@ def _records(
                 look_alikes=tuple(
                     dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))
                 ),
+                _view_size=snapshot.view_size(row),
                 **placed.metric_fields(index),
             )
         )
-    return rows, detections
+    return indices, detections
 
 
 def _contours(

@@ -92,6 +92,12 @@ class Snapshot:
             self._contours[key] = list(map(subdivided, contours)) if bendable else contours
         return self._contours[key]
 
+    def view_size(self, row: int) -> tuple[int, int]:
+        """The width and height of a row's view as it was given."""
+        original = self.original(row)
+        width, height = np.add(original.box[2:], 0.5) if original else self.views["size"][row]
+        return int(width), int(height)
+
     def original(self, row: int) -> Original | None:
         """A row's view as it was given, if it was resampled to be learned."""
         if row not in self._originals:

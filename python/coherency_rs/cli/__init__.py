@@ -17,6 +17,7 @@ from coherency_rs.cli.detect import detect
 from coherency_rs.cli.evaluate import evaluate
 from coherency_rs.cli.find import find
 from coherency_rs.cli.info import info
+from coherency_rs.cli.inspect import inspect
 from coherency_rs.cli.learn import learn
 from coherency_rs.cli.remove import remove
 from coherency_rs.cli.search_options import SearchCommand
@@ -52,6 +53,7 @@ app.command()(learn)
 app.command()(remove)
 app.command(cls=SearchCommand)(detect)
 app.command(cls=SearchCommand)(find)
+app.command(cls=SearchCommand)(inspect)
 app.command()(info)
 app.command()(calibrate)
 app.command()(synth)

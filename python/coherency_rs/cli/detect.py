@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
@@ -12,14 +12,11 @@ from typing import Annotated, Any, Unpack
 import numpy as np
 import typer
 
-from coherency_rs import _core
 from coherency_rs._base.extras import require
-from coherency_rs._base.threads import map_ahead
 from coherency_rs._io.pictures import Picture
-from coherency_rs._io.video import Frame, is_video_file
-from coherency_rs._io.writing import write_file
+from coherency_rs._io.video import Frame
 from coherency_rs._search.batch import each_picture, may_hold_frames, search_many
-from coherency_rs._search.item import Item, Result
+from coherency_rs._search.item import Result
 from coherency_rs._search.options import Options
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
@@ -33,13 +30,14 @@ from coherency_rs.cli.common import (
     open_model,
 )
 from coherency_rs.cli.destination import Destination, open_destination
+from coherency_rs.cli.drawings import claim_drawings, drawn
 from coherency_rs.cli.format_choice import Format, choose_format
 from coherency_rs.cli.inputs import Inputs
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.resume import Journal, Key, key_of
 from coherency_rs.cli.search_options import option_files, with_search_options
-from coherency_rs.cli.terminal import counted, note, progress_bar, report_error, text_width
+from coherency_rs.cli.terminal import counted, note, progress_bar, report_error
 from coherency_rs.errors import CoherencyError, FileError, InputError
 
 
@@ -84,7 +82,7 @@ def detect(
         require_folder_of(output, "write the results")
         outputs.claim(output, kinds.CONTINUED if resume else kinds.RESULTS)
     if draw is not None:
-        _claim_drawings(outputs, inputs)
+        claim_drawings(outputs, inputs)
     learned = open_model(model)
     snapshot = learned.snapshot
     query = Query.of(snapshot, **options)
@@ -106,7 +104,7 @@ def detect(
         results = search_many(snapshot, waiting, query, client)
         stack.enter_context(closing(results))
         if draw is not None:
-            results = stack.enter_context(closing(_drawn(results, inputs)))
+            results = stack.enter_context(closing(drawn(results, inputs)))
         destination = stack.enter_context(open_destination(output, append=resume))
         writer = stack.enter_context(
             _writer(form, destination, snapshot, wanted, inputs, ids, journal, query.camera)
@@ -118,15 +116,6 @@ def detect(
     _sum_up(tally, len(done), time.perf_counter() - start)
     if tally["failed"]:
         raise typer.Exit(1)
-
-
-def _claim_drawings(outputs: Outputs, inputs: Inputs) -> None:
-    for file in inputs.files:
-        first_frame = inputs.drawing(file, 0)
-        outputs.claim(first_frame if is_video_file(file) else inputs.drawing(file), kinds.DRAWING)
-        # How many frames a file has is not known yet, so any of these may be drawn over.
-        for frame in first_frame.parent.glob(f"[0-9]*{first_frame.suffix}"):
-            outputs.claim(frame, kinds.DRAWING)
 
 
 def _connect(address: str) -> Any:
@@ -143,37 +132,6 @@ def _still_to_do(files: list[Path], done: set[Key]) -> Iterator[Picture | Cohere
     for picture in each_picture(files):
         if not (isinstance(picture, Frame) and key_of(picture.source, picture.number) in done):
             yield picture
-
-
-def _drawn(
-    results: Iterable[tuple[Item, Result]], inputs: Inputs
-) -> Generator[tuple[Item, Result], None, None]:
-    """Draw on threads. A result comes out once its drawing is saved, so `--resume` loses none.
-
-    The files are written on this thread, so that a signal leaves none half done.
-    """
-    from coherency_rs.drawing import encode_picture
-
-    def place(item: Item) -> Path:
-        return inputs.drawing(str(item.source), item.frame)
-
-    def draw(pair: tuple[Item, Result]) -> tuple[Item, Result, bytes | None]:
-        item, found = pair
-        if isinstance(found, CoherencyError) or isinstance(item.picture, CoherencyError):
-            return item, found, None
-        try:
-            return item, found, encode_picture(found.draw(item.picture), place(item), signed=True)
-        except CoherencyError as error:
-            return item, error, None
-
-    with closing(map_ahead(draw, results, workers=_core.threads(), ahead=_core.threads())) as drawn:
-        for item, result, content in drawn:
-            try:
-                if content is not None:
-                    write_file(place(item), content, "the picture")
-            except CoherencyError as error:
-                result = error
-            yield item, result
 
 
 def _writer(
@@ -194,13 +152,13 @@ def _writer(
         return formats.CountsWriter(destination, wanted, inputs.files)
     if form == Format.COCO:
         return formats.CocoWriter(destination, snapshot.names, ids)
-    widths = (
-        text_width(inputs.short_name(file)) + formats.FRAME_WIDTH * may_hold_frames(file)
-        for file in inputs.files
-    )
     azimuths = not np.isnan(snapshot.views["viewpoint"][:, 0]).all()
     return formats.TableWriter(
-        destination, max(widths, default=1), snapshot.names, azimuths, camera
+        destination,
+        formats.name_width(map(inputs.short_name, inputs.files)),
+        snapshot.names,
+        azimuths,
+        camera,
     )
 
 

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
+from coherency_rs.cli.inspect import ToleranceOption, claim_report
 from coherency_rs.cli.outputs import ForceOption, Outputs
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import note, print_table, progress_bar
-from coherency_rs.errors import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Container, Iterator, Sequence
@@ -60,19 +59,28 @@ def evaluate(
     floor: Annotated[
         float | None, typer.Option(help="The least score on the curves; half the threshold.")
     ] = None,
+    tolerance: ToleranceOption = 1,
     force: ForceOption = False,
     threads: ThreadsOption = None,
     **options: Any,
 ) -> None:
-    """Measure recall, precision and pose errors on labelled scenes."""
-    from coherency_rs import suite
+    """Measure recall, precision and pose errors on labelled scenes.
 
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{report}: the report's name must end in .html")
+    With a folder in MVTec's layout as the truth, measure inspection.
+    """
+    from coherency_rs import suite
+    from coherency_rs.suite.coco import truth_file
+    from coherency_rs.suite.verdicts import has_cases
+
+    if has_cases(truth) and not truth_file(truth).exists():
+        from coherency_rs.cli.evaluate_verdicts import evaluate_verdicts
+
+        evaluate_verdicts(model, truth, tolerance, report, form == Format.JSON, force, **options)
+        return
     scenes = suite.read_scenes(truth, images)
     if report:
         read = chain(model_files(model), option_files(options), labelled_files(truth, scenes))
-        Outputs(read, force).claim(report, kinds.REPORT)
+        claim_report(Outputs(read, force), report)
     learned = open_model(model)
     if not options["names"]:
         warn_of_strangers(scenes, learned)

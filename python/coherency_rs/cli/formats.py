@@ -12,6 +12,7 @@ from typing import Any
 
 from coherency_rs._coco.reading import CocoFile, file_name
 from coherency_rs._io.exports import numbered_categories
+from coherency_rs._search.batch import may_hold_frames
 from coherency_rs.camera import Camera
 from coherency_rs.cli import pose_columns
 from coherency_rs.cli.destination import Destination
@@ -44,9 +45,9 @@ _CSV_FIELDS = (
 )
 #: These come last, so that programs which count columns keep working.
 _LATER_CSV_FIELDS = ("flipped", "similarity", "symmetry", "residual")
-_PICTURE_HEADINGS = ("image", "frame", "time")
+PICTURE_HEADINGS = ("image", "frame", "time")
 _CSV_HEADINGS = (
-    *_PICTURE_HEADINGS,
+    *PICTURE_HEADINGS,
     *_CSV_FIELDS,
     "x0",
     "y0",
@@ -69,6 +70,12 @@ _OPENINGS = re.compile(
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 #: Room for the `#` and the number of a video's frame.
 FRAME_WIDTH = 7
+
+
+def name_width(names: Iterable[str]) -> int:
+    """The width of a table's column for the files with these short names."""
+    widths = (text_width(name) + FRAME_WIDTH * may_hold_frames(Path(name)) for name in names)
+    return max(widths, default=1)
 
 
 def opens_results(text: str) -> bool:
@@ -182,11 +189,11 @@ class JsonLinesWriter(Writer):
         self._fields = fields
 
     def _entry(self, found: Detections, short_name: str) -> str:
-        record = {"image": found.source, **_picture_fields(found), "detections": found.to_dicts()}
+        record = {"image": found.source, **picture_fields(found), "detections": found.to_dicts()}
         return json.dumps({**record, **self._fields(str(found.source))}) + "\n"
 
 
-class _SheetWriter(Writer):
+class SheetWriter(Writer):
     """CSV, for spreadsheets. Each row starts with its picture."""
 
     def __init__(
@@ -216,7 +223,7 @@ class _SheetWriter(Writer):
         return _CONTROLS.sub(lambda control: printable(control[0]), _csv(rows))
 
 
-class CsvWriter(_SheetWriter):
+class CsvWriter(SheetWriter):
     """A row for each detection."""
 
     def __init__(
@@ -238,13 +245,13 @@ class CsvWriter(_SheetWriter):
             ]
 
 
-class CountsWriter(_SheetWriter):
+class CountsWriter(SheetWriter):
     """A row for each picture, with a column for each of the objects sought."""
 
     def __init__(
         self, destination: Destination, names: Sequence[str], files: Iterable[Path]
     ) -> None:
-        super().__init__(destination, (*_PICTURE_HEADINGS, *names, "total"), chain(names, files))
+        super().__init__(destination, (*PICTURE_HEADINGS, *names, "total"), chain(names, files))
         self._names = names
 
     def _rows(self, found: Detections) -> Iterable[Iterable[object]]:
@@ -312,7 +319,7 @@ class CocoWriter(Writer):
 
     def _entry(self, found: Detections, short_name: str) -> str:
         image_id = self._ids.image(str(found.source)) if self._ids else len(self._images) + 1
-        image = {"id": image_id, "file_name": short_name, **_picture_fields(found)}
+        image = {"id": image_id, "file_name": short_name, **picture_fields(found)}
         self._images.append(json.dumps(image))
         lines = []
         for result in found.to_coco(image_id, self._categories):
@@ -325,6 +332,6 @@ class CocoWriter(Writer):
         return '],\n"images": [\n' + ",\n".join(self._images) + "]}\n"
 
 
-def _picture_fields(found: Detections) -> dict[str, object]:
+def picture_fields(found: Detections) -> dict[str, object]:
     moment = {} if found.frame is None else {"frame": found.frame, "time": found.time}
     return moment | dict(zip(("width", "height"), found.size or (), strict=False))

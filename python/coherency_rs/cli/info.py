@@ -10,6 +10,7 @@ import typer
 
 from coherency_rs import _core
 from coherency_rs._base.geometry import Floats
+from coherency_rs._search.inspecting import good_counts
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.cli import kinds
@@ -35,7 +36,10 @@ def info(
         draw = draw if draw.suffix and not draw.is_dir() else draw / "learned.png"
         Outputs(model_files(model), force).claim(draw, kinds.DRAWING)
     snapshot = open_model(model).snapshot
-    objects = [_describe(snapshot, name) for name in snapshot.names]
+    good = good_counts(snapshot)
+    objects: list[dict[str, Any]] = [
+        _describe(snapshot, name) | {"good": good[name]} for name in snapshot.names
+    ]
     if look_alikes:
         with progress_bar("Comparing views", len(snapshot.view_numbers)) as progress:
             shared = ViewGraph(snapshot).look_alikes(progress)
@@ -75,6 +79,8 @@ def _print_summary(snapshot: Snapshot, objects: list[dict[str, Any]]) -> None:
     held = [counted(len(objects), "object"), counted(len(snapshot.view_numbers), "view")]
     if snapshot.engine.negatives:
         held.append(counted(snapshot.engine.negatives, "negative"))
+    if good := sum(each["good"] for each in objects):
+        held.append(counted(good, "good sample"))
     print(", ".join(held))
     print("options:", ", ".join(snapshot.config.to_toml().splitlines()))
     print(f"this machine: {counted(_core.threads(), 'thread')}, {_core.simd_level()}\n")

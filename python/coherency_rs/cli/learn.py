@@ -14,6 +14,7 @@ from coherency_rs._io.folders import is_picture_file, masked_stem
 from coherency_rs.camera import Camera
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_files
+from coherency_rs.cli.good import good_files, learn_good
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.terminal import counted, note, progress_bar
@@ -68,6 +69,14 @@ def learn(
             metavar="SOURCE", help="Things never to report as a known object. May be repeated."
         ),
     ] = None,
+    good: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="Pictures of good parts, for `inspect`. With several objects, it has a folder "
+            "with each one's name. May be repeated.",
+        ),
+    ] = None,
     images: Annotated[
         Path | None, typer.Option(help="The folder that a COCO file's names start from.")
     ] = None,
@@ -76,7 +85,7 @@ def learn(
     threads: ThreadsOption = None,
 ) -> None:
     """Learn objects from pictures, and write a model file."""
-    if not sources and not (add and negatives):
+    if not sources and not (add and (negatives or good)):
         raise typer.BadParameter("name the pictures to learn", param_hint="SOURCES")
     sources, negatives = sources or [], negatives or []
     if output.is_dir() or is_picture_file(output) or output.suffix.lower() in (".json", ".toml"):
@@ -108,6 +117,8 @@ def learn(
     read = chain(
         sources, negatives, [config, camera], view_files(objects), view_files({"": unwanted})
     )
+    samples = good_files(good or [])
+    read = chain(read, *samples.values())
     Outputs(read, force).claim(output, kinds.CONTINUED if add else kinds.MODEL)
     with locked(output):
         model = Model.load(output) if add else Model(options)
@@ -116,11 +127,14 @@ def learn(
         if unwanted:
             with progress_bar("Learning negatives", len(unwanted)) as progress:
                 model.add_negatives(unwanted, progress=progress)
+        owners = [name] if name else list(objects) or model.names
+        good_parts = learn_good(model, samples, owners) if samples else 0
         model.save(output)
     note(
         f"Learned {counted(len(objects), 'object')} from "
         f"{counted(sum(map(len, objects.values())), 'view')}"
         + (f" and {counted(len(unwanted), 'negative')}" if unwanted else "")
+        + (f" and {counted(good_parts, 'good sample')}" if samples else "")
         + f" in {time.perf_counter() - start:.1f} s"
         + f": {output} ({output.stat().st_size / 1e6:.1f} MB)"
     )

@@ -21,17 +21,25 @@ def remove(
         typer.Option(metavar="N", help="Forget only this view of the object, counted from 0."),
     ] = None,
     negatives: Annotated[bool, typer.Option("--negatives", help="Forget the negatives.")] = False,
+    good: Annotated[
+        bool, typer.Option("--good", help="Forget only the objects' good samples.")
+    ] = False,
 ) -> None:
     """Take objects, one view, or the negatives out of a model file."""
     names = list(dict.fromkeys(names or ()))
     if view is not None and len(names) != 1:
         raise InputError("--view goes with the name of one object")
+    if good and (view is not None or not names):
+        raise InputError("--good goes with the names of objects, and not with --view")
     if not (names or negatives):
         raise InputError("name an object to remove, or give --negatives")
     with locked(model):
         learned = Model.load(model)
         for name in names:
-            learned.remove(name, view=view)
+            if good:
+                learned.remove_good(name)
+            else:
+                learned.remove(name, view=view)
         if negatives:
             learned.remove_negatives()
         learned.save(model)

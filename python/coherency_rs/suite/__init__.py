@@ -14,6 +14,7 @@ from coherency_rs.suite.scores import Scores
 from coherency_rs.suite.synth import synthesize
 from coherency_rs.suite.truth import Instance, Scene
 from coherency_rs.suite.tuning import tune
+from coherency_rs.suite.verdicts import Verdicts, evaluate_inspection
 
 __all__ = [
     "Camera",
@@ -22,7 +23,9 @@ __all__ = [
     "Recipe",
     "Scene",
     "Scores",
+    "Verdicts",
     "evaluate",
+    "evaluate_inspection",
     "read_scenes",
     "synthesize",
     "tune",

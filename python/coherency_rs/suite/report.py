@@ -8,6 +8,7 @@ from html import escape
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from coherency_rs._base.geometry import Floats
 from coherency_rs._io.pictures import StrPath
@@ -16,7 +17,7 @@ from coherency_rs.suite import tables
 from coherency_rs.suite.crops import CROP_SIDE, Mistake, mistakes
 from coherency_rs.suite.evaluation import Evaluation
 
-_STYLE = """
+STYLE = """
 :root { color-scheme: light dark; --faint: #8884 }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1080px; margin: 2em auto; padding: 0 1em }
 h1, figcaption, td:first-child { overflow-wrap: anywhere }
@@ -55,17 +56,17 @@ def write_report(
     worst_first = sorted(evaluation.by_object.items(), key=lambda o: -o[1].missed - o[1].false)
     page = [
         OPENING,
-        f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>",
+        f"<title>{escape(title)}</title><style>{STYLE}</style><h1>{escape(title)}</h1>",
         f"<p>{tables.method(evaluation)} A search took {milliseconds:.0f} ms at the median.</p>",
-        _table(tables.SCORE_HEADINGS, [tables.score_row("All", overall)]),
+        html_table(tables.SCORE_HEADINGS, [tables.score_row("All", overall)]),
     ]
     if overall.right + overall.missed and len(overall.curve.f):
         page += ["<h2>Curves</h2>", f"<p>{tables.advice(evaluation)}</p>", _curves(evaluation)]
     if overall.errors:
-        page += ["<h2>Pose</h2>", _table(tables.ERROR_HEADINGS, tables.error_rows(overall))]
+        page += ["<h2>Pose</h2>", html_table(tables.ERROR_HEADINGS, tables.error_rows(overall))]
     page += [
         "<h2>Objects</h2>",
-        _table(tables.SCORE_HEADINGS, [tables.score_row(*each) for each in worst_first]),
+        html_table(tables.SCORE_HEADINGS, [tables.score_row(*each) for each in worst_first]),
         _gallery("Missed", overall.missed, [crop for crop in crops if crop.kind == "missed"]),
         _gallery("False", overall.false, [crop for crop in crops if crop.kind == "false"]),
         "</html>\n",
@@ -73,7 +74,7 @@ def write_report(
     write_file(Path(path), "\n".join(page).encode(errors="backslashreplace"), "the report")
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def html_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
@@ -88,10 +89,14 @@ def _gallery(heading: str, total: int, crops: Sequence[Mistake]) -> str:
     return f"<h2>{heading}: {total:,}</h2>{figures}"
 
 
-def _figure(mistake: Mistake) -> str:
+def data_url(picture: Image.Image) -> str:
     file = io.BytesIO()
-    mistake.picture.save(file, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
-    source = "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    picture.save(file, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _figure(mistake: Mistake) -> str:
+    source = data_url(mistake.picture)
     score = "" if mistake.score is None else f"scored {mistake.score:.2f}"
     details = "<br>".join(escape(text) for text in (score, mistake.note, mistake.scene) if text)
     return (

@@ -38,10 +38,11 @@ struct ViewArgument<'py> {
 }
 
 type Array<'py> = Bound<'py, PyAny>;
+pub(super) type Proposals<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray3<'py, f64>);
 type Portrait<'py> = (Array<'py>, Array<'py>);
 
 #[pyclass(frozen, name = "Parameters", module = "coherency_rs._core")]
-pub struct PyParameters(Parameters);
+pub struct PyParameters(pub Parameters);
 
 #[pymethods]
 impl PyParameters {
@@ -217,34 +218,9 @@ impl PyEngine {
         image: Picture<'py>,
         query: &str,
         parameters: &PyParameters,
-        proposals: Option<(PyReadonlyArray1<'py, u32>, PyReadonlyArray3<'py, f64>)>,
+        proposals: Option<Proposals<'py>>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let mut query: Query = serde_json::from_str(query)
-            .map_err(|cause| Error::Input(format!("invalid query: {cause}")))?;
-        if let Some(wanted) = &query.objects {
-            query.objects = Some(self.sought(wanted, !query.uncontested));
-        }
-        if let Some((rows, transforms)) = &proposals {
-            let (rows, transforms) = (rows.as_array(), transforms.as_array());
-            if transforms.dim() != (rows.len(), 3, 3) {
-                return Err(Error::Input(
-                    "each proposal needs a view and a 3 x 3 transform".into(),
-                )
-                .into());
-            }
-            let transforms = transforms
-                .outer_iter()
-                .map(|m| Transform(Matrix3::from_fn(|i, j| m[(i, j)] as f32)));
-            // The search drops a proposal whose handedness is not that of its variant.
-            for (&view, scene_from_given) in rows.iter().zip(transforms) {
-                for row in self.0.gallery.variants(self.row(view as usize)?) {
-                    let View { variant, look, .. } = self.0.gallery.view(row);
-                    let given_from_picture =
-                        variant.picture_from_given(look.shape.size[0]).inverse();
-                    query.proposals.push((row, scene_from_given * given_from_picture));
-                }
-            }
-        }
+        let query = self.query(query, proposals)?;
         let pixels = image.pixels()?;
         self.found(
             py,
@@ -286,7 +262,38 @@ impl PyEngine {
 }
 
 impl PyEngine {
-    fn row(&self, view: usize) -> PyResult<u32> {
+    /// From its JSON, with the gallery's own numbers.
+    pub(super) fn query(&self, query: &str, proposals: Option<Proposals<'_>>) -> PyResult<Query> {
+        let mut query: Query = serde_json::from_str(query)
+            .map_err(|cause| Error::Input(format!("invalid query: {cause}")))?;
+        if let Some(wanted) = &query.objects {
+            query.objects = Some(self.sought(wanted, !query.uncontested));
+        }
+        if let Some((rows, transforms)) = &proposals {
+            let (rows, transforms) = (rows.as_array(), transforms.as_array());
+            if transforms.dim() != (rows.len(), 3, 3) {
+                return Err(Error::Input(
+                    "each proposal needs a view and a 3 x 3 transform".into(),
+                )
+                .into());
+            }
+            let transforms = transforms
+                .outer_iter()
+                .map(|m| Transform(Matrix3::from_fn(|i, j| m[(i, j)] as f32)));
+            // The search drops a proposal whose handedness is not that of its variant.
+            for (&view, scene_from_given) in rows.iter().zip(transforms) {
+                for row in self.0.gallery.variants(self.row(view as usize)?) {
+                    let View { variant, look, .. } = self.0.gallery.view(row);
+                    let given_from_picture =
+                        variant.picture_from_given(look.shape.size[0]).inverse();
+                    query.proposals.push((row, scene_from_given * given_from_picture));
+                }
+            }
+        }
+        Ok(query)
+    }
+
+    pub(super) fn row(&self, view: usize) -> PyResult<u32> {
         let row = self.0.gallery.numbering.rows.get(view).copied();
         Ok(row.ok_or_else(|| Error::Input(format!("the model has no view {view}")))?)
     }
@@ -323,7 +330,7 @@ impl PyEngine {
         Ok((name, columns, values))
     }
 
-    fn found<'py>(
+    pub(super) fn found<'py>(
         &self,
         py: Python<'py>,
         Outcome { detections, stages }: Outcome,

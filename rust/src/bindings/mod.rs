@@ -5,6 +5,7 @@ mod arrays;
 mod camera;
 mod cues;
 mod engine;
+mod inspect;
 mod patches;
 mod run;
 mod thesis;
@@ -67,6 +68,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("PanicException", py.get_type::<PanicException>())?;
     module.add_class::<engine::PyEngine>()?;
     module.add_class::<engine::PyParameters>()?;
+    module.add_class::<inspect::PyInspector>()?;
     camera::register(module)?;
     cues::register(module)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;

@@ -59,19 +59,46 @@ impl Pair {
     }
 
     /// The view's colours and coverage lie on the patch's grid.
-    #[simd]
+    #[inline(always)]
     pub fn new<S: Simd>(simd: S, patch: Patch, view: &Planes, coverage: Plane) -> Self {
-        let (width, height, ground) =
-            (coverage.width, coverage.height, Ground::of(&patch, &coverage));
-        let predicted = [(); 3].map(|()| Plane::new(width, height));
-        let mut pair =
-            Self { patch, predicted, coverage, ground, photometry: Photometry::default() };
+        Self::fitted_to(simd, patch, view, coverage, FITTED)
+    }
+
+    /// With a photometry that is known.
+    #[simd]
+    pub fn lit_by<S: Simd>(
+        simd: S,
+        patch: Patch,
+        view: &Planes,
+        coverage: Plane,
+        photometry: Photometry,
+    ) -> Self {
+        Self { photometry, ..Self::blank(patch, coverage) }.finished(simd, view, Plane::default())
+    }
+
+    fn blank(patch: Patch, coverage: Plane) -> Self {
+        let ground = Ground::of(&patch, &coverage);
+        let predicted = [(); 3].map(|()| Plane::new(coverage.width, coverage.height));
+        Self { patch, predicted, coverage, ground, photometry: Photometry::default() }
+    }
+
+    /// With the photometry fitted to about `count` pixels.
+    #[simd]
+    pub fn fitted_to<S: Simd>(
+        simd: S,
+        patch: Patch,
+        view: &Planes,
+        coverage: Plane,
+        count: usize,
+    ) -> Self {
+        let mut pair = Self::blank(patch, coverage);
+        let (width, height, ground) = (pair.coverage.width, pair.coverage.height, pair.ground);
         let inside = pair.patch.sample(|at| pair.coverage.values[at] > 0.5);
         // What blurring adds to the luma. It is known once there is a first prediction.
-        let (mut blurring, mut blurred) = (Plane::new(width, height), Plane::default());
+        let mut blurring = Plane::new(width, height);
         let mut spread = f32::MAX.sqrt();
         for round in 0..3 {
-            pair.photometry = pair.fit(simd, view, &blurring, spread);
+            pair.photometry = pair.fit(simd, view, &blurring, spread, count);
             if round == 0 {
                 pair.predict(simd, view);
                 pair.predicted[0].smooth(simd, WIDE_BLUR, &mut blurring);
@@ -91,16 +118,22 @@ impl Pair {
             };
             spread = 2.0 * median(inside.iter().map(|&at| error(at))) + 2.0;
         }
-        pair.predict(simd, view);
-        for plane in &mut pair.predicted {
+        pair.finished(simd, view, blurring)
+    }
+
+    /// Fills the prediction, and blurs it in the memory of `blurred`.
+    #[inline(always)]
+    fn finished<S: Simd>(mut self, simd: S, view: &Planes, mut blurred: Plane) -> Self {
+        self.predict(simd, view);
+        for plane in &mut self.predicted {
             plane.smooth(simd, WIDE_BLUR, &mut blurred);
             plane
                 .values
                 .iter_mut()
                 .zip(blurred.values.iter())
-                .for_each(|(own, wide)| *own += pair.photometry.blur * (wide - *own));
+                .for_each(|(own, wide)| *own += self.photometry.blur * (wide - *own));
         }
-        pair
+        self
     }
 
     pub fn nearest_pixel(&self, [x, y]: Point) -> [usize; 2] {
@@ -141,7 +174,14 @@ impl Pair {
 
     /// One round of least squares, in which a pixel that is `spread` off the last fit counts a quarter.
     #[simd]
-    fn fit<S: Simd>(&self, simd: S, view: &Planes, blurring: &Plane, spread: f32) -> Photometry {
+    fn fit<S: Simd>(
+        &self,
+        simd: S,
+        view: &Planes,
+        blurring: &Plane,
+        spread: f32,
+        pixels: usize,
+    ) -> Photometry {
         /// Levels by which one unit of each parameter should move a pixel to be worth a change. On a
         /// plain object, where the offset is not determined, it so stays near 0.
         const PRIOR: [f32; 5] = [0.1, 0.02, 12.0, 12.0, 1.0];
@@ -149,7 +189,7 @@ impl Pair {
         let (zero, last, ground) = (splat(simd, 0.0), self.photometry, self.ground.colour);
         let known = [last.gain, last.offset, last.ramp[0], last.ramp[1], last.blur];
         let (mut normal, mut pull, mut tints) = ([[zero; 5]; 5], [zero; 5], [zero; 6]);
-        for y in (1..height - 1).step_by((width * height).div_ceil(FITTED)) {
+        for y in (1..height - 1).step_by((width * height).div_ceil(pixels)) {
             for x in (0..width).step_by(LANES) {
                 let at = y * stride + x;
                 let (cover, own, seen) = (

@@ -125,7 +125,7 @@ impl Patch {
 }
 
 impl Ground {
-    pub(super) fn of(patch: &Patch, coverage: &Plane) -> Self {
+    pub fn of(patch: &Patch, coverage: &Plane) -> Self {
         let around = patch.sample(|at| coverage.values[at] < OUTSIDE);
         let middle =
             patch.colours.each_ref().map(|plane| median(around.iter().map(|&at| plane.values[at])));

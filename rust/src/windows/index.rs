@@ -79,6 +79,12 @@ impl Default for Index {
     }
 }
 
+impl Clone for Index {
+    fn clone(&self) -> Self {
+        Self { counts: self.counts.clone(), state: ArcSwap::new(self.state.load_full()) }
+    }
+}
+
 impl State {
     fn merged(ready: Ready) -> Self {
         Self {
