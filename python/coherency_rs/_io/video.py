@@ -1,8 +1,10 @@
 """The frames of a video file, through PyAV."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,7 @@ _SUFFIXES = frozenset(
 #: is out of order if there are B-frames.
 _TIMED_BY_DECODING = ("avi", "asf")
 #: Frames a second that FFmpeg assumes of a stream that does not say.
-_USUAL_RATE = 25
+USUAL_RATE = 25
 #: FFmpeg's `AVCOL_RANGE_JPEG`: levels run from 0 to 255, and not from 16 to 235.
 _FULL_RANGE = 2
 
@@ -53,23 +55,50 @@ def read_video(path: StrPath) -> Iterator[Frame]:
     """Each frame in turn, as a player would show it: turned, mirrored and with square pixels."""
     source = str(path)
     av = require("av", "video", f"{source}: reading video")
-    number = 0
+    # FFmpeg takes a relative name with a colon for a URL. Titles come in any encoding.
+    with (
+        video_errors(av, source, "read the video"),
+        av.open(str(Path(path).absolute()), metadata_errors="replace") as container,
+    ):
+        yield from (frame() for frame in decoded_frames(av, container, source, Path(path)))
+
+
+@contextmanager
+def video_errors(av: Any, source: str, action: str) -> Iterator[None]:
+    """Turn FFmpeg's errors into ours. Theirs are not chained, since they quote a URL's password."""
     try:
-        # FFmpeg takes a relative name with a colon for a URL. Titles come in any encoding.
-        with av.open(str(Path(path).absolute()), metadata_errors="replace") as container:
-            stream = _video_stream(container, source)
-            display, clock = _Display(av, stream, source), _Clock(stream)
-            for frame in _decode(av, stream, source):
-                yield Frame(display.pixels(frame), source, number, clock.time(frame))
-                number += 1
-            if is_cut_short(Path(path), container.format.name):
-                raise _damaged(source)
+        yield
     except FileError:
         raise
     except (av.FFmpegError, OSError) as error:
-        where = f" past frame {number - 1}" if number else ""
-        raise FileError(f"{source}: cannot read the video{where}: {reason(error)}") from error
-    if number == 0:
+        cause = "no answer in time" if isinstance(error, av.ExitError) else reason(error)
+        raise FileError(f"{source}: cannot {action}: {cause}") from None
+
+
+def decoded_frames(
+    av: Any, container: Any, source: str, path: Path | None = None, *, live: bool = False
+) -> Iterator[Callable[[], Frame]]:
+    """For each frame, a function that converts it. In a `live` stream, lost data is no error."""
+    stream = _video_stream(container, source)
+    # Decoding several frames at once is faster, but holds each back until later ones have come.
+    stream.thread_type = "SLICE" if live else "AUTO"
+    display, clock, count = _Display(av, stream, source), _Clock(stream), 0
+
+    def converted(frame: Any, number: int, time: float | None) -> Frame:
+        with video_errors(av, source, f"read frame {number}"):
+            return Frame(display.pixels(frame), source, number, time)
+
+    frames = _decode(av, stream, source, live)
+    while True:
+        with video_errors(av, source, "read the video" + f" past frame {count - 1}" * (count > 0)):
+            frame = next(frames, None)
+        if frame is None:
+            break
+        yield partial(converted, frame, count, clock.time(frame))
+        count += 1
+    if path is not None and is_cut_short(path, container.format.name):
+        raise _damaged(source)
+    if count == 0:
         raise FileError(f"{source}: the video has no frames")
 
 
@@ -80,11 +109,10 @@ def _video_stream(container: Any, source: str) -> Any:
     # Before release 18, PyAV crashes on most attributes of a stream that has no decoder.
     if stream.codec_context is None:
         raise FileError(f"{source}: cannot read the video: FFmpeg has no decoder for its codec")
-    stream.thread_type = "AUTO"
     return stream
 
 
-def _decode(av: Any, stream: Any, source: str) -> Iterator[Any]:
+def _decode(av: Any, stream: Any, source: str, live: bool) -> Iterator[Any]:
     """All frames that can be had. Damage is passed over, and reported last."""
     # A recording of a broadcast starts anywhere, and cannot be decoded before its first key frame.
     started, damaged = stream.container.format.name != "mpegts", False
@@ -97,7 +125,7 @@ def _decode(av: Any, stream: Any, source: str) -> Iterator[Any]:
         damaged |= started and packet.is_corrupt
         started |= bool(frames)
         yield from frames
-    if damaged:
+    if damaged and not live:
         raise _damaged(source)
 
 
@@ -147,7 +175,7 @@ class _Clock:
     def __init__(self, stream: Any) -> None:
         self._stamp = "dts" if stream.container.format.name in _TIMED_BY_DECODING else "pts"
         self._tick = stream.time_base
-        self._period = 1 / Fraction(stream.guessed_rate or _USUAL_RATE)
+        self._period = 1 / Fraction(stream.guessed_rate or USUAL_RATE)
         self._origin: Fraction | None = None
         self._next = self._last = Fraction(0)
 

@@ -19,12 +19,14 @@ from coherency_rs.suite.backgrounds import clutter, mosaic
 from coherency_rs.suite.recipe import Recipe, arrange
 from coherency_rs.suite.render import Cutout, render
 from coherency_rs.suite.truth import Scene
+from coherency_rs.suite.videos import Film, Motion
 from coherency_rs.views import Views, as_views, read_folder
 
 #: So many decoded views and photographs are kept, which bounds the memory that large ones take.
 _VIEWS_KEPT = 64
 _PHOTOS_KEPT = 16
 _DEFAULT_SCENES = 10
+_DEFAULT_TRACKS = 5
 
 T = TypeVar("T")
 
@@ -66,15 +68,52 @@ def synthesize(
         seed: Recipes that differ only in light, occlusion or noise share poses and backgrounds.
     """
     recipe = recipe or Recipe()
-    given = objects if isinstance(objects, Mapping) else read_folder(objects)
-    names = list(given)
-    if recipe.count and not names:
-        raise InputError("there are no objects to paste; for backgrounds alone, set count to 0")
+    names, views_of = _cutouts(objects, recipe)
     if scenes is None:
         scenes = _DEFAULT_SCENES if recipe.layout == "scatter" else len(names)
     if scenes < 0 or seed < 0:
         raise InputError(f"scenes and seed must be 0 or more, not {scenes} and {seed}")
     photos = _photos(backgrounds)
+
+    def draw(index: int) -> Scene:
+        ground, poses, grain = np.random.default_rng((seed, index)).spawn(3)
+        background = _background(photos, recipe, ground)
+        placements = arrange(recipe, names, views_of, index, poses)
+        return render(f"{index:05d}", background, placements, recipe.camera, grain)
+
+    return Lazy(draw, range(scenes))
+
+
+def synthesize_video(
+    objects: Mapping[str, Views] | StrPath,
+    backgrounds: Sequence[Picture] | Picture | None = None,
+    recipe: Recipe | None = None,
+    motion: Motion | None = None,
+    *,
+    frames: int = 100,
+    seed: int = 0,
+) -> Sequence[Scene]:
+    """The frames of one video, drawn as they are read. Each instance has a `track_id`.
+
+    `motion` says what moves, and the other arguments are those of `synthesize`. The recipe's
+    `count` is the most instances at a time, and by default 5.
+    """
+    recipe = recipe or Recipe(count=_DEFAULT_TRACKS)
+    names, views_of = _cutouts(objects, recipe)
+    if frames < 0 or seed < 0:
+        raise InputError(f"frames and seed must be 0 or more, not {frames} and {seed}")
+    background = _background(_photos(backgrounds), recipe, np.random.default_rng(seed))
+    film = Film(recipe, motion or Motion(), names, views_of, background, frames, seed)
+    return Lazy(film.draw, range(frames))
+
+
+def _cutouts(
+    objects: Mapping[str, Views] | StrPath, recipe: Recipe
+) -> tuple[list[str], Callable[[str], Sequence[Cutout]]]:
+    """The names, and a function that gives each one's views."""
+    given = objects if isinstance(objects, Mapping) else read_folder(objects)
+    if recipe.count and not given:
+        raise InputError("there are no objects to paste; for backgrounds alone, set count to 0")
     listed = lru_cache(None)(lambda name: as_views(given[name], name))
     cutout = lru_cache(_VIEWS_KEPT)(Cutout.of)
 
@@ -82,14 +121,14 @@ def synthesize(
         views = listed(name)
         return Lazy(lambda index: cutout(views[index]), range(len(views)))
 
-    def draw(index: int) -> Scene:
-        ground, poses, grain = np.random.default_rng((seed, index)).spawn(3)
-        size = recipe.width, recipe.height
-        background = mosaic(photos, size, recipe.tile, ground) if photos else clutter(size, ground)
-        placements = arrange(recipe, names, views_of, index, poses)
-        return render(f"{index:05d}", background, placements, recipe.camera, grain)
+    return list(given), views_of
 
-    return Lazy(draw, range(scenes))
+
+def _background(
+    photos: Sequence[NDArray[np.uint8]], recipe: Recipe, rng: np.random.Generator
+) -> NDArray[np.uint8]:
+    size = recipe.width, recipe.height
+    return mosaic(photos, size, recipe.tile, rng) if photos else clutter(size, rng)
 
 
 def _photos(source: Sequence[Picture] | Picture | None) -> Sequence[NDArray[np.uint8]]:

@@ -1,0 +1,125 @@
+"""`coherency track`: follow a model's objects through a video."""
+
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Unpack
+
+import typer
+
+from coherency_rs._io.live import is_live, name_of
+from coherency_rs._search.options import Options
+from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.cli import formats, kinds
+from coherency_rs.cli.common import (
+    ModelArgument,
+    ThreadsOption,
+    model_files,
+    open_model,
+)
+from coherency_rs.cli.destination import Destination, open_destination
+from coherency_rs.cli.drawn_video import claim_video, drawn_into
+from coherency_rs.cli.format_choice import Format, choose_format
+from coherency_rs.cli.inputs import Inputs
+from coherency_rs.cli.locking import locked
+from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
+from coherency_rs.cli.search_options import with_search_options
+from coherency_rs.cli.terminal import counted, note, printable, progress_bar, text_width
+from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
+
+_output = partial(typer.Option, rich_help_panel="Output")
+
+
+@with_search_options()
+def track(
+    model: ModelArgument,
+    video: Annotated[
+        str,
+        typer.Argument(help="A video, a folder of frames, a camera's index or a stream's URL."),
+    ],
+    form: Annotated[
+        Format | None, _output("--format", help="By default a table, or as --output ends.")
+    ] = None,
+    output: Annotated[
+        Path | None, _output("--output", "-o", help="Write the tracks to this file.")
+    ] = None,
+    draw: Annotated[
+        Path | None, _output(help="Write a video with outlines and labels.", metavar="FILE.mp4")
+    ] = None,
+    patience: Annotated[
+        int, typer.Option(metavar="FRAMES", help="How long an unseen object keeps its identity.")
+    ] = PATIENCE,
+    force: ForceOption = False,
+    threads: ThreadsOption = None,
+    **options: Unpack[Options],
+) -> None:
+    """Follow a model's objects through a video, and count the distinct ones."""
+    form = choose_format(form, output, False, None)
+    source, name, files = _source(video)
+    camera = options.get("camera")
+    read = chain(files, model_files(model), [camera] if isinstance(camera, Path) else [])
+    outputs = Outputs(read, force)
+    if output is not None:
+        require_folder_of(output, "write the results")
+        outputs.claim(output, kinds.RESULTS)
+    if draw is not None:
+        claim_video(outputs, draw)
+    learned = open_model(model)
+    tracker, frames = Tracker(learned, patience=patience, **options), 0
+    start = time.perf_counter()
+    try:
+        with ExitStack() as stack:
+            if output is not None:
+                stack.enter_context(locked(output))
+            progress = stack.enter_context(progress_bar("Tracking", None))
+            results = stack.enter_context(closing(follow(tracker, source)))
+            if draw is not None:
+                results = stack.enter_context(closing(drawn_into(draw, results, lambda x: x)))
+            destination = stack.enter_context(open_destination(output, append=False))
+            texts = [name, *files]
+            writer = stack.enter_context(_writer(form, destination, learned.snapshot, texts))
+            for found in results:
+                writer.write(found, name)
+                progress(frames := frames + 1)
+    finally:
+        # A camera's run ends with Ctrl-C, and a damaged file's with an error.
+        if frames:
+            is_data = output is None and form != Format.TABLE
+            _sum_up(tracker.counts(), frames, time.perf_counter() - start, is_data)
+
+
+def _source(video: str) -> tuple[Source, str, list[Path]]:
+    """What to read, its short name, and its files. A file's name comes before a camera's index."""
+    source = int(video) if video.isdecimal() and not Path(video).exists() else video
+    if is_live(source):
+        return source, name_of(source), []
+    return Path(video), Path(video).name, Inputs([Path(video)], None).files
+
+
+def _writer(
+    form: Format, destination: Destination, snapshot: Snapshot, texts: Sequence[object]
+) -> formats.Writer:
+    names = snapshot.names
+    if form == Format.JSONL:
+        return formats.JsonLinesWriter(destination, lambda _: {})
+    if form == Format.CSV:
+        return formats.CsvWriter(destination, chain(names, texts), tracked=True)
+    if form == Format.COUNTS:
+        return formats.CountsWriter(destination, names, texts)
+    if form == Format.COCO:
+        return formats.CocoWriter(destination, names, None)
+    width = text_width(texts[0]) + formats.FRAME_WIDTH
+    return formats.TableWriter(destination, width, [f"{name} #000" for name in names], False)
+
+
+def _sum_up(counts: dict[str, int], frames: int, seconds: float, is_data: bool) -> None:
+    """The counts are a result, unless they would spoil the data on standard output."""
+    total = counted(sum(counts.values()), "distinct object")
+    note(f"{total} in {counted(frames, 'frame')}, {seconds:.2f} s")
+    for name, count in counts.items():
+        if count:
+            print(f"{printable(name)}: {count}", file=sys.stderr if is_data else sys.stdout)

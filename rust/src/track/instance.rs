@@ -1,0 +1,77 @@
+//! What is known of one instance from the frames so far.
+
+use super::motion::Motion;
+use super::names::Names;
+use super::output::Output;
+use crate::geometry::{Point, Transform, angle_between};
+use crate::model::Gallery;
+use crate::search::{Hypothesis, Query};
+use crate::verify::support::Support;
+use crate::verify::symmetry::symmetry;
+
+pub struct Track {
+    /// Given when it is first reported.
+    pub id: Option<u64>,
+    /// Its view at the last sighting.
+    pub row: u32,
+    pub motion: Motion,
+    /// The frames in which it has been seen, and those since it last was.
+    pub sightings: u64,
+    pub unseen: u32,
+    /// The running means of its log odds and of its visible share.
+    pub usual_odds: f32,
+    pub usual_visible: f32,
+    /// What the last frame confirmed of it, if that left no doubt.
+    pub support: Option<Support>,
+    /// While it is unseen: a fit that is too poor to report, as under blur. It is followed as a second
+    /// guess, and has no say in the motion.
+    pub faint: Option<Hypothesis>,
+    pub names: Names,
+    pub output: Output,
+}
+
+impl Track {
+    pub fn new(row: u32, pose: Transform, velocity: Point) -> Self {
+        Self {
+            id: None,
+            row,
+            motion: Motion::new(pose, velocity),
+            sightings: 0,
+            unseen: 0,
+            usual_odds: 0.0,
+            usual_visible: 0.0,
+            support: None,
+            faint: None,
+            names: Names::default(),
+            output: Output::default(),
+        }
+    }
+
+    pub fn predicted(&self, gallery: &Gallery) -> Hypothesis {
+        let (view, pose) = (self.row, self.motion.predicted());
+        Hypothesis { view, object: gallery.view(view).object, pose, score: 0.0, votes: 1 }
+    }
+
+    /// Of the poses that a row's symmetry makes equal, the one nearest to the predicted angle that the
+    /// query allows. A disc keeps its own.
+    pub fn continued(
+        &self,
+        gallery: &Gallery,
+        query: &Query,
+        row: u32,
+        pose: Transform,
+    ) -> Transform {
+        let symmetry = symmetry(gallery.view(row));
+        if symmetry.order < 2 {
+            return pose;
+        }
+        let step = 360.0 / symmetry.order as f32;
+        let steps = (angle_between(self.motion.predicted().angle(), pose.angle()) / step).round();
+        let turned = pose * symmetry.rotation(steps / symmetry.order as f32);
+        if query.angle.is_none() || query.admits(gallery, row, &turned, 1e-4) {
+            turned
+        } else {
+            pose
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The pose that is reported of a track: of one kind of transform, and steady.
+
+use super::steady::Steady;
+use crate::geometry::{Fit, Transform, angle_between, distance};
+use crate::model::{Gallery, Kind};
+use crate::search::{Detection, Query};
+
+parameters! {
+    Parameters {
+        /// The least and the most noise that is smoothed away, as shares of the instance's length: of a
+        /// flat object, of a solid, and of a pose from the second look.
+        flat_noise: [f32; 2] = [0.0003, 0.0015],
+        solid_noise: [f32; 2] = [0.001, 0.005],
+        rough_noise: [f32; 2] = [0.01, 0.03],
+        /// The same for a viewpoint, in degrees.
+        viewpoint_noise: [f32; 2] = [0.3, 1.0],
+        /// A freer kind of transform is given up after so many frames in which a similarity would have
+        /// moved no corner by this share of the length.
+        simple_frames: u32 = 8,
+        simple: f32 = 0.003,
+    }
+}
+
+/// Below this, a stretch or a tilt is only the rounding of a similarity.
+const ROUNDING: f32 = 1e-5;
+
+#[derive(Clone, Default)]
+pub struct Output {
+    /// The kind that the last fit is held to. `None` leaves it to the evidence, while that finds similarities.
+    pub fit: Option<Fit>,
+    simple_frames: u32,
+    /// The row whose box's corners are being filtered.
+    row: u32,
+    corners: Steady<8>,
+    viewpoint: Steady<2>,
+}
+
+impl Output {
+    /// Replaces a detection's pose and viewpoint by their estimates. A rough one is from the second look.
+    pub fn steady(
+        &mut self,
+        parameters: &Parameters,
+        (gallery, query): (&Gallery, &Query),
+        found: &mut Detection,
+        is_rough: bool,
+    ) {
+        let view = gallery.view(found.view);
+        if std::mem::replace(&mut self.row, found.view) != found.view {
+            self.corners = Steady::default();
+        }
+        let is_flat = gallery.object(view.object).kind == Kind::Flat;
+        let noise = match (is_rough, is_flat) {
+            (true, _) => parameters.rough_noise,
+            (_, true) => parameters.flat_noise,
+            _ => parameters.solid_noise,
+        };
+        let (extent @ [width, height], length) =
+            (view.look.shape.extent(), view.look.shape.length() * found.pose.scale());
+        let own = [[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]]
+            .map(|[x, y]| [x * width, y * height]);
+        let measured = own.map(|corner| found.pose.apply(corner));
+        let corners =
+            self.corners.filter(bytemuck::cast(measured), noise.map(|share| share * length));
+        let pose = Transform::box_onto(extent, bytemuck::cast(corners));
+
+        if found.pose.foreshortening() > ROUNDING || found.pose.perspective() != [0.0; 2] {
+            self.fit = Some(if is_flat { Fit::Homography } else { Fit::Affine });
+        }
+        let pose = query.fit.or(self.fit).unwrap_or(Fit::Similarity).reduce(pose);
+        found.pose = query.freedom(gallery, found.view, &pose).impose(pose);
+        let similar = pose.similarity();
+        let is_simple = own
+            .iter()
+            .all(|&at| distance(similar.apply(at), pose.apply(at)) < parameters.simple * length);
+        self.simple_frames =
+            if is_simple && self.fit.is_some() { self.simple_frames + 1 } else { 0 };
+        if self.simple_frames >= parameters.simple_frames {
+            self.fit = None;
+        }
+        found.viewpoint = self.steady_viewpoint(parameters, found.viewpoint);
+    }
+
+    fn steady_viewpoint(&mut self, parameters: &Parameters, measured: [f32; 2]) -> [f32; 2] {
+        /// The azimuth is counted on through whole turns, until single precision would suffer.
+        const MAX_DEGREES: f32 = 1e4;
+        let [azimuth, elevation] = measured.map(|angle| if angle.is_nan() { 0.0 } else { angle });
+        if self.viewpoint.last().is_some_and(|[last, _]| last.abs() > MAX_DEGREES) {
+            self.viewpoint = Steady::default();
+        }
+        let azimuth =
+            self.viewpoint.last().map_or(azimuth, |[last, _]| last + angle_between(last, azimuth));
+        let [azimuth, elevation] =
+            self.viewpoint.filter([azimuth, elevation], parameters.viewpoint_noise);
+        // An unknown angle stays so.
+        [azimuth.rem_euclid(360.0) + 0.0 * measured[0], elevation + 0.0 * measured[1]]
+    }
+}

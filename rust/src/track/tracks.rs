@@ -1,0 +1,193 @@
+//! The life of the tracks: how one begins, what a sighting does to it, and when it ends.
+//!
+//! A track's score is its frame's own log odds and a credit, which is a share of how far they lie below
+//! its usual ones. The usual ones follow the frames, so the credit bridges a bad moment but runs out,
+//! and a lost track cannot live on a poor fit to the background.
+
+use super::assign::{self, Matcher};
+use super::instance::Track;
+use super::sighting::{self, Sighting, with_reading};
+use super::{motion, names, output};
+use crate::base::statistics::median;
+use crate::geometry::{Point, distance, length};
+use crate::model::Gallery;
+use crate::search::classifier::{log_odds, probability};
+use crate::search::{Detection, Hypothesis, Query};
+
+parameters! {
+    Parameters {
+        /// The frames for which a track outlasts its last sighting.
+        patience: u32 = 60,
+        /// Between whole searches, a new instance under these log odds is reported at its third sighting.
+        sure: f32 = 6.0,
+        probation: u64 = 3,
+        /// The share of the shortfall that is credited, and the most log odds.
+        credit: f32 = 0.5,
+        max_credit: f32 = 3.0,
+        /// There is no credit for a sighting with less than this share of the usual visible one.
+        min_visible: f32 = 0.4,
+        /// The share of each frame in the usual log odds, which count up to this bound.
+        memory: f32 = 0.08,
+        max_usual: f32 = 8.0,
+        /// The log odds from which a fit that is not reported is still followed.
+        min_faint: f32 = -7.0,
+        motion: motion::Parameters = Default::default(),
+        assign: assign::Parameters = Default::default(),
+        names: names::Parameters = Default::default(),
+        sighting: sighting::Parameters = Default::default(),
+        output: output::Parameters = Default::default(),
+    }
+}
+
+impl Parameters {
+    pub fn matcher<'a>(&'a self, gallery: &'a Gallery, query: &'a Query) -> Matcher<'a> {
+        Matcher { parameters: &self.assign, motion: &self.motion, gallery, query }
+    }
+}
+
+pub fn hypothesis(gallery: &Gallery, found: &Detection) -> Hypothesis {
+    let (view, pose, score) = (found.view, found.pose, log_odds(found.score));
+    Hypothesis { view, object: gallery.view(view).object, pose, score, votes: 0 }
+}
+
+#[derive(Default)]
+pub struct Tracks {
+    pub all: Vec<Track>,
+    /// The last identity that was given.
+    last_id: u64,
+}
+
+impl Tracks {
+    /// Moves on to a frame of this size, and ends the tracks that cannot be in it.
+    pub fn advance(&mut self, parameters: &Parameters, size: [usize; 2], elapsed: f32) {
+        self.all.retain_mut(|track| {
+            track.motion.elapsed += elapsed;
+            if let Some(faint) = &mut track.faint {
+                faint.pose = track.motion.carried(&faint.pose, elapsed);
+            }
+            let beyond = |place: Point| {
+                let outside = |axis: usize| (-place[axis]).max(place[axis] - size[axis] as f32);
+                outside(0).max(outside(1)) / track.motion.size()
+            };
+            // One that was hidden well inside the frame may have stopped there.
+            let has_left = track.unseen > 0
+                && beyond(track.motion.predicted().centre()) > 1.0
+                && beyond(track.motion.pose.centre()) > -1.0;
+            let patience = if track.id.is_some() { parameters.patience } else { 0 };
+            track.unseen <= patience && !has_left
+        });
+    }
+
+    /// Whether no track has been followed into a frame although some were clear in the last, or the
+    /// frames are `unlike`.
+    pub fn are_all_lost(&self, found: &[(Detection, Sighting)], unlike: bool) -> bool {
+        let was_clear =
+            |track: &Track| track.support.as_ref().is_some_and(|support| support.visible > 0.75);
+        !found.iter().any(|(_, sighting)| sighting.track.is_some())
+            && (unlike || self.all.iter().any(was_clear))
+    }
+
+    /// Takes a frame's sightings, and gives those to report after their identities, best first. What a
+    /// `whole` search has found is reported at once.
+    pub fn record(
+        &mut self,
+        parameters: &Parameters,
+        (gallery, query): (&Gallery, &Query),
+        mut found: Vec<(Detection, Sighting)>,
+        whole: bool,
+    ) -> Vec<(u64, Detection)> {
+        self.assign_rest(parameters.matcher(gallery, query), &mut found);
+        let (threshold, stream) = (log_odds(query.min_score.min(0.5)), self.stream());
+        let (mut seen, mut reported) = (vec![false; self.all.len()], Vec::new());
+        for (mut found, Sighting { track, names, support, is_rough }) in found {
+            let odds = log_odds(found.score).min(parameters.max_usual);
+            let credit =
+                track.map_or(0.0, |track| credit(parameters, &self.all[track], &found, odds));
+            if odds + credit < threshold {
+                continue;
+            }
+            let at = track.unwrap_or_else(|| {
+                self.all.push(Track::new(found.view, found.pose, stream));
+                seen.push(false);
+                self.all.len() - 1
+            });
+            let track = &mut self.all[at];
+            if track.sightings > 0 {
+                found.pose = track.continued(gallery, query, found.view, found.pose);
+                let weight = (found.visible / track.usual_visible).clamp(0.3, 1.0).powi(2);
+                track.motion.observe(
+                    &parameters.motion,
+                    found.pose,
+                    weight,
+                    track.row == found.view,
+                );
+            }
+            let reading = (&parameters.sighting, &parameters.names);
+            track.names = names
+                .unwrap_or_else(|| with_reading(reading, gallery, track.names.clone(), &found));
+            track.sightings += 1;
+            let share = parameters.memory.max((track.sightings as f32).recip());
+            track.usual_odds += share * (odds - track.usual_odds);
+            track.usual_visible += share * (found.visible - track.usual_visible);
+            track.support = support.filter(|_| odds >= parameters.sure);
+            (track.row, track.unseen, track.faint, seen[at]) = (found.view, 0, None, true);
+
+            track.output.steady(&parameters.output, (gallery, query), &mut found, is_rough);
+            found.look_alikes = track.names.look_alikes(&parameters.names);
+            found.score = found.score.max(probability(odds + credit));
+            let is_trusted =
+                whole || odds >= parameters.sure || track.sightings >= parameters.probation;
+            if found.score >= query.min_score && (track.id.is_some() || is_trusted) {
+                let id = *track.id.get_or_insert_with(|| {
+                    self.last_id += 1;
+                    self.last_id
+                });
+                reported.push((id, found));
+            }
+        }
+        for (track, _) in self.all.iter_mut().zip(seen).filter(|(_, seen)| !seen) {
+            (track.unseen, track.support) = (track.unseen.saturating_add(1), None);
+        }
+        reported.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
+        reported
+    }
+
+    /// Gives the tracks that are still free to the detections that have not been offered any.
+    fn assign_rest(&self, matcher: Matcher, found: &mut [(Detection, Sighting)]) {
+        let mut free = vec![true; self.all.len()];
+        found
+            .iter()
+            .filter_map(|(_, sighting)| sighting.track)
+            .for_each(|track| free[track] = false);
+        let rest =
+            Vec::from_iter(found.iter_mut().filter(|(_, sighting)| sighting.names.is_none()));
+        let hypotheses =
+            Vec::from_iter(rest.iter().map(|(found, _)| hypothesis(matcher.gallery, found)));
+        for ((_, sighting), track) in
+            rest.into_iter().zip(matcher.assign(&self.all, &mut free, &hypotheses))
+        {
+            sighting.track = track;
+        }
+    }
+
+    /// The velocity that most tracks share, as on a belt or under a pan, or else none.
+    fn stream(&self) -> Point {
+        /// The share of the velocity by which they may differ.
+        const SAME: f32 = 0.25;
+        let seen = self.all.iter().filter(|track| track.unseen == 0);
+        let velocities = Vec::from_iter(seen.filter_map(|track| track.motion.velocity()));
+        let middle = [0, 1].map(|axis| median(velocities.iter().map(|velocity| velocity[axis])));
+        let sharing =
+            velocities.iter().filter(|&&own| distance(own, middle) < SAME * length(middle)).count();
+        if sharing > 1 && 2 * sharing > velocities.len() { middle } else { [0.0; 2] }
+    }
+}
+
+/// The log odds that a track adds to those of its sighting.
+fn credit(parameters: &Parameters, track: &Track, found: &Detection, odds: f32) -> f32 {
+    let is_in_sight = found.visible >= parameters.min_visible * track.usual_visible;
+    if track.id.is_none() || track.unseen > 0 || !is_in_sight {
+        return 0.0;
+    }
+    (parameters.credit * (track.usual_odds - odds)).clamp(0.0, parameters.max_credit)
+}
