@@ -202,7 +202,9 @@ def speed(options: argparse.Namespace) -> None:
                 seconds, found = timed(tracker.update, image)
                 times.append(seconds)
                 seen.append(len(found))
-        one, mean, slow = 1000 * np.array([np.mean(whole), np.mean(times), np.quantile(times, 0.99)])
+        one, mean, slow = 1000 * np.array(
+            [np.mean(whole), np.mean(times), np.quantile(times, 0.99)]
+        )
         shares = f"{mean:.2f} ms", f"{mean / one:.3f}", f"{slow:.1f} ms", f"{slow / one:.2f}"
         row(name, f"{np.mean(seen):.1f}", f"{one:.1f} ms", *shares)
 

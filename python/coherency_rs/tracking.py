@@ -119,13 +119,14 @@ def follow(tracker: Tracker, source: Source) -> Generator[Detections, None, None
         )
 
     def results() -> Generator[Detections, None, None]:
-        with closing(_frames(source)) as frames:
+        with closing(frames_of(source)) as frames:
             yield from map(tracker.update, frames)
 
     return results()
 
 
-def _frames(source: Source) -> Generator[Picture, None, None]:
+def frames_of(source: Source) -> Generator[Picture, None, None]:
+    """Each frame of a source. One that cannot be read raises its error."""
     frames: Iterator[Picture | Frame | CoherencyError]
     path = path_of(source)
     if is_live(source):

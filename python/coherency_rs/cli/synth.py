@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from PIL import Image
 
+from coherency_rs._io.pictures import read_pixels, to_rgb8
+from coherency_rs._io.video_writing import check_writable, writing_video
 from coherency_rs.cli.common import model_files, picture_files
 from coherency_rs.cli.outputs import ForceOption, Kind, Outputs
 from coherency_rs.cli.terminal import counted, note, progress_bar
+from coherency_rs.errors import InputError
 
 
 class Layout(StrEnum):
@@ -22,7 +26,9 @@ class Layout(StrEnum):
 _pose = partial(typer.Option, rich_help_panel="Pose")
 _light = partial(typer.Option, rich_help_panel="Light and occlusion")
 _camera = partial(typer.Option, rich_help_panel="Camera")
+_video = partial(typer.Option, rich_help_panel="Video")
 _Range = tuple[float, float]
+_VIDEO = "video.mp4"
 #: Published scores rest on a set of scenes, so not even an earlier set is replaced unasked.
 _SCENES = Kind("free for new scenes", lambda _: False)
 
@@ -38,7 +44,9 @@ def synth(
     scenes: Annotated[
         int | None, typer.Option(help="How many: 10, or one per object if a scene shows only one.")
     ] = None,
-    count: Annotated[int, typer.Option(help="Instances a scene; 0 for backgrounds alone.")] = 12,
+    count: Annotated[
+        int | None, typer.Option(help="Instances a scene: 12, or 5 in a video. 0 leaves none.")
+    ] = None,
     layout: Annotated[
         Layout, typer.Option(help="Different objects, one object's views, or touching copies.")
     ] = Layout.SCATTER,
@@ -72,17 +80,30 @@ def synth(
     noise: Annotated[float, _camera(help="Its deviation, as a fraction of white.")] = 0,
     jpeg: Annotated[int | None, _camera(help="Compress at this quality, 1 to 100.")] = None,
     grey: Annotated[bool, _camera("--grey", help="Drop the colour.")] = False,
+    video: Annotated[
+        int | None, _video(help="Make this many frames of one video.", metavar="FRAMES")
+    ] = None,
+    speed: Annotated[_Range, _video(help="Pixels a frame.", metavar="MIN MAX")] = (2, 6),
+    spin: Annotated[_Range, _video(help="Degrees a frame.", metavar="MIN MAX")] = (-1, 1),
+    views: Annotated[
+        _Range, _video(help="Views a frame by which a solid turns.", metavar="MIN MAX")
+    ] = (0, 0),
+    twins: Annotated[int, _video(help="Instances that come in equal pairs, and cross.")] = 0,
+    post: Annotated[int, _video(help="The width of a post in front, in pixels.")] = 0,
+    blurred: Annotated[int, _video(help="Frames of each 100 that are out of focus.")] = 0,
+    pan: Annotated[int, _video(help="Pixels a frame by which the background moves.")] = 0,
     force: ForceOption = False,
 ) -> None:
-    """Paste objects into scenes, and write their exact truth as COCO."""
+    """Paste objects into scenes or a video, and write their exact truth as COCO."""
     from coherency_rs import suite
     from coherency_rs.suite.coco import scene_set_files
+    from coherency_rs.suite.synth import DEFAULT_TRACKS
 
     recipe = suite.Recipe(
         width=canvas[0],
         height=canvas[1],
         layout=layout.value,
-        count=count,
+        count=(suite.Recipe.count if video is None else DEFAULT_TRACKS) if count is None else count,
         size=None if own_size else size,
         angle=angle,
         turn=turn,
@@ -95,11 +116,27 @@ def synth(
         tile=tile,
         camera=suite.Camera(blur=blur, grey=grey, noise=noise, jpeg=jpeg),
     )
-    made = suite.synthesize(objects, backgrounds, recipe, scenes=scenes, seed=seed)
-    if force:
-        outputs = Outputs(chain(model_files(objects), picture_files(backgrounds)), force)
-        for path in scene_set_files(output):
-            outputs.claim(path, _SCENES)
+    motion = suite.Motion(
+        speed=speed, spin=spin, views=views, twins=twins, post=post, blurred=blurred, pan=pan
+    )
+    outputs = Outputs(chain(model_files(objects), picture_files(backgrounds)), force)
+    if video is None:
+        if motion != suite.Motion():
+            raise InputError("the options of a video need --video FRAMES")
+        made = suite.synthesize(objects, backgrounds, recipe, scenes=scenes, seed=seed)
+    else:
+        if scenes is not None or layout != Layout.SCATTER:
+            raise InputError("--video makes one video, and takes neither --scenes nor --layout")
+        made = suite.synthesize_video(objects, backgrounds, recipe, motion, frames=video, seed=seed)
+        check_writable(output / _VIDEO)
+        outputs.claim(output / _VIDEO, _SCENES)
+    for path in scene_set_files(output) if force else []:
+        outputs.claim(path, _SCENES)
     with progress_bar("Drawing", len(made)) as progress:
         truth = suite.write_scenes(made, output, progress, replace=force)
-    note(f"Wrote {counted(len(made), 'scene')} and {truth}")
+    if video is not None:
+        with writing_video(output / _VIDEO) as write:
+            for scene in suite.read_scenes(truth):
+                write(Image.fromarray(to_rgb8(read_pixels(scene.image))), None)
+    written = counted(len(made), "scene") + (f", {output / _VIDEO}" if video else "")
+    note(f"Wrote {written} and {truth}")

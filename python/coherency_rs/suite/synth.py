@@ -26,7 +26,7 @@ from coherency_rs.views import Views, as_views, read_folder
 _VIEWS_KEPT = 64
 _PHOTOS_KEPT = 16
 _DEFAULT_SCENES = 10
-_DEFAULT_TRACKS = 5
+DEFAULT_TRACKS = 5
 
 T = TypeVar("T")
 
@@ -98,7 +98,7 @@ def synthesize_video(
     `motion` says what moves, and the other arguments are those of `synthesize`. The recipe's
     `count` is the most instances at a time, and by default 5.
     """
-    recipe = recipe or Recipe(count=_DEFAULT_TRACKS)
+    recipe = recipe or Recipe(count=DEFAULT_TRACKS)
     names, views_of = _cutouts(objects, recipe)
     if frames < 0 or seed < 0:
         raise InputError(f"frames and seed must be 0 or more, not {frames} and {seed}")

@@ -22,6 +22,8 @@ parameters! {
         ratio_per_frame: f32 = 0.02,
         /// What it costs if a hidden instance has not moved on as predicted, but stayed or followed a faint fit.
         detour_cost: f32 = 2.0,
+        /// What a track that waits for an identity costs less, for its velocity is yet unknown.
+        heir_bonus: f32 = 10.0,
         /// What another name costs. It needs the same place, within this share of the size.
         renaming_cost: f32 = 4.0,
         renaming_reach: f32 = 0.35,
@@ -78,7 +80,7 @@ impl Matcher<'_> {
     }
 
     /// `None` if the finding cannot be the track's.
-    fn cost(&self, track: &Track, found: &Hypothesis) -> Option<f32> {
+    pub fn cost(&self, track: &Track, found: &Hypothesis) -> Option<f32> {
         let Self { parameters, gallery, query, .. } = self;
         let (predicted, size) = (track.predicted(gallery), track.motion.size());
         let (spread, centre) = (track.motion.spread(self.motion), found.pose.centre());
@@ -107,6 +109,10 @@ impl Matcher<'_> {
                 return None;
             }
             cost += parameters.renaming_cost;
+        }
+        // A lost track could otherwise take the instance of the one that waits to be its heir.
+        if track.waits && track.id.is_none() {
+            cost -= parameters.heir_bonus;
         }
         let angle = track.continued(gallery, query, found.view, found.pose).angle();
         let is_round = symmetry(gallery.view(found.view)).order == 0;

@@ -4,7 +4,7 @@ use super::motion::Motion;
 use super::names::Names;
 use super::output::Output;
 use crate::geometry::{Point, Transform, angle_between};
-use crate::model::Gallery;
+use crate::model::{Gallery, Kind};
 use crate::search::{Hypothesis, Query};
 use crate::verify::support::Support;
 use crate::verify::symmetry::symmetry;
@@ -12,6 +12,8 @@ use crate::verify::symmetry::symmetry;
 pub struct Track {
     /// Given when it is first reported.
     pub id: Option<u64>,
+    /// Whether it may be a lost track, and is to show its velocity before it gets an identity.
+    pub waits: bool,
     /// Its view at the last sighting.
     pub row: u32,
     pub motion: Motion,
@@ -21,6 +23,8 @@ pub struct Track {
     /// The running means of its log odds and of its visible share.
     pub usual_odds: f32,
     pub usual_visible: f32,
+    /// The most that the latter has been.
+    pub best_visible: f32,
     /// What the last frame confirmed of it, if that left no doubt.
     pub support: Option<Support>,
     /// While it is unseen: a fit that is too poor to report, as under blur. It is followed as a second
@@ -34,12 +38,14 @@ impl Track {
     pub fn new(row: u32, pose: Transform, velocity: Point) -> Self {
         Self {
             id: None,
+            waits: false,
             row,
             motion: Motion::new(pose, velocity),
             sightings: 0,
             unseen: 0,
             usual_odds: 0.0,
             usual_visible: 0.0,
+            best_visible: 0.0,
             support: None,
             faint: None,
             names: Names::default(),
@@ -49,7 +55,11 @@ impl Track {
 
     pub fn predicted(&self, gallery: &Gallery) -> Hypothesis {
         let (view, pose) = (self.row, self.motion.predicted());
-        Hypothesis { view, object: gallery.view(view).object, pose, score: 0.0, votes: 1 }
+        let object = gallery.view(view).object;
+        // A stretch that suits a solid in one frame would grow from frame to frame, over its neighbours.
+        let pose =
+            if gallery.object(object).kind == Kind::Solid { pose.similarity() } else { pose };
+        Hypothesis { view, object, pose, score: 0.0, votes: 1 }
     }
 
     /// Of the poses that a row's symmetry makes equal, the one nearest to the predicted angle that the

@@ -13,6 +13,7 @@ mod instance;
 mod motion;
 mod names;
 mod output;
+mod reunion;
 mod sighting;
 mod steady;
 mod sweep;

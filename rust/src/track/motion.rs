@@ -22,6 +22,8 @@ parameters! {
         acceleration: f32 = 0.003,
         /// The share of the way that a prediction may be off.
         speed_error: f32 = 0.15,
+        /// The share of a change in size and shape that is taken from a sighting that is not clear.
+        reshaping: f32 = 0.15,
     }
 }
 
@@ -40,7 +42,7 @@ pub struct Motion {
     /// The weight of the velocities that were measured.
     measured: f32,
     /// The running mean of the pixels by which a prediction for one frame was off.
-    surprise: f32,
+    pub surprise: f32,
 }
 
 impl Motion {
@@ -85,14 +87,20 @@ impl Motion {
     }
 
     /// Takes a sighting, which counts for a `weight` of up to 1. Sizes and angles of two views do not
-    /// compare, so from one to another only the centre's motion counts.
+    /// compare, so from one to another only the centre's motion counts. One that is not clear may have
+    /// stretched over a neighbour or shrunk to a part, so it changes the size and the shape only slowly.
     pub fn observe(
         &mut self,
         parameters: &Parameters,
         pose: Transform,
         weight: f32,
-        same_view: bool,
+        (same_view, is_clear): (bool, bool),
     ) {
+        let pose = if is_clear || !same_view {
+            pose
+        } else {
+            reshaped(&self.pose, &pose, parameters.reshaping)
+        };
         let (from, to) = (self.pose.centre(), pose.centre());
         let mut velocity = Vector4::new(
             to[0] - from[0],
@@ -117,6 +125,15 @@ impl Motion {
     }
 }
 
+/// The centre and the angle of `now`, with the size and the shape of `before` but for a share.
+fn reshaped(before: &Transform, now: &Transform, share: f32) -> Transform {
+    let ([x, y], [from_x, from_y]) = (now.centre(), before.centre());
+    let turn = angle_between(before.angle(), now.angle());
+    let [held, now] = [moved(before, Vector4::new(x - from_x, y - from_y, turn, 0.0)), *now]
+        .map(|pose| pose.0 / pose.0.m33);
+    Transform(held + (now - held) * share)
+}
+
 /// The pose, turned and grown about its centre, and then shifted.
 fn moved(pose: &Transform, way: Vector4<f32>) -> Transform {
     let [x, y] = pose.centre();
@@ -138,7 +155,7 @@ proptest::proptest! {
         let (parameters, mut motion) = (Parameters::default(), Motion::new(at(0.0), [0.0; 2]));
         for frame in [2.0, 4.0, 6.0] {
             motion.elapsed = 2.0;
-            motion.observe(&parameters, at(frame), 1.0, true);
+            motion.observe(&parameters, at(frame), 1.0, (true, true));
         }
         let before = motion.spread(&parameters);
         motion.elapsed = hidden.into();

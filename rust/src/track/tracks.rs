@@ -6,13 +6,16 @@
 
 use super::assign::{self, Matcher};
 use super::instance::Track;
+use super::reunion::{self, ancestor, must_wait};
 use super::sighting::{self, Sighting, with_reading};
 use super::{motion, names, output};
 use crate::base::statistics::median;
+use crate::geometry::circles::touching;
 use crate::geometry::{Point, distance, length};
 use crate::model::Gallery;
 use crate::search::classifier::{log_odds, probability};
 use crate::search::{Detection, Hypothesis, Query};
+use crate::select::claims::circle;
 
 parameters! {
     Parameters {
@@ -31,6 +34,9 @@ parameters! {
         max_usual: f32 = 8.0,
         /// The log odds from which a fit that is not reported is still followed.
         min_faint: f32 = -7.0,
+        /// A sighting is clear with this share of the usual visible one.
+        clear: f32 = 0.85,
+        reunion: reunion::Parameters = Default::default(),
         motion: motion::Parameters = Default::default(),
         assign: assign::Parameters = Default::default(),
         names: names::Parameters = Default::default(),
@@ -96,64 +102,97 @@ impl Tracks {
         mut found: Vec<(Detection, Sighting)>,
         whole: bool,
     ) -> Vec<(u64, Detection)> {
-        self.assign_rest(parameters.matcher(gallery, query), &mut found);
+        let matcher = &parameters.matcher(gallery, query);
+        let is_taken = self.assign_rest(matcher, &mut found);
         let (threshold, stream) = (log_odds(query.min_score.min(0.5)), self.stream());
-        let (mut seen, mut reported) = (vec![false; self.all.len()], Vec::new());
-        for (mut found, Sighting { track, names, support, is_rough }) in found {
+        let crowded = self.crowded(gallery);
+        let (mut seen, mut sighted) = (vec![false; self.all.len()], Vec::new());
+        for (mut found, sighting) in found {
             let odds = log_odds(found.score).min(parameters.max_usual);
             let credit =
-                track.map_or(0.0, |track| credit(parameters, &self.all[track], &found, odds));
+                sighting.track.map_or(0.0, |at| credit(parameters, &self.all[at], &found, odds));
             if odds + credit < threshold {
                 continue;
             }
-            let at = track.unwrap_or_else(|| {
-                self.all.push(Track::new(found.view, found.pose, stream));
+            let finding = (&hypothesis(gallery, &found), found.visible);
+            let waits = sighting.track.is_some_and(|at| {
+                must_wait(&parameters.reunion, matcher, (&self.all, &is_taken), at, finding)
+            });
+            let at = sighting.track.filter(|_| !waits).unwrap_or_else(|| {
+                self.all.push(Track { waits, ..Track::new(found.view, found.pose, stream) });
                 seen.push(false);
                 self.all.len() - 1
             });
-            let track = &mut self.all[at];
-            if track.sightings > 0 {
-                found.pose = track.continued(gallery, query, found.view, found.pose);
-                let weight = (found.visible / track.usual_visible).clamp(0.3, 1.0).powi(2);
-                track.motion.observe(
-                    &parameters.motion,
-                    found.pose,
-                    weight,
-                    track.row == found.view,
-                );
-            }
-            let reading = (&parameters.sighting, &parameters.names);
-            track.names = names
-                .unwrap_or_else(|| with_reading(reading, gallery, track.names.clone(), &found));
-            track.sightings += 1;
-            let share = parameters.memory.max((track.sightings as f32).recip());
-            track.usual_odds += share * (odds - track.usual_odds);
-            track.usual_visible += share * (found.visible - track.usual_visible);
-            track.support = support.filter(|_| odds >= parameters.sure);
-            (track.row, track.unseen, track.faint, seen[at]) = (found.view, 0, None, true);
-
-            track.output.steady(&parameters.output, (gallery, query), &mut found, is_rough);
-            found.look_alikes = track.names.look_alikes(&parameters.names);
+            let is_alone = crowded.get(at) != Some(&true);
+            observe(
+                parameters,
+                (gallery, query),
+                &mut self.all[at],
+                (&mut found, sighting),
+                is_alone,
+            );
             found.score = found.score.max(probability(odds + credit));
-            let is_trusted =
-                whole || odds >= parameters.sure || track.sightings >= parameters.probation;
-            if found.score >= query.min_score && (track.id.is_some() || is_trusted) {
-                let id = *track.id.get_or_insert_with(|| {
-                    self.last_id += 1;
-                    self.last_id
-                });
-                reported.push((id, found));
-            }
+            seen[at] = true;
+            sighted.push((at, found, whole || odds >= parameters.sure));
         }
         for (track, _) in self.all.iter_mut().zip(seen).filter(|(_, seen)| !seen) {
             (track.unseen, track.support) = (track.unseen.saturating_add(1), None);
         }
-        reported.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
-        reported
+        sighted.retain(|(_, found, _)| found.score >= query.min_score);
+        sighted.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
+        let reported = sighted.into_iter().filter_map(|(at, mut found, is_sure)| {
+            let id = self.identity(parameters, matcher, at, is_sure)?;
+            found.look_alikes = self.all[at].names.look_alikes(&parameters.names);
+            Some((id, found))
+        });
+        reported.collect()
     }
 
-    /// Gives the tracks that are still free to the detections that have not been offered any.
-    fn assign_rest(&self, matcher: Matcher, found: &mut [(Detection, Sighting)]) {
+    /// A track's identity. If it has none, it gets one now if it is sure or has served its probation.
+    fn identity(
+        &mut self,
+        parameters: &Parameters,
+        matcher: &Matcher,
+        at: usize,
+        is_sure: bool,
+    ) -> Option<u64> {
+        let track = &self.all[at];
+        if track.id.is_some()
+            || (track.sightings < parameters.probation && (track.waits || !is_sure))
+        {
+            return track.id;
+        }
+        let id = match ancestor(&parameters.reunion, matcher, &self.all, track) {
+            Some(lost) => {
+                // Without its identity, the lost track ends with this frame.
+                if self.all[lost].names.best().map(|(object, _)| object)
+                    == track.names.best().map(|(object, _)| object)
+                {
+                    self.all[at].names = self.all[lost].names.clone();
+                }
+                self.all[lost].id.take()
+            }
+            None => {
+                self.last_id += 1;
+                Some(self.last_id)
+            }
+        };
+        self.all[at].id = id;
+        id
+    }
+
+    /// Whether each track is expected to overlap another.
+    fn crowded(&self, gallery: &Gallery) -> Vec<bool> {
+        /// Of the circle that holds all of an instance, the part that it mostly fills.
+        const BODY: f32 = 0.7;
+        let circles = self.all.iter().map(|track| circle(gallery, &track.predicted(gallery)));
+        let circles = Vec::from_iter(circles.map(|(centre, radius)| (centre, BODY * radius)));
+        touching(&circles).iter().map(|others| !others.is_empty()).collect()
+    }
+
+    /// Gives the tracks that are still free to the detections that have not been offered any, and
+    /// says which tracks are then taken.
+    fn assign_rest(&self, matcher: &Matcher, found: &mut [(Detection, Sighting)]) -> Vec<bool> {
         let mut free = vec![true; self.all.len()];
         found
             .iter()
@@ -168,6 +207,7 @@ impl Tracks {
         {
             sighting.track = track;
         }
+        free.into_iter().map(|is_free| !is_free).collect()
     }
 
     /// The velocity that most tracks share, as on a belt or under a pan, or else none.
@@ -181,6 +221,36 @@ impl Tracks {
             velocities.iter().filter(|&&own| distance(own, middle) < SAME * length(middle)).count();
         if sharing > 1 && 2 * sharing > velocities.len() { middle } else { [0.0; 2] }
     }
+}
+
+/// Brings a track up to date with its sighting, and the detection's pose with the track.
+fn observe(
+    parameters: &Parameters,
+    (gallery, query): (&Gallery, &Query),
+    track: &mut Track,
+    (found, sighting): (&mut Detection, Sighting),
+    is_alone: bool,
+) {
+    let odds = log_odds(found.score).min(parameters.max_usual);
+    if track.sightings > 0 {
+        found.pose = track.continued(gallery, query, found.view, found.pose);
+        let share = (found.visible / track.usual_visible).clamp(0.3, 1.0);
+        let is_clear = is_alone && share > parameters.clear;
+        let same_view = track.row == found.view;
+        track.motion.observe(&parameters.motion, found.pose, share * share, (same_view, is_clear));
+    }
+    let reading = (&parameters.sighting, &parameters.names);
+    track.names = sighting
+        .names
+        .unwrap_or_else(|| with_reading(reading, gallery, track.names.clone(), found));
+    track.sightings += 1;
+    let share = parameters.memory.max((track.sightings as f32).recip());
+    track.usual_odds += share * (odds - track.usual_odds);
+    track.usual_visible += share * (found.visible - track.usual_visible);
+    track.best_visible = track.best_visible.max(track.usual_visible);
+    track.support = sighting.support.filter(|_| odds >= parameters.sure);
+    (track.row, track.unseen, track.faint) = (found.view, 0, None);
+    track.output.steady(&parameters.output, (gallery, query), found, sighting.is_rough);
 }
 
 /// The log odds that a track adds to those of its sighting.
