@@ -146,6 +146,15 @@ def corner_errors(scenes: Sequence[Scene], search: Callable[..., co.Detections])
     return [np.array(each) for each in errors.values()]
 
 
+def compressed(scenes: Sequence[Scene]) -> list[Scene]:
+    with tempfile.TemporaryDirectory() as folder:
+        with writing_video(path := Path(folder, "video.mp4")) as write:
+            for scene in scenes:
+                write(Image.fromarray(np.asarray(scene.image)), None)
+        frames = zip(scenes, co.read_video(path), strict=True)
+        return [replace(scene, image=frame.pixels) for scene, frame in frames]
+
+
 def rms(errors: Iterator[Floats]) -> float:
     return float(np.sqrt(np.square(np.concatenate(list(errors))).sum(axis=2).mean()))
 
@@ -157,9 +166,11 @@ def steadiness(options: argparse.Namespace) -> None:
         ("Flat", "flat", FIVE),
         ("Flat, tilted", "flat", replace(FIVE, tilt=(5, 30))),
         ("Flat, noisy JPEG", "flat", replace(FIVE, camera=noisy)),
+        ("Flat, H.264", "flat", FIVE),
         ("Solids between their views", "coil", FIVE),
     ]:
         scenes, model = video(kind, recipe, STILL, 60, options.first_seed), model_of(kind)
+        scenes = compressed(scenes) if "H.264" in name else scenes
         before, after = (
             rms(each - each.mean(axis=0) for each in corner_errors(scenes, search))
             for search in (model.detect, tracker_of(model, options).update)
@@ -175,7 +186,7 @@ def steadiness(options: argparse.Namespace) -> None:
 
 
 def speed(options: argparse.Namespace) -> None:
-    """Frames go forward and back, so that the first one's whole search counts as in a long video."""
+    """Frames go forward and back, so the first one's whole search counts as in a long video."""
     heading(
         f"100 objects; {machine()}",
         "In sight",

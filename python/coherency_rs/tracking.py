@@ -24,6 +24,7 @@ from coherency_rs._search.options import Options, documents
 from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.camera import Camera
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, memory_errors
 
@@ -63,13 +64,21 @@ class Tracker:
             raise InputError(
                 f"patience must be a whole number from 0 to {_MAX_PATIENCE:,}, not {patience!r}"
             )
-        self._snapshot, self._query = snapshot, Query.of(snapshot, **options)
+        self._snapshot: Snapshot = snapshot
+        self._query: Query = Query.of(snapshot, **options)
         changes = json.dumps({"tracks": {"patience": int(patience)}})
-        self._core, self._updating = _core.Tracker(snapshot.engine, changes), ProcessLock()
-        self._frames, self._last_number = 0, 0
+        self._core: _core.Tracker = _core.Tracker(snapshot.engine, changes)
+        self._updating: ProcessLock = ProcessLock()
+        self._frames: int = 0
+        self._last_number: int = 0
         self._counts: Counter[str] = Counter()
         #: The name under which each instance is counted, for as long as it may come back.
         self._names: dict[int, str] = {}
+
+    @property
+    def camera(self) -> Camera | None:
+        """The camera that the tracker was given."""
+        return self._query.camera
 
     def update(self, frame: Picture) -> Detections:
         """The instances that are in sight in the next frame, best first.

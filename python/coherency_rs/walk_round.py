@@ -12,7 +12,7 @@ from PIL import Image
 
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs._io.pictures import Mask, Picture, StrPath, path_of, read_pixels, to_rgb8
-from coherency_rs._masks.following import Follower, Sight
+from coherency_rs._masks.following import Follower, Sight, sharpness
 from coherency_rs._masks.shapes import polygon_mask
 from coherency_rs.errors import InputError, memory_errors
 from coherency_rs.model import Model
@@ -20,11 +20,15 @@ from coherency_rs.tracking import frames_of
 from coherency_rs.views import View
 
 #: Views are compared as thumbnails of this side, in which blur and noise hardly show.
-_THUMBNAIL = 28
+_THUMBNAIL = 20
+#: Print that varies by so many levels counts for half.
+_FAINT = 8.0
 #: A frame is new enough to be kept from the first unlikeness, and one must be by the second.
 _NEW, _DUE = 0.07, 0.14
 #: A frame with less than this share of the video's usual sharpness is not learned.
 _MIN_SHARPNESS = 0.6
+#: Sharpness is judged at about this many pixels along the object.
+_JUDGED_SIDE = 160
 _MAX_VIEWS = 60
 #: The templates of a view need no longer side, and the surround that is kept is this share of it.
 _MAX_SIDE = 640
@@ -113,31 +117,24 @@ def _candidate(frame: Image.Image, sight: Sight) -> _Candidate:
     crop = crop.reduce(max(1, int(side // _MAX_SIDE)))
     mask = sight.mask_in((left, top, right, bottom), crop.size)
 
-    # The mask counts as a colour, so that a plain object's views differ by their outlines.
-    cut = Image.fromarray(
-        np.dstack([np.asarray(crop) * mask[..., None], mask * np.uint8(64)]), "CMYK"
-    )
-    square = Image.new("CMYK", (max(crop.size),) * 2)
-    square.paste(cut, ((square.width - crop.width) // 2, (square.height - crop.height) // 2))
+    judged = np.asarray(crop.reduce(max(1, max(crop.size) // _JUDGED_SIDE)))
+    return _Candidate(View(np.asarray(crop), mask), _thumbnail(crop, mask), sharpness(judged))
+
+
+def _thumbnail(crop: Image.Image, mask: Mask) -> Floats:
+    """A unit vector in which the outline and the print count alike, unless the print is faint."""
+    side = max(crop.size)
+    square = Image.new("RGBA", (side, side))
+    corner = (side - crop.width) // 2, (side - crop.height) // 2
+    square.paste(crop, corner, Image.fromarray(mask))
     small = np.asarray(square.resize((_THUMBNAIL,) * 2, Image.Resampling.BILINEAR), np.float64)
-    small = (small - small.mean(axis=(0, 1))).ravel()
-    return _Candidate(
-        View(np.asarray(crop), mask), small / (np.linalg.norm(small) + 1e-9), _sharpness(crop)
-    )
-
-
-def _sharpness(crop: Image.Image) -> float:
-    """Fine differences against coarse ones, in the worse direction: motion blurs only one."""
-    grey = np.asarray(crop.convert("L").reduce(max(1, max(crop.size) // 160)), np.float32)
-    return min(
-        float(
-            np.sqrt(
-                np.square(rows[1:] - rows[:-1]).mean()
-                / (np.square(rows[4:] - rows[:-4]).mean() + 1)
-            )
-        )
-        for rows in (grey, grey.T)
-    )
+    colours, cover = small[..., :3], small[..., 3:] / 255
+    inner = cover**4
+    printed = (colours - (colours * inner).sum(axis=(0, 1)) / (inner.sum() + 1e-9)) * inner
+    printed /= np.sqrt(np.square(printed).sum() + 3 * inner.sum() * _FAINT**2 + 1e-9)
+    outline = cover - cover.mean()
+    both = np.concatenate([printed.ravel(), outline.ravel() / (np.linalg.norm(outline) + 1e-9)])
+    return np.asarray(both / (np.linalg.norm(both) + 1e-9))
 
 
 def _chosen(candidates: Iterable[_Candidate]) -> list[View]:

@@ -48,7 +48,9 @@ def read_live(source: int | str) -> Generator[Frame, None, None]:
     with video_errors(av, name, "open it"):
         container = _open(av, source)
     # A file on a web server waits for its reader, so none of its frames need be lost.
-    is_recording = bool(container.duration) or container.size > 0
+    # A playlist has a size even while it grows, and a stream in fragments may state a duration.
+    is_playlist = container.format.name in ("hls", "dash")
+    is_recording = ((container.duration if is_playlist else container.size) or 0) > 0
     frames = _read(av, container, name, is_recording)
     with closing(frames if is_recording else _newest(frames)) as wanted:
         yield from (frame() for frame in wanted)

@@ -1,5 +1,6 @@
 """The frames of a video file, through PyAV."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -116,7 +117,7 @@ def _decode(av: Any, stream: Any, source: str, live: bool) -> Iterator[Any]:
     """All frames that can be had. Damage is passed over, and reported last."""
     # A recording of a broadcast starts anywhere, and cannot be decoded before its first key frame.
     started, damaged = stream.container.format.name != "mpegts", False
-    for packet in stream.container.demux(stream):
+    for packet in _packets(av, stream, live and source.lower().startswith("http")):
         try:
             frames = packet.decode()
         except av.InvalidDataError:
@@ -127,6 +128,15 @@ def _decode(av: Any, stream: Any, source: str, live: bool) -> Iterator[Any]:
         yield from frames
     if damaged and not live:
         raise _damaged(source)
+
+
+def _packets(av: Any, stream: Any, is_open_ended: bool) -> Iterator[Any]:
+    """A web server ends a stream of no length by hanging up, which FFmpeg takes for an error."""
+    try:
+        yield from stream.container.demux(stream)
+    except av.FFmpegError as error:
+        if not (is_open_ended and error.errno == errno.EIO):
+            raise
 
 
 def _damaged(source: str) -> FileError:

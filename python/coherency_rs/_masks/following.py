@@ -1,17 +1,19 @@
 """Following an object's mask through a video, while the object turns and shows new sides.
 
-Each frame is read in a small square around the last mask, and divided much as GrabCut does. A cell's
-log odds of being the object are the sum of three kinds of evidence:
+Each frame is read in a small square around the last mask, and divided as by GrabCut. A cell's
+log odds of being the object are the sum of four kinds of evidence:
 
 - its place: the distance from the last outline, once that has been moved along with the object;
 - its colour, by a histogram of the object so far and one of the present surround;
 - its change, after the background's own motion is taken out. What stays as it was is background,
-  if it has the texture to show a change.
+  if it has the texture to show a change;
+- its likeness to the background that was last seen in its place.
 
-The last two are calibrated on each frame, by how often each value occurs inside and outside the
-last outline. The odds are then smoothed between neighbours of one colour.
+Colour and change are calibrated on each frame, by how often each value occurs inside and outside
+the last outline. The odds are then smoothed between neighbours of one colour.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -33,6 +35,10 @@ _PLACE = 0.7
 _BAND = 8
 #: The most log odds that colour and change may each give.
 _MAX_COLOUR, _MAX_CHANGE = 2.5, 2.5
+#: The log odds against a cell that lies within so many levels of the remembered background.
+_REMEMBERED, _SAME = 3.0, 6.0
+#: A frame with less than this share of the last one's sharpness is too blurred to divide.
+_MIN_SHARPNESS, _RELAXING = 0.75, 0.9
 #: The bins along each channel, and the share of a frame in the object's histogram.
 _BINS = 12
 _MEMORY = 0.1
@@ -41,8 +47,9 @@ _CLASSES = np.array([3, 6, 12, 24])
 #: The log odds that each of four neighbours of the same colour lends, and the rounds of lending.
 _SMOOTHNESS = 1.6
 _ROUNDS = 12
-#: A frame in which the object has changed by fewer levels, on average, shows nothing to divide by.
-_MIN_CHANGE = 5.0
+#: A frame in which the object has changed by fewer levels, on average, is passed over: each
+#: division adds a little error.
+_MIN_CHANGE = 4.0
 #: An object whose pixels correlate less with the last frame's is lost.
 _MIN_CORRELATION = 0.3
 
@@ -84,15 +91,33 @@ class Follower:
         inside = _read(Image.fromarray(mask * np.uint8(255)), square) > 127
         self._frame, self.sight = frame, Sight(square, _read(frame, square), inside)
         self._colours = _histogram(_bins(self.sight.colours), inside)
+        self._sharpness = sharpness(self.sight.colours)
+        #: The background as it was last seen, and transparent where it never was.
+        self._ground = Image.new("RGBA", frame.size)
+        self._remember((0, 0))
+
+    def _remember(self, shift: tuple[int, int]) -> None:
+        """Move the background by so many rows and columns of cells, and add what is in sight of it."""
+        x0, y0, x1, _ = self.sight.square
+        side, ground = round(x1 - x0), Image.new("RGBA", self._frame.size)
+        down, across = (round(by * side / _CELLS) for by in shift)
+        ground.paste(self._ground, (across, down))
+        behind = Image.new("L", ground.size, 255)
+        clear = Image.fromarray((_depth(self.sight.mask) < -2) * np.uint8(255))
+        behind.paste(clear.resize((side, side), Image.Resampling.NEAREST), (round(x0), round(y0)))
+        ground.paste(self._frame, mask=behind)
+        self._ground = ground
 
     def advance(self, frame: Image.Image) -> bool:
-        """Move `sight` on to this frame, unless that shows no change. False if the object is lost."""
+        """Move `sight` on to this frame, unless it is blurred or unchanged. False if lost."""
         square = _square_around(self.sight.box)
         before, now = _read(self._frame, square), _read(frame, square)
         inside = self.sight.mask_in(square, (_CELLS, _CELLS))
         if not inside.any():
             return False
-        if _distance(before, now)[inside].mean() < _MIN_CHANGE:
+        if (sharp := sharpness(now)) < _MIN_SHARPNESS * self._sharpness:
+            # The bar falls meanwhile, so a video that stays soft is followed too.
+            self._sharpness *= _RELAXING
             return True
         known = _read(Image.new("L", frame.size, 255), square) > 127
         depth = _depth(inside)
@@ -100,26 +125,42 @@ class Follower:
         if _correlation(_moved(before, shift), now, _moved(inside, shift)) < _MIN_CORRELATION:
             return False
         ground = _shift(before, now, known & (depth < -3))
+        is_near = max(map(abs, shift + ground)) < _BAND
+        if (
+            is_near
+            and _change(_moved(before, shift), now)[_moved(inside, shift)].mean() < _MIN_CHANGE
+        ):
+            return True
         was_hidden, depth = _moved(inside, ground), _moved(depth, shift)
         inner, outer = depth > 1, known & (depth < -3)
 
         bins = _bins(now)
         colour = _log_ratio(self._colours, _histogram(bins, outer), _MAX_COLOUR)[bins]
         classes = _change_classes(_moved(before, ground), now)
-        counts = [
-            np.bincount(classes[side], minlength=classes.max() + 1) for side in (inner, outer)
-        ]
-        change = _log_ratio(*((each + 1) / (each + 1).sum() for each in counts), _MAX_CHANGE)[
-            classes
-        ]
+        change = _log_ratio(_shares(classes, inner), _shares(classes, outer), _MAX_CHANGE)[classes]
         # What the object has just uncovered has changed too.
         change = np.where(was_hidden, np.minimum(change, 0), change)
-        mask = _body(_smoothed(_PLACE * depth + colour + change, now) > 0, inner) & known
+        earlier = _moved(_read(self._ground, square), ground)
+        same = (earlier[..., 3] > 250) & (_change(earlier[..., :3], now) < _SAME)
+        odds = _PLACE * depth + colour + change - _REMEMBERED * same
+        mask = _body(_smoothed(odds, now) > 0, inner) & known
         if not mask.any():
             return False
         self._colours += _MEMORY * (_histogram(bins, mask) - self._colours)
         self._frame, self.sight = frame, Sight(square, now, mask)
+        self._sharpness = sharp
+        self._remember(ground)
         return True
+
+
+def sharpness(colours: Plane) -> float:
+    """Fine differences against coarse ones, in the worse direction: motion blurs only one."""
+    grey = colours.mean(axis=2)
+
+    def energy(rows: Plane, step: int) -> float:
+        return float(np.square(rows[step:] - rows[:-step]).mean())
+
+    return min(math.sqrt(energy(rows, 1) / (energy(rows, 4) + 1)) for rows in (grey, grey.T))
 
 
 def _square_around(box: Box) -> Box:
@@ -141,13 +182,13 @@ def _read(frame: Image.Image, square: Box) -> Plane:
 
 
 def _distance(first: Plane, second: Plane) -> Plane:
-    return np.sqrt(np.square(first - second).mean(axis=2))  # type: ignore[no-any-return]
+    return np.asarray(np.sqrt(np.square(first - second).mean(axis=2)))
 
 
 def _moved(values: Plane, shift: tuple[int, int]) -> Plane:
     """Down and to the right by `shift`, with the border continued."""
     rows, columns = ((np.arange(_CELLS) - by).clip(0, _CELLS - 1) for by in shift)
-    return values[rows][:, columns]
+    return np.asarray(values[rows][:, columns])
 
 
 def _neighbours(values: Plane) -> list[Plane]:
@@ -156,7 +197,7 @@ def _neighbours(values: Plane) -> list[Plane]:
 
 
 def _blurred(values: Plane) -> Plane:
-    return (2 * values + sum(_neighbours(values))) / 6  # type: ignore[no-any-return]
+    return np.asarray((2 * values + sum(_neighbours(values))) / 6)
 
 
 def _depth(mask: Mask) -> Plane:
@@ -194,7 +235,7 @@ def _correlation(first: Plane, second: Plane, part: Mask) -> float:
 
 
 def _bins(colours: Plane) -> NDArray[np.intp]:
-    return (colours * (_BINS / 256)).astype(np.intp) @ (_BINS**2, _BINS, 1)  # type: ignore[no-any-return]
+    return np.asarray((colours * (_BINS / 256)).astype(np.intp) @ (_BINS**2, _BINS, 1))
 
 
 def _histogram(bins: NDArray[np.intp], part: Mask) -> Plane:
@@ -206,15 +247,25 @@ def _histogram(bins: NDArray[np.intp], part: Mask) -> Plane:
     return shares.ravel()
 
 
+def _shares(classes: NDArray[np.intp], part: Mask) -> Plane:
+    counts = np.bincount(classes[part], minlength=classes.max() + 1) + 1
+    return np.asarray(counts / counts.sum())
+
+
 def _log_ratio(inside: Plane, outside: Plane, limit: float) -> Plane:
     """A value that neither side has shown is rather the object's: its far side is yet unseen."""
-    return np.log((inside + 3e-4) / (outside + 1e-4)).clip(-limit, limit)  # type: ignore[no-any-return]
+    return np.asarray(np.log((inside + 3e-4) / (outside + 1e-4)).clip(-limit, limit))
+
+
+def _change(before: Plane, now: Plane) -> Plane:
+    """In levels. Half a cell of motion does not count."""
+    halves = [before, *((before + side) / 2 for side in _neighbours(before))]
+    return np.asarray(np.minimum.reduce([_blurred(_distance(each, now)) for each in halves]))
 
 
 def _change_classes(before: Plane, now: Plane) -> NDArray[np.intp]:
-    """Each cell's class of change and of texture. Half a cell of motion does not count as change."""
-    halves = [before, *((before + side) / 2 for side in _neighbours(before))]
-    change = np.minimum.reduce([_blurred(_distance(each, now)) for each in halves])
+    """Each cell's class of change and of texture."""
+    change = _change(before, now)
     texture = _blurred(np.maximum.reduce([_distance(side, now) for side in _neighbours(now)]))
     return np.digitize(change, _CLASSES) * (len(_CLASSES) + 1) + np.digitize(texture, _CLASSES)
 

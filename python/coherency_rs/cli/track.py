@@ -9,11 +9,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Unpack
 
+import numpy as np
 import typer
 
 from coherency_rs._io.live import is_live, name_of
 from coherency_rs._search.options import Options
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.camera import Camera
 from coherency_rs.cli import formats, kinds
 from coherency_rs.cli.common import (
     ModelArgument,
@@ -27,7 +29,7 @@ from coherency_rs.cli.format_choice import Format, choose_format
 from coherency_rs.cli.inputs import Inputs
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
-from coherency_rs.cli.search_options import with_search_options
+from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import counted, note, printable, progress_bar, text_width
 from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
 
@@ -60,9 +62,7 @@ def track(
     """Follow a model's objects through a video, and count the distinct ones."""
     form = choose_format(form, output, False, None)
     source, name, files = _source(video)
-    camera = options.get("camera")
-    read = chain(files, model_files(model), [camera] if isinstance(camera, Path) else [])
-    outputs = Outputs(read, force)
+    outputs = Outputs(chain(files, option_files(options), model_files(model)), force)
     if output is not None:
         require_folder_of(output, "write the results")
         outputs.claim(output, kinds.RESULTS)
@@ -81,7 +81,9 @@ def track(
                 results = stack.enter_context(closing(drawn_into(draw, results, lambda x: x)))
             destination = stack.enter_context(open_destination(output, append=False))
             texts = [name, *files]
-            writer = stack.enter_context(_writer(form, destination, learned.snapshot, texts))
+            writer = stack.enter_context(
+                _writer(form, destination, learned.snapshot, texts, tracker.camera)
+            )
             for found in results:
                 writer.write(found, name)
                 progress(frames := frames + 1)
@@ -101,19 +103,25 @@ def _source(video: str) -> tuple[Source, str, list[Path]]:
 
 
 def _writer(
-    form: Format, destination: Destination, snapshot: Snapshot, texts: Sequence[object]
+    form: Format,
+    destination: Destination,
+    snapshot: Snapshot,
+    texts: Sequence[object],
+    camera: Camera | None,
 ) -> formats.Writer:
     names = snapshot.names
     if form == Format.JSONL:
         return formats.JsonLinesWriter(destination, lambda _: {})
     if form == Format.CSV:
-        return formats.CsvWriter(destination, chain(names, texts), tracked=True)
+        return formats.CsvWriter(destination, chain(names, texts), camera, tracked=True)
     if form == Format.COUNTS:
         return formats.CountsWriter(destination, names, texts)
     if form == Format.COCO:
         return formats.CocoWriter(destination, names, None)
     width = text_width(texts[0]) + formats.FRAME_WIDTH
-    return formats.TableWriter(destination, width, [f"{name} #000" for name in names], False)
+    azimuths = not np.isnan(snapshot.views["viewpoint"][:, 0]).all()
+    numbered = [f"{name} #000" for name in names]
+    return formats.TableWriter(destination, width, numbered, azimuths, camera)
 
 
 def _sum_up(counts: dict[str, int], frames: int, seconds: float, is_data: bool) -> None:

@@ -46,7 +46,7 @@ class TrackScores:
 def score_tracks(
     frames: Iterable[tuple[Scene, Detections]], is_blurred: Callable[[int], bool] = lambda _: False
 ) -> TrackScores:
-    """Score each frame's detections. Nothing is in the clear in a frame whose number `is_blurred`."""
+    """Score each frame's detections. Nothing is in the clear where the number `is_blurred`."""
     scores = TrackScores()
     identity_of: dict[int | None, int | None] = {}
     holder_of: dict[int | None, int | None] = {}

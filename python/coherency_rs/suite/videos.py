@@ -214,4 +214,4 @@ class Film:
 
 
 def _velocity(heading: float, speed: float) -> Floats:
-    return project(planar.turn(heading, speed), np.array([[1.0, 0.0]]))[0]  # type: ignore[no-any-return]
+    return np.asarray(project(planar.turn(heading, speed), np.array([[1.0, 0.0]]))[0])

@@ -32,14 +32,13 @@ impl<T: Clone> Cells<T> {
         self.along(1, top) * self.columns..(self.along(1, bottom) + 1) * self.columns
     }
 
-    /// The cells that a square meets, each with its centre.
+    /// The cells that an area meets, each with its centre.
     pub fn around(
         &self,
-        centre: Point,
-        reach: f32,
+        (centre, reach): (Point, [f32; 2]),
     ) -> impl Iterator<Item = (usize, Point)> + use<T> {
         let [columns, rows] = [0, 1].map(|axis| {
-            let (first, last) = (centre[axis] - reach, centre[axis] + reach);
+            let (first, last) = (centre[axis] - reach[axis], centre[axis] + reach[axis]);
             let meets = last >= 0.0 && first < self.size[axis] as f32;
             self.along(axis, first)..self.along(axis, last) + usize::from(meets)
         });
@@ -108,7 +107,7 @@ proptest::proptest! {
     ) {
         let mut marked = Cells::new([200, 100], false);
         for &(centre, reach) in &squares {
-            marked.around(centre, reach).for_each(|(cell, _)| marked[cell] = true);
+            marked.around((centre, [reach; 2])).for_each(|(cell, _)| marked[cell] = true);
         }
         let boxes = marked.boxes();
         for (x, y) in (0..200).flat_map(|x| (0..100).map(move |y| (x, y))) {

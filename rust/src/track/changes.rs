@@ -5,12 +5,12 @@
 //! the frame before: `unlikeness = sum((a - b)²) / sum(a² + b²)`, about the frames' own means. It is 0
 //! for equal frames and about 1 for unrelated ones, and a pan or a change of exposure hardly raises it.
 
+use super::canvas::{Canvas, SAME_WHITE};
 use super::cells::{CELL, Cells};
 use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::base::threads::Control;
-use crate::geometry::Point;
-use crate::image::{Image, Pixels, Plane, Planes, Scene};
+use crate::image::{Image, Pixels, Plane, Planes};
 
 /// Pixels of the frame per pixel of the thumbnail, which averages most of the noise away.
 const BLOCK: usize = 4;
@@ -18,8 +18,6 @@ const BLOCK: usize = 4;
 const COARSE: usize = 12;
 /// Blocks that vary by less than this many levels are even.
 const EVEN: f32 = 3.0;
-/// The white level is held while the frame's own stays within these multiples of it.
-const SAME_WHITE: std::ops::Range<f32> = 0.8..1.04;
 
 parameters! {
     Parameters {
@@ -31,8 +29,6 @@ parameters! {
         cut_over_usual: f32 = 3.0,
         /// Frames this unlike are unrelated, unless an instance can be followed from one to the other.
         unrelated: f32 = 0.7,
-        /// With more than this share of the frame to read, the scene is made anew.
-        max_refreshed: f32 = 0.6,
     }
 }
 
@@ -54,8 +50,6 @@ pub struct Changes {
     white: f32,
     blocks: Vec<[f32; 3]>,
     usual_unlikeness: f32,
-    /// The last frame's, with the shrinks that it was asked to have.
-    scene: Option<(Scene, Vec<(f32, bool)>)>,
 }
 
 impl Changes {
@@ -67,55 +61,34 @@ impl Changes {
             white: f32::NAN,
             blocks: Vec::new(),
             usual_unlikeness: 0.0,
-            scene: None,
         }
     }
 
-    /// The scene of the frame with this `number`. Only what has changed is read into it, and the
-    /// `watched` squares, each a centre and a reach. Hand it back with [`Self::keep`].
-    pub fn read(
+    /// Takes in the frame with this `number`, and tells the canvas what is stale.
+    pub fn note(
         &mut self,
         parameters: &Parameters,
-        (pixels, levels): (&Pixels, &[(f32, bool)]),
-        number: u64,
-        watched: impl Iterator<Item = (Point, f32)>,
+        (pixels, number): (&Pixels, u64),
+        canvas: &mut Canvas,
         control: &Control,
-    ) -> Result<(Scene, Transition)> {
+    ) -> Result<Transition> {
         let white = pixels.white();
         if !SAME_WHITE.contains(&(white / self.white)) {
             self.white = white;
         }
         let thumbnail = Image::thumbnail(pixels, BLOCK, self.white, control)?;
-        let earlier = self.scene.take().filter(|(_, own)| own == levels).map(|(scene, _)| scene);
-        let noise = earlier.as_ref().map_or(0.0, |scene| scene.noise(0) * scene.pyramid.shrinks[0]);
-        let least = parameters.min_change + parameters.change_per_noise * noise;
-        let mut stale = Cells::new(self.changed_at.size, false);
-        let blocks = vectorised!(simd => self.compare(simd, &thumbnail, least, &mut stale));
-        for cell in (0..stale.values.len()).filter(|&cell| stale[cell]) {
-            (self.changed_at[cell], self.latest) = (number, number);
+        let least = parameters.min_change + parameters.change_per_noise * canvas.noise();
+        let mut changed = Cells::new(self.changed_at.size, false);
+        let blocks = vectorised!(simd => self.compare(simd, &thumbnail, least, &mut changed));
+        for cell in (0..changed.values.len()).filter(|&cell| changed[cell]) {
+            (self.changed_at[cell], self.latest, canvas.stale[cell]) = (number, number, true);
         }
+        canvas.check(&thumbnail, white);
         let transition = self.transition(parameters, blocks);
-
-        for (centre, reach) in watched {
-            stale.around(centre, reach).for_each(|(cell, _)| stale[cell] = true);
+        if transition == Transition::Cut {
+            canvas.clear();
         }
-        let parts = stale.boxes();
-        let area: usize = parts.iter().map(|[columns, rows]| columns.len() * rows.len()).sum();
-        let serves = |scene: &Scene| {
-            area as f32 <= parameters.max_refreshed * (pixels.width * pixels.height) as f32
-                && SAME_WHITE.contains(&(white / scene.pyramid.white))
-                && !scene.lacks_colour_of(&thumbnail)
-                && transition != Transition::Cut
-        };
-        let Some(mut scene) = earlier.filter(serves) else {
-            return Ok((Scene::new(pixels, levels, control)?, transition));
-        };
-        scene.refresh(pixels, &parts, control)?;
-        Ok((scene, transition))
-    }
-
-    pub fn keep(&mut self, scene: Scene, levels: &[(f32, bool)]) {
-        self.scene = Some((scene, levels.to_vec()));
+        Ok(transition)
     }
 
     /// Marks the cells that differ by more than `least` levels, and gives the means of the large blocks.

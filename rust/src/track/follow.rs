@@ -3,22 +3,24 @@
 //! The predicted pose is aligned and verified. Only if that is clearly worse than the track usually is,
 //! a grid of poses around it goes through the stages as seeds, which catches a jerk or a first step.
 
+use nalgebra::Vector2;
+
+use super::canvas::Area;
 use super::instance::Track;
-use super::motion;
 use crate::align::edges::align;
 use crate::align::is_plausible;
 use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::geometry::step::{AFFINE, HOMOGRAPHY, SIMILARITY};
-use crate::geometry::{Point, Transform, length};
-use crate::model::Kind;
+use crate::geometry::{Transform, length};
+use crate::model::{Gallery, Kind};
 use crate::propose::Seeds;
 use crate::refine::compare::fit_base;
 use crate::refine::prune::Limits;
 use crate::refine::verification::verify;
 use crate::refine::{self, Refined, Toward, Verified, each, refine};
 use crate::search::{Hypothesis, Search};
-use crate::select::claims::circle;
+use crate::verify::blocks::Overlay;
 
 parameters! {
     Parameters {
@@ -38,29 +40,58 @@ parameters! {
     }
 }
 
-/// A centre and a reach within which [`follow`] reads the frame for a track.
-pub fn watched(
-    search: (&crate::model::Gallery, &motion::Parameters),
+/// Units beyond a view's box that alignment reads.
+const MARGIN: f32 = 8.0;
+
+/// The areas that [`attempt`] reads for a track, or those that [`recover`] does.
+pub fn areas(
+    gallery: &Gallery,
+    parameters: &Parameters,
     track: &Track,
-) -> (Point, f32) {
-    let (centre, radius) = circle(search.0, &track.predicted(search.0));
-    (centre, radius + track.motion.spread(search.1).min(radius))
+    recovering: bool,
+) -> impl Iterator<Item = Area> {
+    let margin =
+        MARGIN + if recovering { parameters.step * parameters.radius(track) as f32 } else { 0.0 };
+    let (predicted, last) = (
+        track.predicted(gallery),
+        Hypothesis { pose: track.motion.pose, ..track.predicted(gallery) },
+    );
+    let starts =
+        if recovering { [Some(predicted), Some(last)] } else { [track.start(gallery), None] };
+    starts.into_iter().flatten().map(move |Hypothesis { view, pose, .. }| {
+        let half =
+            pose.linear().abs() * Vector2::from(gallery.view(view).look.shape.extent()) / 2.0;
+        (pose.centre(), half.add_scalar(margin * pose.scale()).into())
+    })
 }
 
-/// What the stages make of the track's place.
-pub fn follow(
-    search: &Search,
-    parameters: &Parameters,
-    stages: &refine::Parameters,
-    track: &Track,
-) -> Result<Refined> {
-    let predicted = track.predicted(search.gallery);
-    let start = if track.unseen == 0 { Some(predicted) } else { track.faint };
+impl Parameters {
+    fn radius(&self, track: &Track) -> i32 {
+        if track.unseen < self.wide_frames { self.wide } else { self.narrow }
+    }
+
+    pub fn is_convincing(&self, track: &Track, refined: &Refined) -> bool {
+        let enough = self.sure.max(track.usual_odds - self.max_fall);
+        refined.verified.iter().any(|found| found.hypothesis.score >= enough)
+    }
+}
+
+/// What the stages make of the track's likeliest pose.
+pub fn attempt(search: &Search, stages: &refine::Parameters, track: &Track) -> Result<Refined> {
+    let start = track.start(search.gallery);
     let fitted =
         Vec::from_iter(start.map(|start| vectorised!(simd => approach(simd, search, start))));
-    let mut refined = refine(search, stages, Seeds { fitted, ..Seeds::default() })?;
-    let enough = parameters.sure.max(track.usual_odds - parameters.max_fall);
-    if !refined.verified.iter().any(|found| found.hypothesis.score >= enough) {
+    refine(search, stages, Seeds { fitted, ..Seeds::default() })
+}
+
+/// Adds what the grid finds to an attempt that is not convincing, and holds a solid to its view.
+pub fn recover(
+    search: &Search,
+    (parameters, stages): (&Parameters, &refine::Parameters),
+    track: &Track,
+    mut refined: Refined,
+) -> Result<Refined> {
+    if !parameters.is_convincing(track, &refined) {
         let all = Limits {
             min_score: f32::MIN,
             margin: f32::MAX,
@@ -75,7 +106,7 @@ pub fn follow(
             ..stages.clone()
         };
         stages.prune.min_share = 1.0;
-        let of_cues = grid(search, parameters, track, predicted);
+        let of_cues = grid(search, parameters, track);
         let more = refine(search, &stages, Seeds { of_cues, ..Seeds::default() })?;
         refined = Refined { verified: [refined.verified, more.verified].concat(), ..more };
     }
@@ -101,14 +132,8 @@ fn approach<S: Simd>(simd: S, search: &Search, start: Hypothesis) -> Hypothesis 
 }
 
 /// Seeds in the frame around the predicted pose, and at the last sighting, where it may have stopped.
-fn grid(
-    search: &Search,
-    parameters: &Parameters,
-    track: &Track,
-    predicted: Hypothesis,
-) -> Vec<Hypothesis> {
-    let is_recent = track.unseen < parameters.wide_frames;
-    let radius = if is_recent { parameters.wide } else { parameters.narrow };
+fn grid(search: &Search, parameters: &Parameters, track: &Track) -> Vec<Hypothesis> {
+    let (predicted, radius) = (track.predicted(search.gallery), parameters.radius(track));
     let (step, mut poses) = (parameters.step * predicted.pose.scale(), vec![track.motion.pose]);
     // A fit to a part of an instance may have bent the pose.
     poses.push(predicted.pose.similarity());
@@ -135,7 +160,7 @@ fn in_own_view<S: Simd>(
     simd: S,
     search: &Search,
     parameters: &Parameters,
-    overlay: &mut crate::verify::blocks::Overlay,
+    overlay: &mut Overlay,
     row: u32,
     found: &Verified,
 ) -> Option<Verified> {

@@ -30,6 +30,8 @@ pub struct Track {
     /// While it is unseen: a fit that is too poor to report, as under blur. It is followed as a second
     /// guess, and has no say in the motion.
     pub faint: Option<Hypothesis>,
+    /// Its last measured similarity, and its visible share then.
+    pub similarity: (f32, f32),
     pub names: Names,
     pub output: Output,
 }
@@ -48,6 +50,7 @@ impl Track {
             best_visible: 0.0,
             support: None,
             faint: None,
+            similarity: (f32::NAN, f32::NAN),
             names: Names::default(),
             output: Output::default(),
         }
@@ -60,6 +63,11 @@ impl Track {
         let pose =
             if gallery.object(object).kind == Kind::Solid { pose.similarity() } else { pose };
         Hypothesis { view, object, pose, score: 0.0, votes: 1 }
+    }
+
+    /// The pose to try first, if there is one to go by.
+    pub fn start(&self, gallery: &Gallery) -> Option<Hypothesis> {
+        if self.unseen == 0 { Some(self.predicted(gallery)) } else { self.faint }
     }
 
     /// Of the poses that a row's symmetry makes equal, the one nearest to the predicted angle that the
@@ -77,6 +85,9 @@ impl Track {
         }
         let step = 360.0 / symmetry.order as f32;
         let steps = (angle_between(self.motion.predicted().angle(), pose.angle()) / step).round();
+        if steps == 0.0 {
+            return pose;
+        }
         let turned = pose * symmetry.rotation(steps / symmetry.order as f32);
         if query.angle.is_none() || query.admits(gallery, row, &turned, 1e-4) {
             turned

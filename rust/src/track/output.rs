@@ -1,13 +1,15 @@
 //! The pose that is reported of a track: of one kind of transform, and steady.
 
+use nalgebra::{Matrix3, Matrix3x4, Rotation3, SVector, UnitQuaternion};
+
 use super::steady::Steady;
-use crate::geometry::{Fit, Transform, angle_between, distance};
+use crate::geometry::{Fit, Rigid, Transform, angle_between, distance};
 use crate::model::{Gallery, Kind};
 use crate::search::{Detection, Query};
 
 parameters! {
     Parameters {
-        /// The least and the most noise that is smoothed away, as shares of the instance's length: of a
+        /// The most slow noise, and the most of any, that is smoothed away, as shares of the instance's length: of a
         /// flat object, of a solid, and of a pose from the second look.
         flat_noise: [f32; 2] = [0.0003, 0.0015],
         solid_noise: [f32; 2] = [0.001, 0.005],
@@ -21,6 +23,9 @@ parameters! {
     }
 }
 
+/// What is filtered: the corners of the view's box in the scene, and the entries of the rigid pose.
+const CORNERS: usize = 8;
+const VALUES: usize = CORNERS + 12;
 /// Below this, a stretch or a tilt is only the rounding of a similarity.
 const ROUNDING: f32 = 1e-5;
 
@@ -29,9 +34,9 @@ pub struct Output {
     /// The kind that the last fit is held to. `None` leaves it to the evidence, while that finds similarities.
     pub fit: Option<Fit>,
     simple_frames: u32,
-    /// The row whose box's corners are being filtered.
-    row: u32,
-    corners: Steady<8>,
+    /// The row whose pose is being filtered, and whether that is a rigid one.
+    subject: (u32, bool),
+    pose: Steady<VALUES, CORNERS>,
     viewpoint: Steady<2>,
 }
 
@@ -45,8 +50,9 @@ impl Output {
         is_rough: bool,
     ) {
         let view = gallery.view(found.view);
-        if std::mem::replace(&mut self.row, found.view) != found.view {
-            self.corners = Steady::default();
+        let subject = (found.view, found.rigid.is_some());
+        if std::mem::replace(&mut self.subject, subject) != subject {
+            self.pose = Steady::default();
         }
         let is_flat = gallery.object(view.object).kind == Kind::Flat;
         let noise = match (is_rough, is_flat) {
@@ -59,9 +65,20 @@ impl Output {
         let own = [[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]]
             .map(|[x, y]| [x * width, y * height]);
         let measured = own.map(|corner| found.pose.apply(corner));
-        let corners =
-            self.corners.filter(bytemuck::cast(measured), noise.map(|share| share * length));
-        let pose = Transform::box_onto(extent, bytemuck::cast(corners));
+        let rigid = found.rigid.unwrap_or(Rigid::IDENTITY);
+        let rest = rigid.rotation.iter().chain(&rigid.translation).map(|&entry| entry as f32);
+        let measured =
+            SVector::<f32, VALUES>::from_iterator(measured.into_iter().flatten().chain(rest));
+        let values = self.pose.filter(measured.into(), noise.map(|share| share * length));
+        let pose = Transform::box_onto(
+            extent,
+            std::array::from_fn(|at| [values[2 * at], values[2 * at + 1]]),
+        );
+        let mean = Matrix3x4::from_column_slice(&values[CORNERS..]).cast::<f64>();
+        found.rigid = found.rigid.map(|_| Rigid {
+            rotation: nearest_rotation(mean.fixed_columns::<3>(0).into()),
+            translation: mean.column(3).into(),
+        });
 
         if found.pose.foreshortening() > ROUNDING || found.pose.perspective() != [0.0; 2] {
             self.fit = Some(if is_flat { Fit::Homography } else { Fit::Affine });
@@ -94,4 +111,13 @@ impl Output {
         // An unknown angle stays so.
         [azimuth.rem_euclid(360.0) + 0.0 * measured[0], elevation + 0.0 * measured[1]]
     }
+}
+
+/// For a mean of rotations, which is near one already.
+fn nearest_rotation(matrix: Matrix3<f64>) -> Matrix3<f64> {
+    UnitQuaternion::new_normalize(*UnitQuaternion::from_rotation_matrix(
+        &Rotation3::from_matrix_unchecked(matrix),
+    ))
+    .to_rotation_matrix()
+    .into_inner()
 }

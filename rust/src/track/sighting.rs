@@ -9,7 +9,8 @@ use crate::refine::{Verified, each};
 use crate::search::classifier::log_odds;
 use crate::search::{Detection, Hypothesis, Query, Search};
 use crate::select::identify::{self, identify_all};
-use crate::select::report::report;
+use crate::select::locate::Located;
+use crate::select::report::{report, report_with};
 use crate::select::suppress::Instance;
 use crate::verify::support::Support;
 
@@ -17,6 +18,10 @@ parameters! {
     Parameters {
         /// A settled name is checked against its look-alikes once in so many sightings.
         recheck: u64 = 12,
+        /// Its similarity, which takes as long as following it, is measured once in so many, and
+        /// whenever its visible share has changed by this much.
+        remeasure: u64 = 6,
+        same_visible: f32 = 0.08,
         /// A reading counts in full from this visible share and these log odds.
         clear_visible: f32 = 0.75,
         clear_odds: f32 = 4.0,
@@ -32,6 +37,12 @@ pub struct Sighting {
     pub support: Option<Support>,
     /// Whether its pose is only a rough one, as the second look's is.
     pub is_rough: bool,
+}
+
+impl Sighting {
+    pub fn rough() -> Self {
+        Self { is_rough: true, ..Self::default() }
+    }
 }
 
 /// The names with the reading of one more detection.
@@ -51,6 +62,22 @@ pub fn with_reading(
     names
 }
 
+/// Of the poses that its symmetry makes equal, gives a detection the one that continues its track.
+pub fn turn_as(search: &Search, track: &Track, found: &mut Detection) {
+    let pose = track.continued(search.gallery, search.query, found.view, found.pose);
+    if pose != found.pose {
+        let turned = |rigid| {
+            Located { pose: found.pose, rigid, size: 1.0 }.turned(
+                search,
+                found.view,
+                found.pose.inverse() * pose,
+            )
+        };
+        found.rigid = found.rigid.map(|rigid| turned(rigid).map_or(rigid, |located| located.rigid));
+        found.pose = pose;
+    }
+}
+
 /// The detection under the name that the frames so far favour, and those names.
 pub fn detection(
     search: &Search,
@@ -66,14 +93,24 @@ pub fn detection(
         |best: Verified| Some(vectorised!(simd => report(simd, search, best, odds, Vec::new()))?.1);
     let (names, best) =
         (track.map(|track| track.names.clone()).unwrap_or_default(), instance.best.clone());
+    // Tracks take turns, so that no frame has all of the work.
+    let is_due =
+        |track: &Track, period| (track.sightings + track.id.unwrap_or(0)).is_multiple_of(period);
     let is_known = track.is_some_and(|track| {
         let (own, seen) = (gallery.view(track.row), gallery.view(best.hypothesis.view));
         (own.object, own.variant) == (seen.object, seen.variant)
             && track.unseen == 0
-            && (track.sightings + track.id.unwrap_or(0)) % parameters.recheck != 0
+            && !is_due(track, parameters.recheck)
     });
     if is_known && names.is_settled(naming) {
-        return Ok(reported(best).map(|found| (found, names)));
+        let is_recent = |track: &&Track| {
+            query.min_similarity == 0.0
+                && !is_due(track, parameters.remeasure)
+                && (best.support.in_sight() - track.similarity.1).abs() < parameters.same_visible
+        };
+        let known = track.filter(is_recent).map(|track| track.similarity.0);
+        let found = vectorised!(simd => report_with(simd, search, best, odds, Vec::new(), known));
+        return Ok(found.map(|(_, found)| (found, names)));
     }
     let Some(found) = identify_all(search, identifying, vec![instance])?.pop() else {
         return Ok(None);

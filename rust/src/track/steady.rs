@@ -18,28 +18,38 @@ const WINDOWS: [usize; 6] = [96, 32, 12, 5, 2, 1];
 const DEVIATIONS: f32 = 3.0;
 /// The noise is measured on so many second differences.
 const NOISE_SAMPLES: usize = 24;
+const MIN_SAMPLES: usize = 3;
+/// A compressed video repeats its errors, so the noise is also measured over so many frames.
+const SLOW: usize = 6;
 
+/// Of the `N` values, the first `D` decide. The others are averaged in the same way, so all stay in step.
 #[derive(Clone, Default)]
-pub struct Steady<const N: usize> {
+pub struct Steady<const N: usize, const D: usize = N> {
     /// The latest first.
     history: VecDeque<SVector<f32, N>>,
 }
 
-impl<const N: usize> Steady<N> {
+impl<const N: usize, const D: usize> Steady<N, D> {
     pub fn last(&self) -> Option<[f32; N]> {
         self.history.front().map(|&values| values.into())
     }
 
-    /// The estimate after one more measurement. The RMS noise of its values is taken to lie within
-    /// `bounds`: a compressed video repeats its errors, and a shaking hand must not pass for noise.
+    /// The estimate after one more measurement. A hand's motion must not pass for noise, so `bounds` are
+    /// the most RMS noise that is believed: of errors that last for some frames, and of any.
     pub fn filter(&mut self, measured: [f32; N], bounds: [f32; 2]) -> [f32; N] {
         let (measured, history) = (SVector::from(measured), &mut self.history);
         history.truncate(WINDOWS[0] - 1);
         history.push_front(measured);
-        let rms = |values: SVector<f32, N>| values.norm() / (N as f32).sqrt();
-        let bends = (2..history.len().min(NOISE_SAMPLES))
-            .map(|at| rms((history[at] - history[at - 1]) - (history[at - 1] - history[at - 2])));
-        let noise = (median(bends) / 6f32.sqrt()).max(bounds[0]).min(bounds[1]);
+        let rms = |values: SVector<f32, N>| values.fixed_rows::<D>(0).norm() / (D as f32).sqrt();
+        let deviation = |step: usize| {
+            let bend = |at: usize| {
+                (history[at] - history[at - step]) - (history[at - step] - history[at - 2 * step])
+            };
+            let bends =
+                (2 * step..history.len().min(2 * step + NOISE_SAMPLES)).map(|at| rms(bend(at)));
+            if bends.len() < MIN_SAMPLES { bounds[0] } else { median(bends) / 6f32.sqrt() }
+        };
+        let noise = deviation(1).min(bounds[1]).max(deviation(SLOW).min(bounds[0]));
         // Sums are taken about the latest measurement, where single precision loses nothing.
         let mean = |count: usize| {
             history.iter().take(count).map(|earlier| earlier - measured).sum::<SVector<f32, N>>()

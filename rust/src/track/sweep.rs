@@ -1,9 +1,9 @@
 //! The search for new instances, spread over the frames.
 //!
 //! The bands of all the levels stand in one round, in which neighbours lie far apart, so that an
-//! instance is met several times a round. Each frame goes on with the round for a fixed share of a whole
-//! search's cost. Only windows count that lie where the picture has changed, and that no track explains:
-//! before a still background, a round therefore takes only a frame or two. The proposers that read the
+//! instance is met several times a round. Every few frames the round goes on, for a fixed share of a
+//! whole search's cost. Only windows count that lie where the picture has changed, and that no track explains:
+//! before a still background, a round therefore takes only one turn. The proposers that read the
 //! whole picture take turns.
 
 use super::cells::Cells;
@@ -18,9 +18,13 @@ use crate::select::claims::circle;
 
 parameters! {
     Parameters {
-        /// The frames that a round takes at most, and at least.
-        period: u64 = 9,
-        min_period: u64 = 3,
+        /// The sweep goes on once in so many frames, and a round takes at most so many of those turns.
+        /// The frames between need only be read near the tracks.
+        stride: u64 = 3,
+        turns: u64 = 3,
+        /// The share of a whole search's matches that is tried for a window that has changed. It gets
+        /// several chances, and a full one whenever all is searched again.
+        thrift: f32 = 0.6,
         /// What has not changed is searched again after so many frames.
         max_age: u64 = 90,
         /// A track explains no window of a level on which it has more pixels per unit than this: such
@@ -46,6 +50,9 @@ struct Visit {
 pub struct Sweep {
     round: Vec<Visit>,
     next: usize,
+    /// The number of the frame in which it last went on, and that turn's place in the round.
+    last: u64,
+    turn: u64,
     /// What is left of the last frame's budget, which is negative if it was overspent.
     credit: f32,
 }
@@ -59,7 +66,11 @@ impl Sweep {
         bands.sort_by(|a, b| a.0.total_cmp(&b.0));
         let visits =
             bands.into_iter().map(|(_, band)| Visit { band, last: [number; 2], whole: number });
-        *self = Self { round: visits.collect(), ..Self::default() };
+        *self = Self { round: visits.collect(), last: number, ..Self::default() };
+    }
+
+    pub fn is_due(&self, parameters: &Parameters, number: u64) -> bool {
+        number >= self.last + parameters.stride
     }
 
     /// The seeds of this frame's share of the search.
@@ -81,20 +92,19 @@ impl Sweep {
             // Both the windows and the work for each rise with the density.
             pixels as f32 * band.density * (1.0 + band.density)
         };
-        let budget = self.round.iter().map(|visit| cost(&visit.band)).sum::<f32>()
-            / parameters.period as f32;
+        let budget =
+            self.round.iter().map(|visit| cost(&visit.band)).sum::<f32>() / parameters.turns as f32;
         self.credit = self.credit.min(0.0) + budget;
         let (mut bands, mut sinces) = (Vec::new(), Vec::new());
         for _ in 0..self.round.len() {
             let Visit { band, last, whole } = &mut self.round[self.next];
-            if self.credit <= 0.0 || number < last[0] + parameters.min_period && last[0] != last[1]
-            {
+            if self.credit <= 0.0 {
                 break;
             }
-            let since = (number < *whole + parameters.max_age).then_some(last[1]);
             let [top, bottom] =
                 [band.rows.start, band.rows.end].map(|row| row as f32 * shrinks[band.level]);
             let cells = explained.between(top, bottom - 1.0);
+            let since = (number < *whole + parameters.max_age).then_some(last[1]);
             let share = cells.clone().filter(|&cell| counts(band.level, since, cell)).count()
                 as f32
                 / cells.len() as f32;
@@ -108,12 +118,18 @@ impl Sweep {
         }
         let holds =
             |band: usize, at: Point| counts(bands[band].level, sinces[band], explained.at(at));
+        let mut matching = proposing.matches.clone();
+        if sinces.iter().all(Option::is_some) {
+            matching.leaves *= parameters.thrift;
+            matching.probed_per_window *= parameters.thrift;
+        }
         let (votes, windows) =
-            matches::votes_in(search, &proposing.matches, &proposing.votes, &bands, &holds)?;
-        let is_due = number < changes.latest + 2 * parameters.period
-            || number % parameters.max_age < parameters.period;
+            matches::votes_in(search, &matching, &proposing.votes, &bands, &holds)?;
+        let period = parameters.stride * parameters.turns;
+        let is_due = number < changes.latest + 2 * period || number % parameters.max_age < period;
+        (self.turn, self.last) = ((self.turn + 1) % parameters.turns, number);
         let others = if is_due {
-            in_turn(search, proposing, (number % parameters.period, parameters.period), tracks)?
+            in_turn(search, proposing, (self.turn, parameters.turns), tracks)?
         } else {
             Seeds::default()
         };
@@ -134,7 +150,7 @@ fn explained(
         let predicted = track.predicted(search.gallery);
         let ((centre, radius), units_from_scene) =
             (circle(search.gallery, &predicted), predicted.pose.inverse());
-        for (cell, middle) in cells.around(centre, radius) {
+        for (cell, middle) in cells.around((centre, [radius; 2])) {
             if support.reaches(units_from_scene.apply(middle)) {
                 cells[cell] = cells[cell].min(predicted.pose.scale() / parameters.max_resolution);
             }

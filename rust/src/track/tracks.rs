@@ -32,8 +32,6 @@ parameters! {
         /// The share of each frame in the usual log odds, which count up to this bound.
         memory: f32 = 0.08,
         max_usual: f32 = 8.0,
-        /// The log odds from which a fit that is not reported is still followed.
-        min_faint: f32 = -7.0,
         /// A sighting is clear with this share of the usual visible one.
         clear: f32 = 0.85,
         reunion: reunion::Parameters = Default::default(),
@@ -99,11 +97,11 @@ impl Tracks {
         &mut self,
         parameters: &Parameters,
         (gallery, query): (&Gallery, &Query),
-        mut found: Vec<(Detection, Sighting)>,
+        found: Vec<(Detection, Sighting)>,
         whole: bool,
     ) -> Vec<(u64, Detection)> {
         let matcher = &parameters.matcher(gallery, query);
-        let is_taken = self.assign_rest(matcher, &mut found);
+        let is_taken = self.taken(&found);
         let (threshold, stream) = (log_odds(query.min_score.min(0.5)), self.stream());
         let crowded = self.crowded(gallery);
         let (mut seen, mut sighted) = (vec![false; self.all.len()], Vec::new());
@@ -190,14 +188,16 @@ impl Tracks {
         touching(&circles).iter().map(|others| !others.is_empty()).collect()
     }
 
-    /// Gives the tracks that are still free to the detections that have not been offered any, and
-    /// says which tracks are then taken.
-    fn assign_rest(&self, matcher: &Matcher, found: &mut [(Detection, Sighting)]) -> Vec<bool> {
-        let mut free = vec![true; self.all.len()];
-        found
-            .iter()
-            .filter_map(|(_, sighting)| sighting.track)
-            .for_each(|track| free[track] = false);
+    /// Whether each track has a sighting.
+    fn taken(&self, found: &[(Detection, Sighting)]) -> Vec<bool> {
+        let mut taken = vec![false; self.all.len()];
+        found.iter().filter_map(|(_, sighting)| sighting.track).for_each(|at| taken[at] = true);
+        taken
+    }
+
+    /// Gives the tracks that are still free to the detections that have not been offered any.
+    pub fn assign_rest(&self, matcher: &Matcher, found: &mut [(Detection, Sighting)]) {
+        let mut free = Vec::from_iter(self.taken(found).into_iter().map(|is_taken| !is_taken));
         let rest =
             Vec::from_iter(found.iter_mut().filter(|(_, sighting)| sighting.names.is_none()));
         let hypotheses =
@@ -207,7 +207,6 @@ impl Tracks {
         {
             sighting.track = track;
         }
-        free.into_iter().map(|is_free| !is_free).collect()
     }
 
     /// The velocity that most tracks share, as on a belt or under a pan, or else none.
@@ -233,7 +232,6 @@ fn observe(
 ) {
     let odds = log_odds(found.score).min(parameters.max_usual);
     if track.sightings > 0 {
-        found.pose = track.continued(gallery, query, found.view, found.pose);
         let share = (found.visible / track.usual_visible).clamp(0.3, 1.0);
         let is_clear = is_alone && share > parameters.clear;
         let same_view = track.row == found.view;
@@ -244,6 +242,12 @@ fn observe(
         .names
         .unwrap_or_else(|| with_reading(reading, gallery, track.names.clone(), found));
     track.sightings += 1;
+    let (similarity, visible) = track.similarity;
+    if found.similarity != similarity
+        || (found.visible - visible).abs() >= parameters.sighting.same_visible
+    {
+        track.similarity = (found.similarity, found.visible);
+    }
     let share = parameters.memory.max((track.sightings as f32).recip());
     track.usual_odds += share * (odds - track.usual_odds);
     track.usual_visible += share * (found.visible - track.usual_visible);
