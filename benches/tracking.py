@@ -107,6 +107,26 @@ def identities(options: argparse.Namespace) -> None:
         )
 
 
+def arrivals(options: argparse.Namespace) -> None:
+    """The mixed scenes' objects appear at once, one scene at a time, and then lie still."""
+    heading("Objects that appear", "Of `detect`'s", "Reported at once", "In 3 frames", "In 10")
+    recipe, model = replace(sets.MIXED, count=2), model_of("coil")
+    pairs = zip(
+        *(sets.mixed_scenes(recipe=replace(recipe, count=n), count=60) for n in (0, 2)), strict=True
+    )
+    rng, delays = np.random.default_rng(0), []
+    for number, (empty, full) in enumerate(pairs):
+        tracker, wanted = tracker_of(model, options), {each.name for each in full.instances}
+        wanted &= set(model.detect(full.image).name)
+        for _ in range(1 + number % 3):
+            tracker.update(empty.image)
+        frames = (Camera(noise=0.005).shoot(np.asarray(full.image), rng) for _ in range(10))
+        seen = [set(tracker.update(frame).name) for frame in frames]
+        delays += [next((at for at in range(10) if name in seen[at]), 10) for name in wanted]
+    shares = (f"{np.mean(np.less(delays, limit)):.1%}" for limit in (1, 3, 10))
+    row("56 to 112 px, a third of them a quarter hidden", len(delays), *shares)
+
+
 def plate(options: argparse.Namespace) -> None:
     folder = data.folder("visp-mire")
     frames = list(co.read_video(folder / "plate.mp4"))
@@ -255,7 +275,10 @@ def memory(options: argparse.Namespace) -> None:
             row(f"{number:,}", sum(tracker.counts().values()), f"{pages * 4096 / 1e6:.1f}")
 
 
-ROWS = {each.__name__: each for each in (identities, plate, steadiness, speed, command, memory)}
+ROWS = {
+    each.__name__: each
+    for each in (identities, arrivals, plate, steadiness, speed, command, memory)
+}
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def test_views_are_sharp_masked_and_not_repeated(walk):
     for view in views:
         assert 5000 < view.mask.sum() < 9200
         assert np.abs(np.diff(view.image.astype(int), axis=1)).max() > 80
-    assert len(co.read_walk_round(walk + walk[::-1], box=BOX)) <= len(views) + 4
+    assert len(co.read_walk_round(walk + walk[::-1], box=BOX)) < 1.3 * len(views)
     assert len(co.read_walk_round([shot(0)] * 20, box=BOX)) == 1
 
 

@@ -97,7 +97,7 @@ class Follower:
         self._remember((0, 0))
 
     def _remember(self, shift: tuple[int, int]) -> None:
-        """Move the background by so many rows and columns of cells, and add what is in sight of it."""
+        """Move the background by so many rows and columns of cells, and add what shows of it."""
         x0, y0, x1, _ = self.sight.square
         side, ground = round(x1 - x0), Image.new("RGBA", self._frame.size)
         down, across = (round(by * side / _CELLS) for by in shift)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,12 +10,15 @@ from PIL import Image
 
 from coherency_rs import _core
 from coherency_rs._base.threads import map_ahead
+from coherency_rs._io.pictures import read_pixels
 from coherency_rs._io.video import is_video_file
 from coherency_rs._io.video_writing import check_writable, comment_of, writing_video
+from coherency_rs._search.item import Item, Result
 from coherency_rs.cli.outputs import Kind, Outputs
 from coherency_rs.cli.stopping import uninterrupted
 from coherency_rs.detections import Detections
 from coherency_rs.drawing import SIGNATURE
+from coherency_rs.errors import CoherencyError
 
 _Result = TypeVar("_Result")
 
@@ -29,6 +33,14 @@ def names_a_video(draw: Path | None) -> bool:
 def claim_video(outputs: Outputs, path: Path) -> None:
     check_writable(path)
     outputs.claim(path, _DRAWN_VIDEO)
+
+
+def with_picture(pair: tuple[Item, Result]) -> Detections | None:
+    """The detections of a picture that could be searched, with that picture."""
+    item, found = pair
+    if isinstance(found, CoherencyError) or isinstance(item.picture, CoherencyError):
+        return None
+    return replace(found, picture=read_pixels(item.picture))
 
 
 def drawn_into(

@@ -5,8 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::pyramid::{RESMOOTHING, SMOOTHING, build, read_blocks};
-use super::scene::has_colour;
-use super::{Image, Pixels, Pyramid, Scene};
+use super::{Pixels, Pyramid, Scene};
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::geometry::Transform;
@@ -19,21 +18,7 @@ const SPREAD: f32 = 3.0;
 /// A level from this shrink on is so small that it is quicker made whole than in parts.
 const SMALL: f32 = 3.5;
 
-impl Image {
-    /// The picture in blocks of `block` pixels, in the levels of this `white`.
-    pub fn thumbnail(pixels: &Pixels, block: usize, white: f32, control: &Control) -> Result<Self> {
-        let whole = [0..pixels.width, 0..pixels.height];
-        let mut pyramid = Pyramid::of_part(pixels, whole, white, &[block as f32], control)?;
-        Ok(pyramid.levels.swap_remove(0))
-    }
-}
-
 impl Scene {
-    /// Whether colour has come into a scene that had none.
-    pub fn lacks_colour_of(&self, thumbnail: &Image) -> bool {
-        !self.in_colour && vectorised!(simd => has_colour(simd, thumbnail))
-    }
-
     /// Reads the `parts` of `pixels`, which are as large as the scene's own, into every level. The
     /// white level and the noise stay as they were measured.
     pub fn refresh(&mut self, pixels: &Pixels, parts: &[Part], control: &Control) -> Result<()> {

@@ -4,10 +4,12 @@ use super::cells::Cells;
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::geometry::Point;
-use crate::image::{Image, Pixels, Scene};
+use crate::image::{Pixels, Planes, Scene};
 
 /// A white level is held while the frame's own stays within these multiples of it.
 pub const SAME_WHITE: std::ops::Range<f32> = 0.8..1.04;
+/// Levels of chroma from which colour has come into a grey scene.
+const COLOURED: f32 = 3.0;
 /// With more than this share of the frame to read, it is quicker to make the scene anew.
 const MAX_REFRESHED: f32 = 0.6;
 
@@ -31,9 +33,14 @@ impl Canvas {
     }
 
     /// Clears a scene that cannot hold a frame with this thumbnail and white level.
-    pub fn check(&mut self, thumbnail: &Image, white: f32) {
+    pub fn check(&mut self, thumbnail: &Planes, white: f32) {
+        let has_colour = || {
+            thumbnail[1..]
+                .iter()
+                .any(|chroma| chroma.values.iter().any(|level| level.abs() > COLOURED))
+        };
         self.scene.take_if(|(scene, _)| {
-            !SAME_WHITE.contains(&(white / scene.pyramid.white)) || scene.lacks_colour_of(thumbnail)
+            !SAME_WHITE.contains(&(white / scene.pyramid.white)) || !scene.in_colour && has_colour()
         });
     }
 

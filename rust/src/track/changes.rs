@@ -7,13 +7,10 @@
 
 use super::canvas::{Canvas, SAME_WHITE};
 use super::cells::{CELL, Cells};
-use crate::base::error::Result;
+use super::thumbnail::{BLOCK, thumbnail};
 use crate::base::simd::*;
-use crate::base::threads::Control;
-use crate::image::{Image, Pixels, Plane, Planes};
+use crate::image::{Pixels, Plane, Planes};
 
-/// Pixels of the frame per pixel of the thumbnail, which averages most of the noise away.
-const BLOCK: usize = 4;
 /// The blocks for cuts, along each side.
 const COARSE: usize = 12;
 /// Blocks that vary by less than this many levels are even.
@@ -22,8 +19,10 @@ const EVEN: f32 = 3.0;
 parameters! {
     Parameters {
         /// Levels by which the thumbnail must change, and how many more for each level of noise.
-        min_change: f32 = 3.0,
-        change_per_noise: f32 = 1.5,
+        min_change: f32 = 2.0,
+        change_per_noise: f32 = 3.5,
+        /// Once in so many frames the whole is read, for what has changed too faintly to show.
+        renewal: u64 = 30,
         /// A cut has at least this unlikeness, and so many times that of the frames before.
         min_cut: f32 = 0.25,
         cut_over_usual: f32 = 3.0,
@@ -70,13 +69,12 @@ impl Changes {
         parameters: &Parameters,
         (pixels, number): (&Pixels, u64),
         canvas: &mut Canvas,
-        control: &Control,
-    ) -> Result<Transition> {
+    ) -> Transition {
         let white = pixels.white();
         if !SAME_WHITE.contains(&(white / self.white)) {
             self.white = white;
         }
-        let thumbnail = Image::thumbnail(pixels, BLOCK, self.white, control)?;
+        let thumbnail = vectorised!(simd => thumbnail(simd, pixels, self.white));
         let least = parameters.min_change + parameters.change_per_noise * canvas.noise();
         let mut changed = Cells::new(self.changed_at.size, false);
         let blocks = vectorised!(simd => self.compare(simd, &thumbnail, least, &mut changed));
@@ -85,10 +83,10 @@ impl Changes {
         }
         canvas.check(&thumbnail, white);
         let transition = self.transition(parameters, blocks);
-        if transition == Transition::Cut {
+        if transition == Transition::Cut || number.is_multiple_of(parameters.renewal) {
             canvas.clear();
         }
-        Ok(transition)
+        transition
     }
 
     /// Marks the cells that differ by more than `least` levels, and gives the means of the large blocks.
@@ -96,18 +94,25 @@ impl Changes {
     fn compare<S: Simd>(
         &mut self,
         simd: S,
-        thumbnail: &Image,
+        thumbnail: &Planes,
         least: f32,
         changed: &mut Cells<bool>,
     ) -> Vec<[f32; 3]> {
-        let (width, height) = (thumbnail.width(), thumbnail.height());
+        let (width, height) = (thumbnail[0].width, thumbnail[0].height);
         if self.reference[0].width != width {
             self.reference = [(); 3].map(|()| Plane::new(width, height));
         }
         let (mut sums, mut blocks) = ([(); 3].map(|()| Plane::new(width, COARSE)), Vec::new());
         for y in 0..height {
             for x in (0..width).step_by(LANES) {
-                let (colour, mut gap) = (thumbnail.load(simd, x, y), splat(simd, 0.0));
+                let (colour, mut gap) = (
+                    [
+                        thumbnail[0].load(simd, x, y),
+                        thumbnail[1].load(simd, x, y),
+                        thumbnail[2].load(simd, x, y),
+                    ],
+                    splat(simd, 0.0),
+                );
                 for (plane, channel) in self.reference.iter().zip(colour) {
                     gap = gap.max((plane.load(simd, x, y) - channel).abs());
                 }

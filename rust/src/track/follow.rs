@@ -33,10 +33,14 @@ parameters! {
         narrow: i32 = 1,
         /// The wide grid serves for so many frames without a sighting.
         wide_frames: u32 = 2,
+        /// The other views in which an unseen solid is tried.
+        other_views: usize = 12,
         /// What goes on from the grid to each stage.
         to_compare: Limits = Limits { min_score: -5.0, margin: 3.0, per_place: 2, per_object: 2, total: 3, growth: 0 },
+        /// The frames for which a solid counts as between its views after it last was.
+        between_frames: u32 = 30,
         /// A solid passes to another view only if that fits better by this much.
-        view_margin: f32 = 0.015,
+        view_margin: f32 = 0.025,
     }
 }
 
@@ -119,6 +123,17 @@ pub fn recover(
     Ok(refined)
 }
 
+/// The last fit of a solid at a view differs from that between two views, so one near the limit would
+/// jump to and fro. Once it has been between, it is fitted so for a while.
+pub fn hold_between(parameters: &Parameters, track: &mut Track, found: &mut [Verified]) {
+    let is_between = found.iter().any(|found| !found.toward.is_empty());
+    track.between =
+        if is_between { parameters.between_frames } else { track.between.saturating_sub(1) };
+    for found in found.iter_mut().filter(|found| track.between > 0 && found.toward.is_empty()) {
+        found.toward.push(Toward { neighbour: found.hypothesis, share: 0.0 });
+    }
+}
+
 /// Aligns a predicted pose, from coarse to fine.
 #[simd]
 fn approach<S: Simd>(simd: S, search: &Search, start: Hypothesis) -> Hypothesis {
@@ -150,7 +165,16 @@ fn grid(search: &Search, parameters: &Parameters, track: &Track) -> Vec<Hypothes
             (-2.0 * step..sides[axis] as f32 + 2.0 * step).contains(&pose.centre()[axis])
         })
     });
-    poses.into_iter().map(|pose| Hypothesis { pose, ..predicted }).collect()
+    let mut seeds = Vec::from_iter(poses.iter().map(|&pose| Hypothesis { pose, ..predicted }));
+    if !poses.is_empty()
+        && track.unseen > 0
+        && search.gallery.object(predicted.object).kind == Kind::Solid
+    {
+        // A solid may have turned meanwhile.
+        let others = search.gallery.most_similar(predicted.view, parameters.other_views);
+        seeds.extend(others.into_iter().map(|row| predicted.as_view(search.gallery, row)));
+    }
+    seeds
 }
 
 /// The instance in the view of the last frame, if it has passed to another that is hardly better.

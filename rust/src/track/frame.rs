@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::follow::{self, recover};
+use super::follow::{self, hold_between, recover};
 use super::instance::Track;
 use super::sighting::{self, Sighting};
 use super::tracks::{self, hypothesis};
@@ -71,7 +71,8 @@ impl FrameSearch<'_> {
         let (followed, mut refined) = (followed?, swept?);
         let likely = refined.verified.iter().filter(|new| new.hypothesis.score >= self.threshold);
         let (mut verified, mut doubtful) = (Vec::from_iter(likely.cloned()), 0);
-        for (track, own) in tracks.iter_mut().zip(followed) {
+        for (track, mut own) in tracks.iter_mut().zip(followed) {
+            hold_between(&parameters.follow, track, &mut own.verified);
             let best = own
                 .verified
                 .iter()

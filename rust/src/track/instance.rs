@@ -23,8 +23,9 @@ pub struct Track {
     /// The running means of its log odds and of its visible share.
     pub usual_odds: f32,
     pub usual_visible: f32,
-    /// The most that the latter has been.
+    /// The most that the latter has been, and the share at its last sighting.
     pub best_visible: f32,
+    pub visible: f32,
     /// What the last frame confirmed of it, if that left no doubt.
     pub support: Option<Support>,
     /// While it is unseen: a fit that is too poor to report, as under blur. It is followed as a second
@@ -32,6 +33,8 @@ pub struct Track {
     pub faint: Option<Hypothesis>,
     /// Its last measured similarity, and its visible share then.
     pub similarity: (f32, f32),
+    /// The sightings for which a solid is still fitted as if it lay between two views.
+    pub between: u32,
     pub names: Names,
     pub output: Output,
 }
@@ -48,8 +51,10 @@ impl Track {
             usual_odds: 0.0,
             usual_visible: 0.0,
             best_visible: 0.0,
+            visible: 0.0,
             support: None,
             faint: None,
+            between: 0,
             similarity: (f32::NAN, f32::NAN),
             names: Names::default(),
             output: Output::default(),

@@ -19,6 +19,7 @@ mod reunion;
 mod sighting;
 mod steady;
 mod sweep;
+mod thumbnail;
 mod tracks;
 
 use rayon::prelude::*;
@@ -91,7 +92,7 @@ impl Tracker {
         self.advance(frame);
         let Self { parameters, tracks, number, pictures, sweep } = self;
         let (changes, canvas) = pictures.as_mut().expect("advancing makes them");
-        let transition = changes.note(&parameters.changes, (pixels, *number), canvas, control)?;
+        let transition = changes.note(&parameters.changes, (pixels, *number), canvas);
         let sweeps = transition != Transition::Cut && sweep.is_due(&parameters.sweep, *number);
         let threshold = log_odds(query.min_score.min(0.5));
         // A track may stand on less than a new instance needs.
@@ -164,7 +165,7 @@ impl Tracker {
                 &mut found,
                 detect(learned, stages, pixels, query, control)?.detections,
             );
-            sweep.restart(search, &stages.propose, *number);
+            sweep.restart(search, (&parameters.sweep, &stages.propose), *number);
         }
         tracks.assign_rest(&parameters.tracks.matcher(gallery, query), &mut found);
         for (found, sighting) in &mut found {

@@ -12,7 +12,7 @@ parameters! {
         /// The most slow noise, and the most of any, that is smoothed away, as shares of the instance's length: of a
         /// flat object, of a solid, and of a pose from the second look.
         flat_noise: [f32; 2] = [0.0003, 0.0015],
-        solid_noise: [f32; 2] = [0.001, 0.005],
+        solid_noise: [f32; 2] = [0.002, 0.008],
         rough_noise: [f32; 2] = [0.01, 0.03],
         /// The same for a viewpoint, in degrees.
         viewpoint_noise: [f32; 2] = [0.3, 1.0],

@@ -13,6 +13,8 @@ parameters! {
     Parameters {
         /// A track counts as lost after so many frames.
         min_unseen: u32 = 2,
+        /// A sighting of any other is in doubt if it lies so many spreads from its prediction.
+        surprising: f32 = 2.5,
         /// An instance is coming back by degrees while it shows less than this share of the usual.
         partial: f32 = 0.7,
         /// Another lost track is a rival unless it costs this much more.
@@ -48,11 +50,18 @@ pub fn must_wait(
     (found, visible): (&Hypothesis, f32),
 ) -> bool {
     let track = &tracks[given];
-    if track.unseen < parameters.min_unseen {
+    let is_partial = |share: f32| share < parameters.partial * track.best_visible;
+    let is_lost = track.unseen >= parameters.min_unseen;
+    let off = distance(track.motion.predicted().centre(), found.pose.centre());
+    if track.id.is_none()
+        || !is_lost && off < parameters.surprising * track.motion.spread(matcher.motion)
+    {
         return false;
     }
+    // One that was going out of sight and has jumped may be an equal that is coming into it.
+    let was_going = track.unseen > 0 || is_partial(track.visible);
     let limit = matcher.cost(track, found).map_or(f32::MAX, |cost| cost + parameters.margin);
-    visible < parameters.partial * track.best_visible
+    was_going && is_partial(visible)
         || candidates(parameters, matcher, tracks, found)
             .any(|(at, cost)| !is_taken[at] && cost < limit)
 }

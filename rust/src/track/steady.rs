@@ -21,6 +21,8 @@ const NOISE_SAMPLES: usize = 24;
 const MIN_SAMPLES: usize = 3;
 /// A compressed video repeats its errors, so the noise is also measured over so many frames.
 const SLOW: usize = 6;
+/// The share of the bound on that slow noise which is always assumed.
+const MIN_SLOW: f32 = 0.4;
 
 /// Of the `N` values, the first `D` decide. The others are averaged in the same way, so all stay in step.
 #[derive(Clone, Default)]
@@ -47,14 +49,17 @@ impl<const N: usize, const D: usize> Steady<N, D> {
             };
             let bends =
                 (2 * step..history.len().min(2 * step + NOISE_SAMPLES)).map(|at| rms(bend(at)));
-            if bends.len() < MIN_SAMPLES { bounds[0] } else { median(bends) / 6f32.sqrt() }
+            if bends.len() < MIN_SAMPLES { 0.0 } else { median(bends) / 6f32.sqrt() }
         };
-        let noise = deviation(1).min(bounds[1]).max(deviation(SLOW).min(bounds[0]));
+        let slow = deviation(SLOW).max(MIN_SLOW * bounds[0]).min(bounds[0]);
+        let noise = deviation(1).min(bounds[1]).max(slow);
         // Sums are taken about the latest measurement, where single precision loses nothing.
-        let mean = |count: usize| {
-            history.iter().take(count).map(|earlier| earlier - measured).sum::<SVector<f32, N>>()
-                / count as f32
-        };
+        let mut sum = SVector::<f32, N>::zeros();
+        let sums = Vec::from_iter(history.iter().map(|earlier| {
+            sum += earlier - measured;
+            sum
+        }));
+        let mean = |count: usize| sums[count - 1] / count as f32;
         let mut estimate = mean(history.len());
         for count in WINDOWS.into_iter().filter(|&count| count < history.len()) {
             let (recent, explained) = (mean(count), DEVIATIONS * noise / (count as f32).sqrt());

@@ -22,9 +22,8 @@ parameters! {
         /// The frames between need only be read near the tracks.
         stride: u64 = 3,
         turns: u64 = 3,
-        /// The share of a whole search's matches that is tried for a window that has changed. It gets
-        /// several chances, and a full one whenever all is searched again.
-        thrift: f32 = 0.6,
+        /// The sweep's effort, as a share of a whole search's. A new instance has several chances.
+        density: f32 = 0.6,
         /// What has not changed is searched again after so many frames.
         max_age: u64 = 90,
         /// A track explains no window of a level on which it has more pixels per unit than this: such
@@ -59,8 +58,14 @@ pub struct Sweep {
 
 impl Sweep {
     /// After a search of the whole frame with this number.
-    pub fn restart(&mut self, search: &Search, proposing: &propose::Parameters, number: u64) {
-        let bands = (0u16..).zip(matches::bands(search, &proposing.matches, &[]));
+    pub fn restart(
+        &mut self,
+        search: &Search,
+        (parameters, proposing): (&Parameters, &propose::Parameters),
+        number: u64,
+    ) {
+        let thinned = &Search { effort: search.effort * parameters.density, ..*search };
+        let bands = (0u16..).zip(matches::bands(thinned, &proposing.matches, &[]));
         let mut bands =
             Vec::from_iter(bands.map(|(at, band)| ((f32::from(at) * GOLDEN).fract(), band)));
         bands.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -118,13 +123,8 @@ impl Sweep {
         }
         let holds =
             |band: usize, at: Point| counts(bands[band].level, sinces[band], explained.at(at));
-        let mut matching = proposing.matches.clone();
-        if sinces.iter().all(Option::is_some) {
-            matching.leaves *= parameters.thrift;
-            matching.probed_per_window *= parameters.thrift;
-        }
         let (votes, windows) =
-            matches::votes_in(search, &matching, &proposing.votes, &bands, &holds)?;
+            matches::votes_in(search, &proposing.matches, &proposing.votes, &bands, &holds)?;
         let period = parameters.stride * parameters.turns;
         let is_due = number < changes.latest + 2 * period || number % parameters.max_age < period;
         (self.turn, self.last) = ((self.turn + 1) % parameters.turns, number);

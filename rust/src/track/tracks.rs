@@ -251,6 +251,7 @@ fn observe(
     let share = parameters.memory.max((track.sightings as f32).recip());
     track.usual_odds += share * (odds - track.usual_odds);
     track.usual_visible += share * (found.visible - track.usual_visible);
+    track.visible = found.visible;
     track.best_visible = track.best_visible.max(track.usual_visible);
     track.support = sighting.support.filter(|_| odds >= parameters.sure);
     (track.row, track.unseen, track.faint) = (found.view, 0, None);
