@@ -54,20 +54,27 @@ def shelf() -> tuple[Path, Path, Path]:
     return OUT / "products", save(scene(wall, poses), "shelf.png"), plan
 
 
-def video() -> tuple[Path, Path]:
-    """A stamp, and a second of it sliding and turning over clutter."""
+def belt() -> tuple[Path, Path]:
+    """Two kinds of part, and a belt that carries four stamps and two keys under a bar."""
     import av
 
-    stamp = objects()["stamp"]
-    picture, path = save(stamp, "stamp.png"), OUT / "stamp.mp4"
-    ground = clutter((480, 320), np.random.default_rng(2))
+    things = {name: objects()[name] for name in ("stamp", "key")}
+    for name, picture in things.items():
+        save(picture, f"parts/{name}.png")
+    order = [things[name] for name in ("stamp", "stamp", "key", "stamp", "key", "stamp")]
+    ground, path = clutter((480, 240), np.random.default_rng(2)) // 4 + 40, OUT / "belt.mp4"
+    bar = np.full((240, 90, 4), (150, 150, 160, 255), np.uint8)
     with av.open(path, "w") as container:
-        stream = container.add_stream("mpeg4", 20, width=480, height=320, bit_rate=8_000_000)
-        for n in range(20):
-            pixels = scene(ground, [(stamp, 90 + 15 * n, 110 + 5 * n, 6 * n, 0.9)])
+        stream = container.add_stream("mpeg4", 25, width=480, height=240, bit_rate=8_000_000)
+        for shift in range(0, 780, 12):
+            poses = [
+                (part, 90 + shift - 95 * n, 70 + 100 * (n % 2), 70 * n, 0.6)
+                for n, part in enumerate(order)
+            ]
+            pixels = scene(np.roll(ground, shift, axis=1), [*poses, (bar, 240, 119.5, 0, 1)])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode())
-    return picture, path
+    return OUT / "parts", path
 
 
 def work_cell() -> tuple[Path, Path, Path, Path]:

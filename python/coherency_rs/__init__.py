@@ -26,7 +26,9 @@ from coherency_rs.errors import (
 )
 from coherency_rs.inspection import Defect, Part, Parts
 from coherency_rs.model import Model
+from coherency_rs.tracking import Tracker
 from coherency_rs.views import View, read_folder
+from coherency_rs.walk_round import read_walk_round
 
 __all__ = [
     "Answer",
@@ -48,10 +50,12 @@ __all__ = [
     "OutOfMemoryError",
     "Part",
     "Parts",
+    "Tracker",
     "View",
     "calibrate",
     "read_coco",
     "read_folder",
     "read_video",
+    "read_walk_round",
     "set_threads",
 ]

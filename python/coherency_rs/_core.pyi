@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import TypeAlias, TypedDict, final, type_check_only
+from typing import NotRequired, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +60,7 @@ class _Found(TypedDict):
     transform: NDArray[np.float64]  # (n, 3, 3), from the view as given to the scene
     pose: NDArray[np.float64]  # (n, 4, 4): camera_from_object, or NaN
     viewpoint: NDArray[np.float64]  # (n, 2): interpolated azimuth and elevation, or NaN
+    track_id: NotRequired[NDArray[np.uint64]]  # from a tracker
     look_alikes: list[list[int]]  # rows of other objects' views that fit as well
     #: With `trace`, what each stage kept, in order: its name, its columns' names and its rows.
     stages: list[tuple[str, list[str], NDArray[np.float32]]]
@@ -179,6 +180,25 @@ class Inspector:
 
     def good_part(self, row: int, number: int) -> NDArray[np.uint8]:
         """A standard's reference, which is number 0, or a sample: in RGB, on its frame's grid."""
+
+@final
+class Tracker:
+    """The instances of one video. `changes` is the JSON of changes to `track::Parameters`."""
+
+    def __new__(cls, engine: Engine, changes: str) -> Tracker: ...
+    @property
+    def ids(self) -> list[int]:
+        """Of the instances that are in sight, or may come back."""
+
+    def update(
+        self,
+        elapsed: float,
+        image: _Pixels,
+        query: str,
+        parameters: Parameters,
+        proposals: tuple[NDArray[np.uint32], NDArray[np.float64]] | None,
+    ) -> _Found:
+        """As `Engine.detect`, for a frame that comes `elapsed` frames after the last."""
 
 @final
 class Silhouette:

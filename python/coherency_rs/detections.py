@@ -13,7 +13,7 @@ from PIL import Image
 from coherency_rs._base import checks
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs._io import exports
-from coherency_rs._io.pictures import Picture
+from coherency_rs._io.pictures import Picture, Pixels
 from coherency_rs._metric.ideal import Chain
 from coherency_rs._metric.rectifying import rectified
 from coherency_rs.camera import Camera
@@ -92,6 +92,8 @@ class Detection:
     #: (x, y, angle) of the object's origin and x axis in the frame of the camera's plane: in
     #: millimetres, and degrees from the plane's x toward its y. None without a plane.
     on_plane: tuple[float, float, float] | None = None
+    #: The same for one instance in every frame that a tracker is given. None from `detect`.
+    track_id: int | None = None
     #: The camera that the search was given.
     camera: Camera | None = field(default=None, metadata=_NOT_PLAIN)
     #: Takes the place of `transform` where the view or the scene was seen through a lens.
@@ -136,6 +138,8 @@ class Detection:
             f"Detection({self.name!r}, score={self.score:.2f}, x={self.x:.1f}, y={self.y:.1f}, "
             f"angle={self.angle:.1f}, scale={self.scale:.3g}"
         )
+        if self.track_id is not None:
+            text += f", track_id={self.track_id}"
         if self.flipped:
             text += ", flipped=True"
         if self.azimuth is not None:
@@ -160,7 +164,8 @@ def _plain(value: object) -> object:
 def _detail(found: Detection) -> str:
     """What a drawing's label says after the name."""
     doubt, face = "?" if found.look_alikes else "", " flipped" if found.flipped else ""
-    return f"{doubt} {found.score:.2f}{face}"
+    identity = "" if found.track_id is None else f" #{found.track_id}"
+    return f"{doubt}{identity} {found.score:.2f}{face}"
 
 
 class _Column(Generic[_Scalar]):
@@ -198,6 +203,8 @@ class Detections(Sequence[Detection]):
     time: float | None = None
     #: All of the model's objects, found or not. Exports number their classes in this order.
     categories: tuple[str, ...] = ()
+    #: From a tracker: the frame's own pixels, which `draw` then needs not be given.
+    picture: Pixels | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "items", tuple(self.items))
@@ -244,6 +251,12 @@ class Detections(Sequence[Detection]):
     pose = _Column(np.float64, 4, 4)
     on_plane = _Column(np.float64, 3)
 
+    @property
+    def track_id(self) -> NDArray[np.int64] | None:
+        """The identities that a tracker gave. None if any detection has none."""
+        ids = [found.track_id for found in self]
+        return None if None in ids else np.array(ids, np.int64)
+
     def counts(self) -> dict[str, int]:
         """How many there are of each of the model's objects, in its order and with the zeros."""
         return dict.fromkeys(self.categories, 0) | Counter(found.name for found in self)
@@ -271,7 +284,7 @@ class Detections(Sequence[Detection]):
                 **exports.coco_shape(box, found.outline, found.holes),
                 "attributes": {
                     name: value
-                    for name in _ATTRIBUTES
+                    for name in (*_ATTRIBUTES, "track_id")
                     if (value := _plain(getattr(found, name))) is not None
                 },
             }
@@ -284,6 +297,7 @@ class Detections(Sequence[Detection]):
             exports.clipped_boxes(self.bbox, self.size),
             [self.categories.index(found.name) for found in self],
             {name: getattr(self, name) for name in ("score", "name", "corners", *_ATTRIBUTES)},
+            self.track_id,
         )
 
     @memory_errors()
@@ -291,8 +305,10 @@ class Detections(Sequence[Detection]):
         """A copy of the picture with outlines and labels. One from a file need not be given."""
         from coherency_rs._draw.detections import draw_marks
 
+        image = self.picture if image is None else image
         marks = [
-            mark_of(found, _detail(found), self.categories.index(found.name)) for found in self
+            mark_of(found, _detail(found), found.track_id or self.categories.index(found.name))
+            for found in self
         ]
         return draw_marks(picture_to_draw(self, image), marks)
 

@@ -1,6 +1,6 @@
 """The model: objects that have been learned, and the searches for them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -21,6 +21,7 @@ from coherency_rs.config import Config
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors, memory_errors
 from coherency_rs.inspection import Parts
+from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
 from coherency_rs.views import Views, read_folder
 
 
@@ -173,6 +174,19 @@ class Model:
         snapshot = self._snapshot
         results = search_many(snapshot, images, Query.of(snapshot, **options), client)
         return (result for _, result in results)
+
+    @documents(Options)
+    def track(
+        self, source: Source, *, patience: int = PATIENCE, **options: Unpack[Options]
+    ) -> Generator[Detections, None, None]:
+        """Follow the objects through a video: each frame's detections, with their `track_id`.
+
+        Args:
+            source: A video, a folder of frames, a camera's index, a stream's URL, or any iterable
+                of frames. From a camera or a live stream, a slow consumer gets the newest frame.
+            patience: For how many frames an instance may be unseen and still keep its identity.
+        """
+        return follow(Tracker(self, patience=patience, **options), source)
 
     @documents(Options)
     @memory_errors()

@@ -8,14 +8,14 @@ use crate::image::{Pixels, Scene};
 use crate::model::Gallery;
 use crate::parameters::Parameters;
 use crate::propose::{propose, repeats};
-use crate::refine::refine;
+use crate::refine::{Verified, refine};
 use crate::search::trace::Trace;
 use crate::search::{Outcome, Query, Search};
 use crate::second_look::second_look;
 use crate::select::identify::identify_all;
 use crate::select::locate::locate_rest;
 use crate::select::narrowed::{doubtful_places, explain_away, split_by_range};
-use crate::select::suppress::suppress;
+use crate::select::suppress::{Instance, suppress};
 use crate::windows::index::Index;
 
 /// What the default preset has learned, and how hard it searches.
@@ -52,7 +52,7 @@ pub fn detect(
     // Propose poses, refine and score them, and keep one for each instance.
     let seeds = propose(&search, &parameters.propose, &[])?;
     let refined = refine(&search, &parameters.refine, seeds)?;
-    let [mut verified, mut others] = split_by_range(&search, refined.verified.clone())?;
+    let [mut verified, others] = split_by_range(&search, refined.verified.clone())?;
     let mut instances =
         suppress(gallery, &parameters.suppress, query.min_score, &verified, control)?;
 
@@ -65,15 +65,7 @@ pub fn detect(
         instances = suppress(gallery, &parameters.suppress, query.min_score, &verified, control)?;
     }
 
-    // Where a narrowed search has only a partial match, ask whether something excluded fits better.
-    let places = doubtful_places(&search, &parameters.suppress, &instances);
-    if !places.is_empty() {
-        let query = &Query { levels: query.levels.clone(), ..Query::default() };
-        let unlimited = Search { query, trace: &Trace::new(gallery, false), ..search };
-        let seeds = propose(&unlimited, &parameters.propose, &places)?;
-        others.extend(refine(&unlimited, &parameters.refine, seeds)?.verified);
-    }
-    explain_away(&search, &parameters.suppress, &mut instances, others);
+    without_excluded(&search, parameters, &mut instances, others)?;
 
     // Tell look-alikes apart and fit the last poses. Then look tolerantly at what is still in doubt.
     let exact = identify_all(&search, &parameters.identify, instances)?;
@@ -81,4 +73,22 @@ pub fn detect(
     detections.retain(|detection| detection.score >= query.min_score);
     locate_rest(&search, &mut detections)?;
     Ok(Outcome { detections, stages: trace.finish() })
+}
+
+/// Where a narrowed search has only a partial match, asks whether something excluded fits better.
+pub fn without_excluded(
+    search: &Search,
+    parameters: &Parameters,
+    instances: &mut Vec<Instance>,
+    mut others: Vec<Verified>,
+) -> Result<()> {
+    let places = doubtful_places(search, &parameters.suppress, instances);
+    if !places.is_empty() {
+        let query = &Query { levels: search.query.levels.clone(), ..Query::default() };
+        let unlimited = Search { query, trace: &Trace::new(search.gallery, false), ..*search };
+        let seeds = propose(&unlimited, &parameters.propose, &places)?;
+        others.extend(refine(&unlimited, &parameters.refine, seeds)?.verified);
+    }
+    explain_away(search, &parameters.suppress, instances, others);
+    Ok(())
 }

@@ -49,6 +49,8 @@ pub mod detect;
 
 pub mod inspect;
 
+pub mod track;
+
 // What only Parks's preset and Furesjö's cues use.
 pub mod thesis;
 

@@ -25,11 +25,12 @@ def test_audit_shelf(tmp_path):
     ]
 
 
-def test_follow_video(tmp_path):
+def test_count_on_belt(tmp_path):
     pytest.importorskip("av")
-    path = np.loadtxt(example("follow_video", tmp_path)[1:], delimiter=",")
-    truth = [(n, n / 20, 90 + 15 * n, 110 + 5 * n, 6 * n) for n in range(20)]
-    np.testing.assert_allclose(path, truth, atol=0.5)
+    *events, keys, stamps = example("count_on_belt", tmp_path)
+    assert (keys, stamps) == ("key: 2", "stamp: 4")
+    order = ["stamp", "stamp", "key", "stamp", "key", "stamp"]
+    assert [event.split()[2] for event in events] == order
 
 
 def test_pick_and_place(tmp_path):

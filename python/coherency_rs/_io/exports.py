@@ -35,7 +35,10 @@ def numbered_categories(names: tuple[str, ...]) -> dict[str, int]:
 
 
 def supervision_detections(
-    clipped: Floats, classes: Sequence[int], columns: Mapping[str, NDArray[Any]]
+    clipped: Floats,
+    classes: Sequence[int],
+    columns: Mapping[str, NDArray[Any]],
+    ids: NDArray[np.int64] | None,
 ) -> Any:
     """`columns` are `score`, `name`, `corners`, and whatever else its `data` is to hold."""
     supervision, data = require("supervision", "supervision", "to_supervision"), dict(columns)
@@ -43,7 +46,7 @@ def supervision_detections(
     data[supervision.config.CLASS_NAME_DATA_FIELD] = data.pop("name")
     data[supervision.config.ORIENTED_BOX_COORDINATES] = data.pop("corners") + 0.5
     return supervision.Detections(
-        xyxy=clipped, confidence=scores, class_id=np.array(classes, int), data=data
+        xyxy=clipped, confidence=scores, class_id=np.array(classes, int), tracker_id=ids, data=data
     )
 
 

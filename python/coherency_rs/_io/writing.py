@@ -4,7 +4,8 @@ import errno
 import os
 import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from coherency_rs.errors import file_errors
@@ -15,18 +16,25 @@ def write_file(path: Path, content: bytes, what: str) -> None:
 
     A link is written through, and a file that is replaced hands on its permissions and its owner.
     """
+    with replacing(path, what) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path, what: str) -> Iterator[Path]:
+    """As `write_file`, for what the block writes at the path that it is given."""
     with file_errors(path, f"write {what}"):
         if is_stream(path):
-            path.write_bytes(content)
+            yield path
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         target = Path(os.path.realpath(path))
         draft = draft_in(target.parent)
         try:
-            with draft.open("xb") as file:
-                if target.exists():
-                    _inherit(target, draft)
-                file.write(content)
+            draft.touch(exist_ok=False)
+            if target.exists():
+                _inherit(target, draft)
+            yield draft
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -129,7 +129,10 @@ def search(
     uncontested: bool = False,
     core: Callable[..., "_Found"] | None = None,
 ) -> Outcome:
-    """Search one scene. `proposals` take the place of those that the query's cues would make."""
+    """Search one scene. `proposals` take the place of those that the query's cues would make.
+
+    A tracker's `core` takes the place of the engine's `detect`.
+    """
     scene = scene.corrected(snapshot, query)
     height, width = scene.pixels.shape[:2]
     scales = sought_scales(snapshot, query, scene.camera, (height, width))
@@ -209,6 +212,7 @@ def _records(
                 similarity=float(found["similarity"][index]),
                 residual=float(found["residual"][index]),
                 symmetry=int(found["symmetry"][index]),
+                track_id=int(found["track_id"][index]) if "track_id" in found else None,
                 look_alikes=tuple(
                     dict.fromkeys(map(snapshot.name_of, found["look_alikes"][index]))
                 ),

@@ -25,6 +25,7 @@ from coherency_rs.cli.stopping import unwinding_on_signals
 from coherency_rs.cli.study import study
 from coherency_rs.cli.synth import synth
 from coherency_rs.cli.terminal import note, report_error
+from coherency_rs.cli.track import track
 from coherency_rs.cli.tune import tune
 from coherency_rs.errors import CoherencyError
 
@@ -52,6 +53,7 @@ app.command()(demo)
 app.command()(learn)
 app.command()(remove)
 app.command(cls=SearchCommand)(detect)
+app.command(cls=SearchCommand)(track)
 app.command(cls=SearchCommand)(find)
 app.command(cls=SearchCommand)(inspect)
 app.command()(info)

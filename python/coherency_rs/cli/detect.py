@@ -31,6 +31,7 @@ from coherency_rs.cli.common import (
 )
 from coherency_rs.cli.destination import Destination, open_destination
 from coherency_rs.cli.drawings import claim_drawings, drawn
+from coherency_rs.cli.drawn_video import claim_video, drawn_into, names_a_video, with_picture
 from coherency_rs.cli.format_choice import Format, choose_format
 from coherency_rs.cli.inputs import Inputs
 from coherency_rs.cli.locking import locked
@@ -60,7 +61,7 @@ def detect(
     ] = False,
     draw: Annotated[
         Path | None,
-        _output("Write pictures with outlines and labels here.", metavar="FOLDER"),
+        _output("Write pictures with outlines and labels in this folder, or as one .mp4 video."),
     ] = None,
     coco_ids: Annotated[
         Path | None, _output("Write COCO with the image and category ids of this file.")
@@ -74,6 +75,9 @@ def detect(
 ) -> None:
     """Find a model's objects in pictures and videos."""
     form = choose_format(form, output, resume, coco_ids)
+    video, draw = (draw, None) if names_a_video(draw) else (None, draw)
+    if video and resume:
+        raise InputError(f"{video}: a video cannot be resumed; give --draw a folder")
     inputs = Inputs(pictures, draw)
     outputs = Outputs(
         chain([coco_ids], option_files(options), inputs.files, model_files(model)), force
@@ -83,6 +87,8 @@ def detect(
         outputs.claim(output, kinds.CONTINUED if resume else kinds.RESULTS)
     if draw is not None:
         claim_drawings(outputs, inputs)
+    if video is not None:
+        claim_video(outputs, video)
     learned = open_model(model)
     snapshot = learned.snapshot
     query = Query.of(snapshot, **options)
@@ -105,6 +111,8 @@ def detect(
         stack.enter_context(closing(results))
         if draw is not None:
             results = stack.enter_context(closing(drawn(results, inputs)))
+        if video is not None:
+            results = stack.enter_context(closing(drawn_into(video, results, with_picture)))
         destination = stack.enter_context(open_destination(output, append=resume))
         writer = stack.enter_context(
             _writer(form, destination, snapshot, wanted, inputs, ids, journal, query.camera)

@@ -82,7 +82,7 @@ def opens_results(text: str) -> bool:
     """Whether a file that starts with this text is one that a `Writer` wrote."""
     headings = text.partition("\n")[0].split(",")
     # A column that is not ours is somebody's own work.
-    ours = {*_CSV_HEADINGS, *pose_columns.CSV_HEADINGS}
+    ours = {*_CSV_HEADINGS, *pose_columns.CSV_HEADINGS, "track_id"}
     is_csv = {"image", "frame", "time", "name", "view"} <= set(headings) <= ours
     return is_csv or _OPENINGS.match(text) is not None
 
@@ -155,7 +155,8 @@ class TableWriter(Writer):
         return "".join(self._table.row([image, *self._cells(each)]) + "\n" for each in found)
 
     def _cells(self, found: Detection) -> list[str]:
-        cells = [found.name, f"{found.score:.3f}"]
+        name = found.name if found.track_id is None else f"{found.name} #{found.track_id}"
+        cells = [name, f"{found.score:.3f}"]
         cells += [f"{value:z.1f}" for value in (found.x, found.y, found.angle)]
         cells += [
             f"{found.scale:.3f}",
@@ -227,11 +228,19 @@ class CsvWriter(SheetWriter):
     """A row for each detection."""
 
     def __init__(
-        self, destination: Destination, texts: Iterable[object], camera: Camera | None = None
+        self,
+        destination: Destination,
+        texts: Iterable[object],
+        camera: Camera | None = None,
+        *,
+        tracked: bool = False,
     ) -> None:
         self._has_poses = camera is not None
+        self._of_tracks = ("track_id",) * tracked
         super().__init__(
-            destination, _CSV_HEADINGS + pose_columns.CSV_HEADINGS * self._has_poses, texts
+            destination,
+            _CSV_HEADINGS + pose_columns.CSV_HEADINGS * self._has_poses + self._of_tracks,
+            texts,
         )
 
     def _rows(self, found: Detections) -> Iterable[Iterable[object]]:
@@ -242,6 +251,7 @@ class CsvWriter(SheetWriter):
                 "; ".join(each.look_alikes),
                 *(getattr(each, field) for field in _LATER_CSV_FIELDS),
                 *(pose_columns.csv_cells(each) if self._has_poses else ()),
+                *(getattr(each, field) for field in self._of_tracks),
             ]
 
 
@@ -249,7 +259,7 @@ class CountsWriter(SheetWriter):
     """A row for each picture, with a column for each of the objects sought."""
 
     def __init__(
-        self, destination: Destination, names: Sequence[str], files: Iterable[Path]
+        self, destination: Destination, names: Sequence[str], files: Iterable[object]
     ) -> None:
         super().__init__(destination, (*PICTURE_HEADINGS, *names, "total"), chain(names, files))
         self._names = names

@@ -1,7 +1,7 @@
 """`coherency learn`: pictures of objects to a model file."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,6 +11,7 @@ import typer
 
 from coherency_rs._coco.reading import read_coco
 from coherency_rs._io.folders import is_picture_file, masked_stem
+from coherency_rs._io.video import is_video_file
 from coherency_rs.camera import Camera
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_files
@@ -22,13 +23,14 @@ from coherency_rs.config import Config
 from coherency_rs.errors import FileError, InputError
 from coherency_rs.model import Model
 from coherency_rs.views import View, read_folder
+from coherency_rs.walk_round import read_walk_round
 
 
 def learn(
     sources: Annotated[
         list[Path] | None,
         typer.Argument(
-            help="Folders of NAME.png or NAME/VIEW.png, single pictures, or COCO .json files."
+            help="Folders of NAME.png or NAME/VIEW.png, pictures, videos, or COCO .json files."
         ),
     ] = None,
     *,
@@ -41,7 +43,9 @@ def learn(
     ] = None,
     box: Annotated[
         tuple[float, float, float, float] | None,
-        typer.Option(metavar="X0 Y0 X1 Y1", help="Where the object is in the picture."),
+        typer.Option(
+            metavar="X0 Y0 X1 Y1", help="Where the object is in the picture or first frame."
+        ),
     ] = None,
     polygon: Annotated[
         str | None, typer.Option(metavar="'X,Y X,Y X,Y...'", help="Corners around the object.")
@@ -88,7 +92,12 @@ def learn(
     if not sources and not (add and (negatives or good)):
         raise typer.BadParameter("name the pictures to learn", param_hint="SOURCES")
     sources, negatives = sources or [], negatives or []
-    if output.is_dir() or is_picture_file(output) or output.suffix.lower() in (".json", ".toml"):
+    if (
+        output.is_dir()
+        or is_picture_file(output)
+        or is_video_file(output)
+        or output.suffix.lower() in (".json", ".toml")
+    ):
         raise FileError(f"{output}: not a name for a model file; try shop{kinds.MODEL_SUFFIX}")
     require_folder_of(output, "save the model")
     if add and config:
@@ -111,9 +120,9 @@ def learn(
         )
 
     objects: dict[str, list[View]] = {}
-    for own_name, view in _read(sources, images):
-        objects.setdefault(own_name if name is None else name, []).append(marked(view))
-    unwanted = [marked(view) for _, view in _read(negatives, images)]
+    for own_name, view in _read(sources, images, marked):
+        objects.setdefault(own_name if name is None else name, []).append(view)
+    unwanted = [view for _, view in _read(negatives, images, marked)]
     read = chain(
         sources, negatives, [config, camera], view_files(objects), view_files({"": unwanted})
     )
@@ -140,12 +149,22 @@ def learn(
     )
 
 
-def _read(sources: list[Path], images: Path | None) -> Iterator[tuple[str, View]]:
-    """Each view of the sources, after its object's name."""
+def _read(
+    sources: list[Path], images: Path | None, marked: Callable[[View], View]
+) -> Iterator[tuple[str, View]]:
+    """Each view of the sources as it is `marked`, after its object's name."""
     for source in _without_paired_masks(sources):
+        if is_video_file(source) and not source.is_dir():
+            first = marked(View(source))
+            unmarked = replace(first, box=None, polygon=None, cut_out=False)
+            for view in read_walk_round(
+                source, box=first.box, polygon=first.polygon, cut_out=first.cut_out
+            ):
+                yield source.stem, replace(unmarked, image=view.image, mask=view.mask)
+            continue
         is_coco = source.suffix.lower() == ".json" and not source.is_dir()
         for name, views in (read_coco(source, images) if is_coco else read_folder(source)).items():
-            yield from ((name, view) for view in views)
+            yield from ((name, marked(view)) for view in views)
 
 
 def _without_paired_masks(sources: list[Path]) -> list[Path]:

@@ -2,7 +2,8 @@
 
 COCO's first pixel spans 0 to 1, so its `bbox` and `corners` lie half a pixel further right and
 down than ours. We add these fields to an annotation: `transform` (3 x 3, with the first pixel's
-centre at (0, 0), as in a detection), `view_size`, `azimuth`, `elevation` and `visible`.
+centre at (0, 0), as in a detection), `view_size`, `azimuth`, `elevation` and `visible`,
+and in a video `track_id`.
 """
 
 import io
@@ -124,6 +125,7 @@ def _annotation(instance: Instance, size: tuple[int, int]) -> dict[str, object]:
         "azimuth": instance.azimuth,
         "elevation": instance.elevation,
         "visible": instance.visible,
+        "track_id": instance.track_id,
     }
     if instance.transform is not None and instance.view_size is not None:
         _, angle, scale = planar.pose(instance.transform, instance.view_size)
@@ -166,4 +168,5 @@ def _instance(entry: dict[str, Any], image: dict[str, Any], name: str) -> Instan
         for key in ("azimuth", "elevation", "visible")
     )
     box, crowd = Shape.of(entry, image).box, is_crowd(entry)
-    return Instance(name, box, crowd, transform, view_size, azimuth, elevation, visible)
+    track_id = entry["track_id"] if isinstance(entry.get("track_id"), int) else None
+    return Instance(name, box, crowd, transform, view_size, azimuth, elevation, visible, track_id)

@@ -26,6 +26,8 @@ class Instance:
     elevation: float | None = None
     #: The share of the object that lies in the picture with nothing in front of it.
     visible: float | None = None
+    #: In a video, the same for one object in every frame.
+    track_id: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ use crate::base::statistics::quantile;
 use crate::geometry::step::{AFFINE, HOMOGRAPHY, LEVER, Misfit, SIMILARITY, between, motion, step};
 use crate::geometry::{Fit, Freedom, Point, Transform, distance};
 use crate::image::Image;
+use crate::model::Kind;
 use crate::model::tiles::{Tile, Tiles};
 use crate::search::{Hypothesis, Search};
 
@@ -36,6 +37,11 @@ const ROUNDS: [(usize, f32); 2] = [(6, 0.05), (3, 0.015)];
 /// Grid pixels by which the edges' pose may be off, typically and at most.
 const FIRST_ERROR: f32 = 0.3;
 const MAX_MOVE: f32 = 2.5;
+/// Where a flat view and the scene differ in blur, their pixels may agree only at a resolution that is
+/// so many times lower. That fit still beats the edges', which have moved apart and pull to one side.
+const COARSER: f32 = 2.8;
+/// Its greatest move, as a share of the view's length: a roughly drawn outline bends a steep slant.
+const MAX_COARSE_MOVE: f32 = 0.08;
 /// Interpolation alone leaves residuals as large as a shift by this many pixels would.
 const MIN_ERROR: f32 = 0.03;
 /// The noise is the misfit of this quantile of the tiles, so that over half may be hidden.
@@ -78,9 +84,10 @@ pub fn align<S: Simd>(
     let look = search.look(start);
     let pixel = look.tiles(start.pose.scale()).units_from_grid.scale();
     let slack = if look.shape.masked { OUTLINE_ERROR * pixel } else { 0.0 };
-    align_by(simd, search, start, &mut |misfit, total| {
-        Some(simplest(misfit, total, &freedom, slack))
-    })
+    let next = &mut |misfit: &Misfit, total| Some(simplest(misfit, total, &freedom, slack));
+    let is_flat = search.gallery.object(start.object).kind == Kind::Flat;
+    align_by(simd, search, start, next)
+        .or_else(|| is_flat.then(|| align_at(simd, search, start, COARSER, next))?)
 }
 
 /// As [`align`], where `next` chooses each step's pose. Beside the misfit it gets the sum of the
@@ -92,8 +99,21 @@ pub fn align_by<S: Simd>(
     start: &Hypothesis,
     next: &mut dyn FnMut(&Misfit, [f32; 2]) -> Option<Transform>,
 ) -> Option<Transform> {
+    align_at(simd, search, start, 1.0, next)
+}
+
+/// At a resolution that is `coarser` times lower than both the view and the scene have.
+#[simd]
+fn align_at<S: Simd>(
+    simd: S,
+    search: &Search,
+    start: &Hypothesis,
+    coarser: f32,
+    next: &mut dyn FnMut(&Misfit, [f32; 2]) -> Option<Transform>,
+) -> Option<Transform> {
     let (look, mut pose) = (search.look(start), start.pose);
-    let Tiles { tiles, mean, units_from_grid } = look.tiles(pose.scale());
+    let Tiles { tiles, mean, units_from_grid } =
+        look.tiles(pose.scale().min(look.detail().scale()) / coarser);
     let [right, bottom] =
         look.shape.extent().map(|side| side / 2.0 + 8.0 * units_from_grid.scale());
     let corners = [[-right, -bottom], [right, -bottom], [-right, bottom], [right, bottom]];
@@ -115,6 +135,11 @@ pub fn align_by<S: Simd>(
     state.guess_photometry(simd)?;
 
     let reach = MAX_MOVE * pixel.max(pose.scale() / look.finest().grid.scale);
+    let reach = if coarser > 1.0 {
+        reach.max(MAX_COARSE_MOVE * look.shape.length() * pose.scale())
+    } else {
+        reach
+    };
     let (mut error, mut agreement) = (FIRST_ERROR, 0.0);
     for (stride, (steps, converged)) in [sparse, 1].into_iter().zip(ROUNDS) {
         for _ in 0..steps {

@@ -9,6 +9,7 @@ mod inspect;
 mod patches;
 mod run;
 mod thesis;
+mod track;
 
 use std::num::NonZero;
 
@@ -70,6 +71,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<engine::PyParameters>()?;
     module.add_class::<inspect::PyInspector>()?;
     camera::register(module)?;
+    module.add_class::<track::PyTracker>()?;
     cues::register(module)?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)?;

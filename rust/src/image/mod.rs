@@ -11,6 +11,7 @@ mod packed;
 mod pixels;
 mod plane;
 mod pyramid;
+pub mod refresh;
 mod region;
 mod resize;
 mod scene;

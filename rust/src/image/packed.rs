@@ -87,6 +87,19 @@ impl Image {
         self.height
     }
 
+    /// Replaces some columns and rows by those of a patch, whose first pixel lies at `corner`.
+    pub(super) fn paste(
+        &mut self,
+        patch: &Self,
+        corner: [usize; 2],
+        [columns, rows]: [Range<usize>; 2],
+    ) {
+        for y in rows {
+            let row = &patch.pixels[(y - corner[1]) * patch.stride + columns.start - corner[0]..];
+            self.pixels[y * self.stride..][columns.clone()].copy_from_slice(&row[..columns.len()]);
+        }
+    }
+
     /// Sixteen pixels of a row.
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, x: usize, y: usize) -> [F<S>; 3] {

@@ -12,9 +12,9 @@ use crate::base::threads::{Control, with_scratch};
 use crate::geometry::Transform;
 
 /// Takes a camera's own blur to that of a level.
-const SMOOTHING: [f32; 2] = [0.6, 0.2];
+pub(super) const SMOOTHING: [f32; 2] = [0.6, 0.2];
 /// Restores that blur after a third of an octave of bilinear shrinking.
-const RESMOOTHING: [f32; 2] = [0.86, 0.07];
+pub(super) const RESMOOTHING: [f32; 2] = [0.86, 0.07];
 /// A level may be this much coarser than the grid that samples it.
 const COARSER_ALLOWED: f32 = 1.06;
 const BAND_ROWS: usize = 24;
@@ -93,7 +93,7 @@ impl Pyramid {
 }
 
 /// Fills, smooths and packs an image, band by band.
-fn build(
+pub(super) fn build(
     size: [usize; 2],
     taps: [f32; 2],
     control: &Control,
@@ -119,7 +119,7 @@ fn build(
 
 /// Reads `rows` of a part of the picture as it is after averaging squares of `block` pixels.
 #[simd]
-fn read_blocks<S: Simd>(
+pub(super) fn read_blocks<S: Simd>(
     simd: S,
     pixels: &Pixels,
     [columns, part_rows]: &[Range<usize>; 2],

@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::threads::with_scratch;
-use crate::geometry::{Place, Transform, distance};
+use crate::geometry::{Place, Point, Transform, distance};
 use crate::kdtree::budgeted::{Budget, Match};
 use crate::kdtree::bytes::Descriptor;
 use crate::search::trace::named;
@@ -48,13 +48,16 @@ parameters! {
 }
 
 /// Some rows of a level.
-struct Band {
-    level: usize,
-    rows: Range<usize>,
+#[derive(Clone)]
+pub struct Band {
+    pub level: usize,
+    pub rows: Range<usize>,
     /// How much is spent on each pixel.
-    density: f32,
+    pub density: f32,
     /// The side of the squares that each give one window.
-    cell: usize,
+    pub cell: usize,
+    /// The share of its area for which the budget is meant.
+    pub share: f32,
 }
 
 #[derive(Default)]
@@ -80,17 +83,30 @@ pub fn gather_votes(
     voting: &votes::Parameters,
     focus: &[Place],
 ) -> Result<(Vec<Hypothesis>, usize)> {
+    let holds = |_, at| {
+        focus.is_empty() || focus.iter().any(|place| distance(at, place.centre) < place.size)
+    };
+    votes_in(search, parameters, voting, &bands(search, parameters, focus), &holds)
+}
+
+/// The same for the windows that a band `holds`, which is asked with its index and their place.
+pub fn votes_in(
+    search: &Search,
+    parameters: &Parameters,
+    voting: &votes::Parameters,
+    bands: &[Band],
+    holds: &(dyn Fn(usize, Point) -> bool + Sync),
+) -> Result<(Vec<Hypothesis>, usize)> {
     let Search { gallery, index, scene, query, control, trace, .. } = search;
-    let bands = bands(search, parameters, focus);
     if bands.is_empty() {
         return Ok((Vec::new(), 0));
     }
     let trees = index.trees(gallery, scene.in_colour, query.objects.as_deref(), control)?;
     thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
-    let harvests = bands.par_iter().with_max_len(1).map(|band| {
+    let harvests = bands.par_iter().enumerate().with_max_len(1).map(|(index, band)| {
         control.check()?;
         Ok(with_scratch(&SCRATCH, |scratch| {
-            let mut harvest = vectorised!(simd => describe_band(simd, search, band, focus, scratch));
+            let mut harvest = vectorised!(simd => describe_band(simd, search, band, &|at| holds(index, at), scratch));
             harvest.votes = vectorised!(simd => match_band(simd, search, (parameters, voting), band, &trees, scratch));
             harvest
         }))
@@ -105,7 +121,7 @@ pub fn gather_votes(
     Ok((votes, harvests.iter().map(|band| band.windows).sum()))
 }
 
-fn bands(search: &Search, parameters: &Parameters, focus: &[Place]) -> Vec<Band> {
+pub fn bands(search: &Search, parameters: &Parameters, focus: &[Place]) -> Vec<Band> {
     let (pyramid, mut bands) = (&search.scene.pyramid, Vec::new());
     for (level, image) in
         pyramid.levels.iter().enumerate().filter(|&(level, _)| search.query.levels[level].1)
@@ -121,7 +137,7 @@ fn bands(search: &Search, parameters: &Parameters, focus: &[Place]) -> Vec<Band>
             let meets =
                 |&Place { centre: [_, y], size }: &Place| top < y + size && bottom > y - size;
             if focus.is_empty() || focus.iter().any(meets) {
-                bands.push(Band { level, rows, density, cell });
+                bands.push(Band { level, rows, density, cell, share: 1.0 });
             }
         }
     }
@@ -134,7 +150,7 @@ fn describe_band<S: Simd>(
     simd: S,
     search: &Search,
     band: &Band,
-    focus: &[Place],
+    holds: &dyn Fn(Point) -> bool,
     scratch: &mut Scratch,
 ) -> Harvest {
     let Scratch { selector, windows, descriptors, .. } = scratch;
@@ -144,14 +160,7 @@ fn describe_band<S: Simd>(
     windows.clear();
     descriptors.clear();
     selector.survey(simd, image, band.rows.clone(), band.cell, search.scene.noise(band.level));
-    windows.extend(selector.windows());
-    if !focus.is_empty() {
-        windows.retain(|window| {
-            focus
-                .iter()
-                .any(|place| distance(scene_from_level.apply(window.at), place.centre) < place.size)
-        });
-    }
+    windows.extend(selector.windows().filter(|window| holds(scene_from_level.apply(window.at))));
     describe(simd, image, windows, descriptors);
     let mut harvest = Harvest { windows: windows.len(), ..Harvest::default() };
     for window in windows.iter().filter(|_| search.trace.is_on()) {
@@ -180,7 +189,7 @@ fn match_band<S: Simd>(
     // What the empty cells of a drawing do not need goes to its windows, which are much alike.
     let cells =
         band.rows.len() * search.scene.pyramid.levels[band.level].width() / band.cell.pow(2);
-    let spare = (parameters.usual_occupancy * cells as f32 / windows.len() as f32)
+    let spare = (parameters.usual_occupancy * band.share * cells as f32 / windows.len() as f32)
         .clamp(1.0, parameters.max_spare);
     let density = band.density * spare;
     let budget = Budget {

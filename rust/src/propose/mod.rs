@@ -10,7 +10,7 @@ mod modes;
 mod plain;
 pub mod regions;
 pub mod scan;
-mod sheets;
+pub mod sheets;
 pub mod votes;
 
 use crate::base::error::Result;
@@ -65,26 +65,28 @@ pub fn propose(search: &Search, parameters: &Parameters, focus: &[Place]) -> Res
     }
     let cued =
         poses.into_iter().filter_map(|(row, pose, fit)| cued(search, parameters, row, pose, fit));
-    let seeds = |votes: &[Hypothesis]| {
-        let mut modes = modes::modes(votes);
-        for mode in &mut modes {
-            mode.score += parameters.odds_per_doubling * (mode.votes as f32).log2()
-                + parameters.odds_per_octave * mode.pose.scale().log2().min(2.0);
-        }
-        modes
-    };
-    let mut of_cues = seeds(&cued.collect::<Vec<_>>());
+    let mut of_cues = seeds_of(parameters, &cued.collect::<Vec<_>>());
     let is_whole_search = focus.is_empty() && search.query.uses_windows();
     let fitted =
         if parameters.sheets && is_whole_search { sheets::sheets(search) } else { Vec::new() };
     if parameters.upright && is_whole_search {
         of_cues.extend(scan(search, &parameters.scan, &upright(search))?);
     }
-    Ok(Seeds { of_windows: seeds(&votes), of_cues, fitted, windows })
+    Ok(Seeds { of_windows: seeds_of(parameters, &votes), of_cues, fitted, windows })
+}
+
+/// The modes of the votes, scored.
+pub fn seeds_of(parameters: &Parameters, votes: &[Hypothesis]) -> Vec<Hypothesis> {
+    let mut modes = modes::modes(votes);
+    for mode in &mut modes {
+        mode.score += parameters.odds_per_doubling * (mode.votes as f32).log2()
+            + parameters.odds_per_octave * mode.pose.scale().log2().min(2.0);
+    }
+    modes
 }
 
 /// Every wanted flat view at its own size and upright, or as near to that as the query allows.
-fn upright(search: &Search) -> Vec<Hypothesis> {
+pub fn upright(search: &Search) -> Vec<Hypothesis> {
     let Search { gallery, query, .. } = search;
     let middle = [search.pixels.width, search.pixels.height].map(|side| side as f32 / 2.0);
     let poses = search.wanted_flat_rows().map(|row| {

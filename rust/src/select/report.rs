@@ -22,9 +22,22 @@ const NO_COPY: f32 = 0.85;
 pub fn report<S: Simd>(
     simd: S,
     search: &Search,
+    best: Verified,
+    score: f32,
+    look_alikes: Vec<u32>,
+) -> Option<(Hypothesis, Detection)> {
+    report_with(simd, search, best, score, look_alikes, None)
+}
+
+/// The same, with a similarity that is `known` already.
+#[simd]
+pub fn report_with<S: Simd>(
+    simd: S,
+    search: &Search,
     mut best: Verified,
     score: f32,
     look_alikes: Vec<u32>,
+    known: Option<f32>,
 ) -> Option<(Hypothesis, Detection)> {
     // The second look reads whatever is likelier than not, and may raise its score.
     if probability(score) < search.query.min_score.min(0.5) {
@@ -47,7 +60,7 @@ pub fn report<S: Simd>(
         view: hypothesis.view,
         score: probability(score),
         visible: best.support.in_sight(),
-        similarity: similarity(simd, search, &view.look, &pose),
+        similarity: known.unwrap_or_else(|| similarity(simd, search, &view.look, &pose)),
         symmetry: symmetry.order,
         pose,
         rigid: located.map(|located| located.rigid),
