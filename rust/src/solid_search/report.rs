@@ -1,0 +1,115 @@
+//! From the verified poses of all solids to their detections.
+
+use nalgebra::{Matrix3, Vector3};
+
+use super::context::Context;
+use super::refine::Refined;
+use crate::geometry::{Fit, Point, Rigid, Transform};
+use crate::model::solids::viewpoint;
+use crate::model::{Gallery, outline};
+use crate::search::classifier::probability;
+use crate::search::{Detection, Query};
+use crate::solid::Source;
+use crate::solid::mesh::{Pose, Vector};
+use crate::solid::raster::{Raster, extent, projected};
+
+/// The pixels that a solid covers at a pose, on a grid of their own.
+pub struct Silhouette {
+    raster: Raster,
+    grid_from_picture: Transform,
+}
+
+impl Silhouette {
+    /// With as many cells along its longer side as it has pixels, within these `limits`.
+    pub fn new(context: &Context, pose: &Pose, limits: [f32; 2]) -> Self {
+        let mesh = &context.solid.mesh;
+        let [left, top, right, bottom] = extent(&projected(mesh, pose, &context.matrix));
+        let length = (right - left).max(bottom - top).max(limits[0]).min(limits[1]);
+        let (raster, matrix) = Raster::fitted(mesh, pose, &context.matrix, length, 1);
+        Self { raster, grid_from_picture: Transform(matrix) * Transform(context.matrix).inverse() }
+    }
+
+    pub fn covers(&self, pixel: Point) -> bool {
+        let [x, y] = self.grid_from_picture.apply(pixel).map(|at| at + 0.5);
+        (0.0..self.raster.width as f32).contains(&x)
+            && (0.0..self.raster.height as f32).contains(&y)
+            && self.raster.covers(x as usize, y as usize)
+    }
+
+    /// The outline and then the holes, in pixels of the picture.
+    fn contours(&self) -> Vec<Vec<Point>> {
+        let Raster { width, height, ref nearest, .. } = self.raster;
+        let mask = Vec::from_iter(nearest.iter().map(|&inverse| inverse > 0.0));
+        let Some(traced) = outline::trace(&mask, width, [0, 0, width, height], 0.6) else {
+            return Vec::new();
+        };
+        let back = self.grid_from_picture.inverse();
+        let placed = |contour: Vec<Point>| contour.into_iter().map(|at| back.apply(at)).collect();
+        [traced.outer].into_iter().chain(traced.holes).map(placed).collect()
+    }
+}
+
+/// The detection of an object at a fitted pose, whose `silhouette` is known. Of the poses that look
+/// the same, it has the one whose rotation is nearest to `wanted`.
+pub fn report(
+    (gallery, query): (&Gallery, &Query),
+    (object, context): (u32, &Context),
+    Refined { guess, rated }: &Refined,
+    silhouette: &Silhouette,
+    wanted: &Matrix3<f32>,
+) -> Option<Detection> {
+    let solid = context.solid;
+    let pose = solid.symmetries.nearest(&guess.pose, wanted);
+    let rigid = solid.rigid(&pose);
+    let shots = gallery
+        .object(object)
+        .rows
+        .iter()
+        .filter_map(|&row| Some((row, gallery.view(row).shot()?)));
+    let nearness = |other: &Rigid| solid.pose(other).direction().dot(&pose.direction());
+    let (row, shot) = shots.max_by(|a, b| nearness(&a.1.pose).total_cmp(&nearness(&b.1.pose)))?;
+
+    // The homography of the plane that faces the view's camera, through the solid's middle.
+    let (moved, middle) =
+        (rigid * shot.pose.inverse(), shot.pose.apply(solid.sphere.centre.into()));
+    let plane = moved.rotation + moved.translation * Vector3::z().transpose() / middle.z;
+    let scene_from_view =
+        context.matrix.cast::<f64>() * plane * shot.camera.matrix.try_inverse()?;
+    let view = gallery.view(row);
+    let transform =
+        (scene_from_view * view.look.shape.view_from_units().0.cast::<f64>()).cast::<f32>();
+    let transform = Transform(transform / transform.m33);
+    let contours = silhouette.contours();
+    let evidence = &rated.evidence;
+    let edges = (evidence.outline_edges + evidence.inner_weight * evidence.inner)
+        / (1.0 + evidence.inner_weight);
+    (!contours.is_empty()).then(|| Detection {
+        view: row,
+        score: probability(guess.score),
+        visible: rated.visible,
+        similarity: (edges * rated.visible).sqrt().min(1.0),
+        symmetry: solid.symmetries.count(),
+        pose: match query.fit {
+            Some(Fit::Similarity) => transform.similarity(),
+            Some(Fit::Affine) => Transform::affine(transform.linear(), transform.centre()),
+            _ => transform,
+        },
+        rigid: query.camera.map(|_| rigid),
+        contours,
+        residual: rated.residual,
+        viewpoint: if solid.source == Source::Views {
+            view.viewpoint
+        } else {
+            viewpoint(pose.direction())
+        },
+        look_alikes: Vec::new(),
+    })
+}
+
+/// Where some points of a solid's surface show at a pose.
+pub fn spots(context: &Context, pose: &Pose) -> Vec<Point> {
+    const COUNT: usize = 64;
+    let aspect = vectorised!(simd => context.solid.aspect_at(simd, pose));
+    let spot = |(point, _): (Vector, _)| context.project(pose.apply(point));
+    aspect.samples().take(COUNT).map(spot).collect()
+}
