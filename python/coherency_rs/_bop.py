@@ -55,9 +55,8 @@ def scene_folders(folder: Path, split: str = "test") -> list[Path]:
 def read_frames(scene: Path) -> list[Frame]:
     """The pictures of a scene that have a camera, in order."""
     cameras = read_json(scene / CAMERAS)
-    truth, details = (
-        read_json(path) if path.exists() else {} for path in (scene / TRUTH, scene / DETAILS)
-    )
+    truth = read_json(scene / TRUTH) if (scene / TRUTH).exists() else {}
+    details = read_json(scene / DETAILS) if (scene / DETAILS).exists() else {}
     folder = next((scene / name for name in _PICTURE_FOLDERS if (scene / name).is_dir()), None)
     if folder is None:
         raise FileError(f"{scene}: a scene in BOP's layout needs a folder rgb or gray")

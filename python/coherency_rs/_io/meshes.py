@@ -1,6 +1,7 @@
 """Reading mesh files with trimesh, into the arrays that the core takes."""
 
 import io
+import re
 import warnings
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -110,7 +111,10 @@ def _parts(path: Path, colours: bool) -> Iterator[_Part]:
 
     kind, resolver = path.suffix.lower()[1:], Resolver(str(path))
     with file_errors(path, "read the mesh"):
-        data = io.BytesIO(path.read_bytes().removeprefix(BOM_UTF8))
+        content = path.read_bytes().removeprefix(BOM_UTF8)
+    if kind == "obj":  # trimesh passes over a line that is indented, or that has tabs.
+        content = re.sub(rb"\n +", b"\n", content.replace(b"\t", b" "))
+    data = io.BytesIO(content)
     try:
         scene = trimesh.load_scene(data, kind, resolver, process=False, skip_materials=not colours)
     finally:

@@ -7,7 +7,7 @@ symmetries.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -182,9 +182,9 @@ def evaluate_poses(
     )
 
 
-def _names(model: Model, wanted: Any, labelled: set[int]) -> dict[int, str]:
+def _names(model: Model, wanted: str | Iterable[str] | None, labelled: set[int]) -> dict[int, str]:
     """The model's name for each number. Where each side has one object, any name will do."""
-    names = model.names if not wanted else [wanted] if isinstance(wanted, str) else list(wanted)
+    names: list[str] = [wanted] if isinstance(wanted, str) else list(wanted or model.names)
     try:
         return {bop.object_number(name): name for name in names}
     except InputError:
@@ -199,13 +199,14 @@ def _hits(errors: Floats) -> Floats:
     At each limit, the detections take in turn the nearest instance that is still free.
     """
     hits = np.zeros(errors.shape[1:])
-    for kind, limits in enumerate((_MSSD_LIMITS, _MSPD_LIMITS, [1.0])):
+    for kind, limits in enumerate((_MSSD_LIMITS, _MSPD_LIMITS, np.ones(1))):
         for limit in limits:
             taken = np.zeros(len(hits), np.bool_)
             for row in errors[..., kind]:
                 free = np.where(taken, np.inf, row)
                 taken[free.argmin()] |= free.min() < limit
-            hits[:, kind] += taken / len(limits)
+            hits[:, kind] += taken
+        hits[:, kind] /= len(limits)
     return hits
 
 

@@ -18,7 +18,7 @@ use crate::solid::rendering::Rendering;
 use crate::solid::{Solid, Source};
 
 /// Pixels along the longer side of a mesh's views.
-const LENGTH: f32 = 128.0;
+const LENGTH: f32 = 96.0;
 /// Pixels per unit of the templates from which a hull is carved.
 const HULL_SCALE: f32 = 4.0;
 

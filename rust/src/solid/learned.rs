@@ -72,7 +72,7 @@ impl Solid {
         let mesh = mesh.thinned(RENDERED_FACES);
         let source = if given.colours.is_empty() { Source::Bare } else { Source::Painted };
         let aspects = aspects(given.label, &mesh, given, source, directions(ASPECTS), control)?;
-        let symmetries = Symmetries::find(&mesh, given, &aspects, control)?;
+        let symmetries = Symmetries::find(&mesh, given, control)?;
         Ok((Self::new(source, sphere, symmetries, mesh.thinned(KEPT_FACES), aspects.into()), mesh))
     }
 

@@ -3,6 +3,8 @@
 //! Triangles are filled by their edge functions (Pineda, 1988) at the centres of the pixels. The
 //! inverse of depth is linear on the screen, so it is what the depth buffer holds.
 
+use std::ops::Range;
+
 use nalgebra::Matrix3;
 
 use super::mesh::{Mesh, Pose, Vector};
@@ -10,6 +12,8 @@ use crate::base::memory;
 
 /// Faces with a corner nearer to the camera than this are left out.
 const NEAR: f32 = 1e-3;
+/// A face reaches this share of its size past its edges, which closes the cracks that rounding opens.
+const SLACK: f32 = 1e-4;
 
 pub struct Raster {
     pub width: usize,
@@ -97,10 +101,9 @@ impl Raster {
         }
         let shares = Shares::of(corners);
         for y in rows {
-            for x in columns.clone() {
+            for x in shares.span(columns.clone(), y) {
                 let [p, q, r] = shares.at(x, y);
-                // The slack closes the cracks that rounding opens between faces.
-                if p >= -1e-4 && q >= -1e-4 && r >= -1e-4 {
+                if p >= -SLACK && q >= -SLACK && r >= -SLACK {
                     let (at, inverse) = (y * self.width + x, p * a[2] + q * b[2] + r * c[2]);
                     self.farthest[at] = self.farthest[at].min(inverse);
                     if inverse > self.nearest[at] {
@@ -141,6 +144,27 @@ impl Shares {
         let inverse = (bx * cy - by * cx).recip();
         let slopes = [[cy * inverse, -cx * inverse], [-by * inverse, bx * inverse]];
         Self { first: [a[0], a[1]], slopes }
+    }
+
+    /// Those of some columns in which a row may cross the triangle. CAD has long, thin triangles,
+    /// which fill little of their boxes.
+    #[inline]
+    fn span(&self, columns: Range<usize>, y: usize) -> Range<usize> {
+        const NARROW: usize = 6;
+        if columns.len() <= NARROW {
+            return columns;
+        }
+        let (shares, [q, r]) = (self.at(columns.start, y), self.slopes);
+        let (mut first, mut last) = (0f32, columns.len() as f32);
+        for (share, slope) in shares.into_iter().zip([-q[0] - r[0], q[0], r[0]]) {
+            if slope > 0.0 {
+                first = first.max(-(share + SLACK) / slope);
+            } else if slope < 0.0 {
+                last = last.min(-(share + SLACK) / slope);
+            }
+        }
+        let column = |at: f32| columns.start + (at as usize).min(columns.len());
+        column(first)..column(last + 1.5)
     }
 
     #[inline]

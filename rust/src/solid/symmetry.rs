@@ -9,7 +9,7 @@ use nalgebra::{Matrix3, Rotation3, Unit};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::aspect::{Aspect, directions, looking_along};
+use super::aspect::{directions, looking_along};
 use super::mesh::{Mesh, Pose, Vector};
 use super::raster::Raster;
 use super::rendering::{DISTANCE, Paint, Rendering};
@@ -79,14 +79,9 @@ impl Symmetries {
             && self.axis.is_none_or(|axis| (Vector::from(axis).norm() - 1.0).abs() < 1e-3)
     }
 
-    pub fn find(
-        mesh: &Mesh,
-        paint: &impl Paint,
-        aspects: &[Aspect],
-        control: &Control,
-    ) -> Result<Self> {
+    pub fn find(mesh: &Mesh, paint: &impl Paint, control: &Control) -> Result<Self> {
         let (pivot, moments) = moments(mesh);
-        let cloud = Cloud::new(mesh, aspects, pivot);
+        let cloud = Cloud::new(mesh, pivot);
         let looks = Looks::new(mesh, paint, pivot);
         let holds =
             |rotation: &Matrix3<f32>| cloud.misfit(rotation) < MAX_MISFIT && looks.hold(rotation);
@@ -165,14 +160,23 @@ fn moments(mesh: &Mesh) -> (Vector, Matrix3<f32>) {
     (centroid.cast(), (second / area - centroid * centroid.transpose()).cast())
 }
 
+/// As columns, by Jacobi's rotations, which stay exact where two moments are equal.
+fn principal_axes(moments: &Matrix3<f32>) -> Matrix3<f32> {
+    (0..24).fold(Matrix3::identity(), |frame, step| {
+        let (now, i, j) = (frame.tr_mul(&(moments * frame)), (step + 1) % 3, (step + 2) % 3);
+        let angle = 0.5 * (2.0 * now[(i, j)] / (now[(i, i)] - now[(j, j)])).atan();
+        frame * about(Vector::ith(step % 3, 1.0), if angle.is_nan() { 0.0 } else { angle })
+    })
+}
+
 /// The axes that may be those of a symmetry, likeliest first. Each is a principal axis, but where
 /// principal moments are equal, so is every axis between those.
 fn axes(cloud: &Cloud, moments: Matrix3<f32>) -> Vec<Vector> {
     const EQUAL: f32 = 0.04;
     const MAX_TRIED: usize = 12;
-    let eigen = moments.symmetric_eigen();
-    let principal = |at: usize| Vector::from(eigen.eigenvectors.column(at % 3));
-    let values = eigen.eigenvalues;
+    let frame = principal_axes(&moments);
+    let principal = |at: usize| Vector::from(frame.column(at % 3));
+    let values = frame.tr_mul(&(moments * frame)).diagonal();
     let others_equal = |at: usize| {
         let (a, b) = (values[(at + 1) % 3], values[(at + 2) % 3]);
         (a - b).abs() <= EQUAL * (a + b)
@@ -227,6 +231,7 @@ struct Cloud<'a> {
 
 impl<'a> Cloud<'a> {
     const SIDE: usize = 96;
+    const POINTS: usize = 240;
     /// The distance of a point with no face near it.
     const FAR: f32 = 0.06;
 
@@ -236,10 +241,14 @@ impl<'a> Cloud<'a> {
             .then(|| (at.z as usize * Self::SIDE + at.y as usize) * Self::SIDE + at.x as usize)
     }
 
-    fn new(mesh: &'a Mesh, aspects: &[Aspect], pivot: Vector) -> Self {
+    fn new(mesh: &'a Mesh, pivot: Vector) -> Self {
         let mut faces = vec![u32::MAX; Self::SIDE.pow(3)];
         for face in 0..mesh.faces.len() {
+            // Starting along the shortest side keeps the points of a thin face few.
             let [a, b, c] = mesh.corners(face);
+            let turns = [[a, b, c], [b, c, a], [c, a, b]].into_iter();
+            let [a, b, c] =
+                turns.min_by_key(|[a, b, _]| (b - a).norm().to_bits()).unwrap_or([a, b, c]);
             let steps = |to: Vector| ((to - a).norm() * Self::SIDE as f32) as usize + 1;
             let (across, down) = (steps(b), steps(c));
             for (i, j) in
@@ -256,8 +265,19 @@ impl<'a> Cloud<'a> {
                 faces[cell] = known[cell - stride].min(known[cell + stride]);
             }
         }
-        let point = |(at, aspect): (usize, &Aspect)| Some(aspect.samples().nth(at % 64)?.0);
-        let points = aspects.iter().enumerate().step_by(2).filter_map(point).collect();
+        // A point each time that the faces' areas add up to another share of the whole.
+        let (share, mut due, mut points) =
+            (2.0 * mesh.area() / Self::POINTS as f32, 0.5, Vec::new());
+        for face in 0..mesh.faces.len() {
+            due += mesh.normal(face).norm() / share;
+            while due >= 1.0 {
+                let ([a, b, c], at) = (mesh.corners(face), points.len() as f32);
+                let (along, across) =
+                    ((at * 0.7549 + 0.5).fract().sqrt(), (at * 0.5698 + 0.5).fract());
+                points.push(a.lerp(&b.lerp(&c, across), along));
+                due -= 1.0;
+            }
+        }
         Self { mesh, pivot, points, faces }
     }
 

@@ -24,10 +24,15 @@ parameters! {
         fit: fit::Parameters = Default::default(),
         glimpse: Stage = Stage { count: 1200, passes: vec![14.0], blocks: 3 },
         glance: Stage = Stage { count: 240, passes: vec![17.0], blocks: 6 },
-        align: Stage = Stage { count: 100, passes: vec![16.0, 22.0], ..Stage::default() },
+        align: Stage = Stage { count: 80, passes: vec![16.0, 22.0], ..Stage::default() },
         verify: Stage = Stage { count: 16, passes: vec![24.0, 32.0, 40.0], ..Stage::default() },
         /// The last fit of a pose that is reported. It leaves the score as it is.
-        finish: Stage = Stage { count: 0, passes: vec![48.0, 64.0, 80.0], ..Stage::default() },
+        finish: Stage = Stage { count: 0, passes: vec![48.0, 64.0, 80.0, 80.0], ..Stage::default() },
+        last_fit: fit::Parameters = fit::Parameters {
+            widths: vec![2.5, 1.5, 1.0, 0.7, 0.6],
+            tilt_damping: 0.06,
+            ..Default::default()
+        },
         /// In each round of the view search: how many of the best poses are tilted, in how many
         /// directions, and by how many degrees.
         tilts: Vec<(usize, usize, f32)> = vec![(6, 6, 22.0), (3, 6, 12.0)],
@@ -169,7 +174,7 @@ impl Cascade<'_> {
 
     /// The last fit of a verified pose.
     pub fn finish(&self, verified: &Refined) -> Result<Refined> {
-        let Parameters { fit, finish, classifiers, .. } = self.parameters;
+        let Parameters { last_fit: fit, finish, classifiers, .. } = self.parameters;
         let mut finished =
             refine(&self.context, fit, (finish, &classifiers.verify), &[verified.guess.pose])?[0];
         (finished.guess.score, finished.rated.evidence) =

@@ -28,7 +28,7 @@ parameters! {
         min_share: f32 = 0.016,
         /// The greatest, as a share of the picture's shorter side.
         max_share: f32 = 0.7,
-        /// A pose is no instance of its own if a better one covers more than this share of it.
+        /// A pose is no instance of its own if a better one covers more than this share of its support.
         max_covered: f32 = 0.6,
     }
 }
@@ -223,7 +223,7 @@ impl<'a> SolidSearch<'a> {
         {
             let pose = &best.guess.pose;
             if instances.iter().any(|other| are_near(&other.refined.guess.pose, pose, 0.3))
-                || self.is_covered(&spots(context, pose), instances.iter())
+                || self.is_covered(&spots(context, best), instances.iter())
             {
                 continue;
             }
@@ -247,12 +247,7 @@ impl<'a> SolidSearch<'a> {
         let silhouette = Silhouette::new(context, &refined.guess.pose, OUTLINE_CELLS);
         let detection =
             report((self.gallery, self.query), (object, context), &refined, &silhouette, wanted)?;
-        Some(Instance {
-            spots: spots(context, &refined.guess.pose),
-            refined,
-            silhouette,
-            detection,
-        })
+        Some(Instance { spots: spots(context, &refined), refined, silhouette, detection })
     }
 
     fn is_covered<'i>(

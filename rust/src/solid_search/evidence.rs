@@ -79,6 +79,8 @@ pub struct Rated {
     pub evidence: Evidence,
     /// The share of the solid that the picture confirms.
     pub visible: f32,
+    /// A bit for each of the first points of the surface: whether it has the expected tone.
+    pub support: u64,
     /// The RMS distance of the matched edges from the fitted ones, in pixels.
     pub residual: f32,
 }
@@ -239,10 +241,13 @@ fn of_tones<S: Simd>(
     let (zero, middle) = (splat(simd, 0.0), middle(&samples[0].pixel, samples[0].exists));
     let (mut sums, mut moments) = ([zero; 7], [[zero; 5]; 3]);
     let narrow = tolerance.widened(0.5);
-    for &Sampled { seen, own, exists, weight, pixel } in samples {
+    for (block, &Sampled { seen, own, exists, weight, pixel }) in samples.iter().enumerate() {
         let expected = light.on(own);
         let agreement = tolerance.agreement(seen, expected);
         halves.add(pixel, middle, agreement, weight);
+        if block < u64::BITS as usize / LANES {
+            rated.support |= (agreement * weight).simd_gt(0.5).to_bitmask() << (block * LANES);
+        }
         let (agreeing, [l, r, y]) = (
             agreement * weight,
             [seen[0] - expected[0], seen[1] - expected[1], seen[2] - expected[2]],

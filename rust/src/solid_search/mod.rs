@@ -20,4 +20,7 @@ mod report;
 mod responses;
 mod scan;
 
+#[cfg(test)]
+mod tests;
+
 pub use detect::{Parameters, SolidSearch, solid_scene, with_solids};

@@ -2,7 +2,7 @@
 
 use nalgebra::{Matrix3, Vector3};
 
-use super::context::Context;
+use super::context::{Context, Guess};
 use super::refine::Refined;
 use crate::geometry::{Fit, Point, Rigid, Transform};
 use crate::model::solids::viewpoint;
@@ -10,7 +10,7 @@ use crate::model::{Gallery, outline};
 use crate::search::classifier::probability;
 use crate::search::{Detection, Query};
 use crate::solid::Source;
-use crate::solid::mesh::{Pose, Vector};
+use crate::solid::mesh::Pose;
 use crate::solid::raster::{Raster, extent, projected};
 
 /// The pixels that a solid covers at a pose, on a grid of their own.
@@ -106,10 +106,13 @@ pub fn report(
     })
 }
 
-/// Where some points of a solid's surface show at a pose.
-pub fn spots(context: &Context, pose: &Pose) -> Vec<Point> {
-    const COUNT: usize = 64;
+/// Where some of the points show that speak for a solid at its pose.
+pub fn spots(
+    context: &Context,
+    Refined { guess: Guess { pose, .. }, rated }: &Refined,
+) -> Vec<Point> {
     let aspect = vectorised!(simd => context.solid.aspect_at(simd, pose));
-    let spot = |(point, _): (Vector, _)| context.project(pose.apply(point));
-    aspect.samples().take(COUNT).map(spot).collect()
+    let supporting =
+        aspect.samples().zip(0..u64::BITS).filter(|(_, at)| rated.support >> at & 1 == 1);
+    supporting.map(|((point, _), _)| context.project(pose.apply(point))).collect()
 }

@@ -19,7 +19,7 @@ use crate::solid::templates::{
 parameters! {
     Parameters {
         /// Around a tone that has been adapted to a place, and the factor of that while it adapts.
-        tolerance: Tolerance = Tolerance { brightness: 0.5, hue: 0.07, saturation: 0.2 },
+        tolerance: Tolerance = Tolerance { brightness: 0.5, hue: 0.09, saturation: 0.2 },
         adapting: f32 = 2.0,
         /// What holds a tone back from adapting, as a share of the cells that should have it.
         inertia: f32 = 0.05,
@@ -243,9 +243,7 @@ impl Responses {
                 let (row, into) =
                     (&rows[channel], &mut table[table_row(channel, 0, y)..][..=2 * REACH * SPAN]);
                 for column in 0..=2 * REACH {
-                    for position in 0..POSITIONS {
-                        into[column * SPAN][position] = row[column + position];
-                    }
+                    into[column * SPAN] = *row[column..].first_chunk().unwrap_or(&[0; POSITIONS]);
                 }
             }
         }

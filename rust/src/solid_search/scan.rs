@@ -22,13 +22,13 @@ parameters! {
     Parameters {
         responses: responses::Parameters = Default::default(),
         /// The most templates that are kept of one place.
-        kept: usize = 100,
+        kept: usize = 44,
         /// What a template gains for each octave of size, since small ones are many and mostly chance.
         per_octave: f32 = 0.015,
         /// How much it counts against a template that its aspect fits well at every place, as a long
         /// and thin one does, and that every aspect fits well at its place, as in clutter.
         easy_aspect: f32 = 1.1,
-        easy_place: f32 = 0.6,
+        easy_place: f32 = 0.5,
     }
 }
 

@@ -1,0 +1,1 @@
+"""Fitting the classifiers of the search for solids."""
