@@ -54,6 +54,11 @@ def photos(part: Part | None = None) -> list[Path]:
     return paths if part is None else [paths[index] for index in part.photos]
 
 
+def held_out_solids(name: str) -> Path:
+    """Where the classifiers for solids are kept that have not seen one of LINEMOD's objects."""
+    return CACHE / f"solids-without-{name}.json"
+
+
 def cached(key: object, make: Callable[[], T]) -> T:
     """`make()`, kept on disk under the key's `repr`."""
     path = CACHE / hashlib.sha256(repr((str(DATA.resolve()), key)).encode()).hexdigest()[:32]

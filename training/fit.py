@@ -5,6 +5,8 @@ These members lie side by side in one hidden layer, so that one matrix product s
 A member is monotone in a feature if each unit's weight for it has the sign of that unit's output.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 
@@ -21,7 +23,15 @@ MAX_WRONG_PER_RIGHT = 3
 _NOISE_BATCHES = 8
 
 
-def fit(table: Table, members: int, steps: int, rng: np.random.Generator) -> Classifier:
+def fit(
+    table: Table,
+    members: int,
+    steps: int,
+    rng: np.random.Generator,
+    directions: Mapping[str, int] | None = None,
+    blur: float = NOISE,
+) -> Classifier:
+    """`directions` stand in for those of the default search's features, and `blur` for `NOISE`."""
     right, wrong = table.weight[table.right].sum(), table.weight[~table.right].sum()
     thinning = min(1, MAX_WRONG_PER_RIGHT * right / wrong)
     chance = np.where(table.right, 1, thinning) * table.weight
@@ -35,10 +45,11 @@ def fit(table: Table, members: int, steps: int, rng: np.random.Generator) -> Cla
     inputs, units = len(table.names), members * UNITS
     features, prior = tensor((table.features - mean) / spread), tensor(table.prior[:, None])
     targets = tensor(table.right[:, None]).expand(-1, members)
-    noise = tensor(rng.normal(0, NOISE, ((_NOISE_BATCHES + 1) * BATCH, inputs)))
+    noise = tensor(rng.normal(0, blur, ((_NOISE_BATCHES + 1) * BATCH, inputs)))
     offsets = rng.integers(_NOISE_BATCHES * BATCH, size=steps).tolist()
     output_signs = tensor(np.resize((1, -1), units))
-    weight_signs = tensor([[direction(name)] for name in table.names]) * output_signs
+    signs = [directions.get(name, 0) if directions else direction(name) for name in table.names]
+    weight_signs = tensor(signs)[:, None] * output_signs
 
     weights = tensor(rng.normal(0, 0.5 / np.sqrt(inputs), (inputs, units))).requires_grad_()
     shifts = torch.full((units,), 0.3, requires_grad=True)

@@ -25,6 +25,7 @@ from coherency_rs.errors import (
     OutOfMemoryError,
 )
 from coherency_rs.inspection import Defect, Part, Parts
+from coherency_rs.meshes import Mesh
 from coherency_rs.model import Model
 from coherency_rs.tracking import Tracker
 from coherency_rs.views import View, read_folder
@@ -44,6 +45,7 @@ __all__ = [
     "Frame",
     "InputError",
     "InternalError",
+    "Mesh",
     "MissingExtraError",
     "Model",
     "ModelFileError",

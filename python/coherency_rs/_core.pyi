@@ -31,12 +31,24 @@ class _View(TypedDict):
     either_polarity: bool
 
 @type_check_only
+class _Mesh(TypedDict):
+    """Triangles in millimetres. All arrays are C-contiguous."""
+
+    label: str  # names the mesh in errors
+    vertices: NDArray[np.float64]  # (n, 3)
+    faces: NDArray[np.uint32]  # (m, 3)
+    colours: NDArray[np.uint8]  # (m, 3, 3): of each corner, times its texture; none if it is bare
+    texture_numbers: NDArray[np.int32]  # (m,): places in `textures`, or -1; none without textures
+    texture_places: NDArray[np.float32]  # (m, 3, 2), from the bottom left; as many as those
+    textures: list[NDArray[np.uint8]]
+
 class _ViewTable(TypedDict):
     """One row per view, in the order added, numbered over the whole model. Negatives have none."""
 
     object: NDArray[np.uint32]  # index into `Engine.names`
     size: NDArray[np.uint32]  # (n, 2): width and height of the picture as it was given
     box: NDArray[np.float64]  # (n, 4): outer edges x0, y0, x1, y1 of the box given, or the mask's
+    solid: NDArray[np.bool_]  # whether its object has a shape in space
     masked: NDArray[np.bool_]  # whether the object has an outline of its own
     side: NDArray[np.float64]  # in its pixels: the size by which `is_same_place` measures
     viewpoint: NDArray[np.float64]  # (n, 2): azimuth and elevation, NaN where absent
@@ -61,6 +73,7 @@ class _Found(TypedDict):
     pose: NDArray[np.float64]  # (n, 4, 4): camera_from_object, or NaN
     viewpoint: NDArray[np.float64]  # (n, 2): interpolated azimuth and elevation, or NaN
     track_id: NotRequired[NDArray[np.uint64]]  # from a tracker
+    contours: list[list[NDArray[np.float64]]]  # a solid's outline and holes in the scene, or none
     look_alikes: list[list[int]]  # rows of other objects' views that fit as well
     #: With `trace`, what each stage kept, in order: its name, its columns' names and its rows.
     stages: list[tuple[str, list[str], NDArray[np.float32]]]
@@ -98,6 +111,9 @@ class Engine:
         self, views: Sequence[_View], progress: Callable[[int], object] | None = None
     ) -> Engine:
         """Learn views, of new or known objects. `progress` gets the number done so far."""
+
+    def with_mesh(self, name: str, mesh: _Mesh) -> Engine:
+        """With a new object, whose views are a few renderings of its mesh."""
 
     def without(self, views: Sequence[int]) -> Engine:
         """Forget some views. An object goes with its last one."""
@@ -216,6 +232,11 @@ def resample(
     image: _Pixels, camera: str, rays: list[list[float]], size: tuple[int, int]
 ) -> _Pixels:
     """A picture of this width and height, whose pixels `rays` takes to their rays in the camera."""
+
+def render(
+    mesh: _Mesh, matrix: list[list[float]], pose: list[list[float]], size: tuple[int, int]
+) -> NDArray[np.float32]:
+    """(height, width, 7): each pixel's unshaded RGB, its normal, and its depth; 0 off the mesh."""
 
 def is_plain(portrait: NDArray[np.uint8]) -> bool:
     """Whether an RGBA portrait is nearly all of one colour."""

@@ -16,13 +16,15 @@ from coherency_rs._search.options import Conditions, Options, documents, refuse_
 from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs._search.sources import read_sources
 from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.config import Config
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors, memory_errors
 from coherency_rs.inspection import Parts
+from coherency_rs.meshes import Mesh
 from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
-from coherency_rs.views import Views, read_folder
+from coherency_rs.views import Views
 
 
 class Model:
@@ -53,9 +55,12 @@ class Model:
 
     @classmethod
     def from_folder(cls, folder: StrPath, config: Config | None = None) -> Self:
-        """Learn `<name>.png` and `<name>/<view>.png`, each with an optional `.mask.png`."""
+        """Learn `<name>.png` and `<name>/<view>.png`, each with an optional `.mask.png`.
+
+        A folder may hold meshes instead, or posed views in BOP's layout.
+        """
         model = cls(config)
-        model.add_many(read_folder(folder))
+        model.add_many(read_sources(folder))
         return model
 
     @classmethod
@@ -83,8 +88,11 @@ class Model:
         """The objects, in the order added."""
         return list(self._snapshot.names)
 
-    def add(self, name: str, views: Views) -> None:
-        """Learn a picture, a `View`, several, or a folder of them. A known name gains the views."""
+    def add(self, name: str, views: Views | Mesh) -> None:
+        """Learn a picture, a `View`, several, or a folder of them. A known name gains the views.
+
+        A `Mesh`, or the path of one, is a whole object by itself.
+        """
         self.add_many([(name, views)])
 
     def add_many(self, objects: Objects, *, progress: Progress | None = None) -> None:

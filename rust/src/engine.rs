@@ -3,6 +3,8 @@
 //! An engine never changes. Adding and removing make a new one that shares most of its memory, so
 //! any number of threads can search while another learns, and a failed change harms nothing.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use serde::Deserialize;
 
@@ -11,9 +13,13 @@ use crate::base::threads::Control;
 use crate::detect::{Learned, detect};
 use crate::image::Pixels;
 use crate::inspect::Standards;
+use crate::model::solids::Portrait;
 use crate::model::{Appearance, Changed, Gallery, Given, foreground};
 use crate::parameters::Parameters;
 use crate::search::{Outcome, Query};
+use crate::solid::Solid;
+use crate::solid::mesh::GivenMesh;
+use crate::solid_search::with_solids;
 use crate::store::{Reader, Writer};
 use crate::thesis;
 use crate::windows::index::Index;
@@ -57,6 +63,34 @@ impl Engine {
 
     /// Advances `control` once for each view.
     pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
+        self.with_rows(given, control)?.carved(self, control)
+    }
+
+    /// With a new object, whose views are a few renderings of its mesh.
+    pub fn with_mesh(&self, name: &str, given: &GivenMesh, control: &Control) -> Result<Self> {
+        let fault = |cause: &str| Err(Error::Input(format!("{}: {cause}", given.label)));
+        if matches!(self.preset, Preset::Thesis(_)) {
+            return fault("a mesh needs the default preset");
+        } else if self.gallery.named(name).is_some() {
+            return fault("a mesh is a whole object, and the model has one of that name already");
+        }
+        let (solid, mesh) = Solid::of_mesh(given, control)?;
+        let portraits = Portrait::all(&solid, &mesh, given)?;
+        let views = Vec::from_iter(portraits.iter().map(|view| view.as_given(name, given.label)));
+        let mut engine = self.with_rows(&views, control)?;
+        engine.gallery.objects[self.gallery.objects.len()].solid = Some(Arc::new(solid));
+        Ok(engine)
+    }
+
+    /// With the solids that its posed views now give.
+    fn carved(mut self, before: &Self, control: &Control) -> Result<Self> {
+        if let Preset::Default { .. } = self.preset {
+            self.gallery.carve_solids(&before.gallery, control)?;
+        }
+        Ok(self)
+    }
+
+    fn with_rows(&self, given: &[Given], control: &Control) -> Result<Self> {
         if matches!(self.preset, Preset::Thesis(_)) && given.iter().any(|view| view.name.is_none())
         {
             return Err(Error::Input(
@@ -104,7 +138,7 @@ impl Engine {
             }
         };
         let standards = self.standards.without(&moved);
-        Ok(Self { options: self.options.clone(), gallery, standards, preset })
+        Self { options: self.options.clone(), gallery, standards, preset }.carved(self, control)
     }
 
     /// With other good samples.
@@ -167,7 +201,11 @@ impl Engine {
         control: &Control,
     ) -> Result<Outcome> {
         match (self.learned(query)?, &self.preset) {
-            (Some(learned), _) => detect(learned, parameters, pixels, query, control),
+            (Some(learned), _) => {
+                let (model, solids) = ((learned.gallery, learned.effort), &parameters.solids);
+                let others = |query: &Query| detect(learned, parameters, pixels, query, control);
+                with_solids(model, solids, pixels, query, control, others)
+            }
             (_, Preset::Thesis(index)) if self.has_work(query) => {
                 index.detect(&self.gallery, pixels, query, control)
             }

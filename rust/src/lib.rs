@@ -19,6 +19,8 @@ pub mod image;
 
 pub mod kdtree;
 
+pub mod solid;
+
 pub mod model;
 
 #[cfg(test)]
@@ -42,6 +44,8 @@ pub mod refine;
 pub mod select;
 
 pub mod second_look;
+
+pub mod solid_search;
 
 pub mod parameters;
 

@@ -9,7 +9,7 @@ use crate::search::classifier::Classifiers;
 use crate::search::trace::named;
 use crate::select::{identify, suppress};
 use crate::windows::probes::Probed;
-use crate::{propose, refine, second_look};
+use crate::{propose, refine, second_look, solid_search};
 
 parameters! {
     /// Each stage's parameters, and the fitted classifiers.
@@ -19,6 +19,7 @@ parameters! {
         suppress: suppress::Parameters = Default::default(),
         identify: identify::Parameters = Default::default(),
         second_look: second_look::Parameters = Default::default(),
+        solids: solid_search::Parameters = Default::default(),
         classifiers: Classifiers = Default::default(),
     }
 }
@@ -35,6 +36,7 @@ impl Parameters {
         compared.arrange(refine::compare::features()).map_err(invalid)?;
         verified.arrange(refine::verification::features()).map_err(invalid)?;
         looked.arrange(second_look::features()).map_err(invalid)?;
+        parameters.solids.cascade.classifiers.arrange().map_err(invalid)?;
         Ok(parameters)
     }
 }

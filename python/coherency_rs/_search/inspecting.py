@@ -145,6 +145,10 @@ def learn_good(
 ) -> Snapshot:
     """The model with the parts in these pictures as good samples. `query` asks for their object."""
     checked_tolerance(snapshot, 1)
+    if snapshot.views["solid"][snapshot.rows(name)[0]]:
+        raise InputError(
+            f"{name!r} has a mesh or posed views; to inspect it, learn a picture of it"
+        )
     engine, labels = snapshot.engine, dict[tuple[int, int], str]()
 
     def teach(scene: Scene) -> _Skipped | None:

@@ -1,9 +1,10 @@
 """Feeding views to the core: decoded on threads, and in batches that bound the memory."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeAlias
+from itertools import groupby
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from PIL import Image
 
@@ -14,12 +15,13 @@ from coherency_rs._search.placing import placed
 from coherency_rs._search.snapshot import Snapshot, name_key
 from coherency_rs._search.weakness import warn_of_weak_views
 from coherency_rs.errors import InputError, memory_errors
+from coherency_rs.meshes import Mesh, as_mesh
 from coherency_rs.views import View, Views, as_views
 
 if TYPE_CHECKING:
     from coherency_rs._core import _View
 
-Objects: TypeAlias = Mapping[str, Views] | Iterable[tuple[str, Views]]
+Objects: TypeAlias = Mapping[str, Views | Mesh] | Iterable[tuple[str, Views | Mesh]]
 #: Gets the number of views learned so far.
 Progress: TypeAlias = Callable[[int], object]
 #: A view, after its object's name, which a negative lacks, and a label for errors.
@@ -36,8 +38,28 @@ _SHARED_PHOTOS = 2
 @memory_errors()
 def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None) -> Snapshot:
     """`snapshot` with more views."""
-    named = _named_views(snapshot, objects)
-    return _learn(snapshot, list(named) if isinstance(objects, Mapping) else named, progress)
+    done = last = 0
+
+    def report(count: int) -> None:
+        nonlocal last
+        last = done + count
+        if progress:
+            progress(last)
+
+    pairs = objects.items() if isinstance(objects, Mapping) else objects
+    for mesh, run in groupby(pairs, lambda pair: as_mesh(pair[1])):
+        if mesh is None:
+            named = _named_views(snapshot, cast("Iterable[tuple[str, Views]]", run))
+            named = list(named) if isinstance(objects, Mapping) else named
+            snapshot = _learn(snapshot, named, progress and report)
+        else:
+            for count, (name, _) in enumerate(run, 1):
+                _check_name(name)
+                name = snapshot.names[snapshot.index(name)] if name in snapshot else name
+                snapshot = Snapshot(snapshot.engine.with_mesh(name, mesh.read()))
+                report(count)
+        done = last
+    return snapshot
 
 
 @memory_errors()
@@ -75,9 +97,9 @@ def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress |
     return learned
 
 
-def _named_views(snapshot: Snapshot, objects: Objects) -> Iterator[_NamedView]:
+def _named_views(snapshot: Snapshot, pairs: Iterable[tuple[str, Views]]) -> Iterable[_NamedView]:
     spellings = {name_key(name): name for name in snapshot.names}
-    for name, given in objects.items() if isinstance(objects, Mapping) else objects:
+    for name, given in pairs:
         _check_name(name)
         views = as_views(given, name)
         for number, view in enumerate(views):

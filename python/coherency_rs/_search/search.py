@@ -185,6 +185,14 @@ def _records(
         angles[:] = math.remainder(query.angle[0], 360)
     transforms.flags.writeable = corners.flags.writeable = False
     contours, bounds = _contours(snapshot, views, placed)
+    for index, own in enumerate(found["contours"]):
+        if own:
+            contours[index] = tuple(map(scene.to_picture, own))
+            (x0, y0), (x1, y1) = (
+                contours[index][0].min(0).tolist(),
+                contours[index][0].max(0).tolist(),
+            )
+            bounds[index] = x0, y0, x1, y1
     columns = found["score"], places, angles, scales, found["viewpoint"], found["visible"]
     numbers = np.column_stack(columns).tolist()
     indices, detections = scene.owns(places).nonzero()[0][: query.max_count].tolist(), []

@@ -5,6 +5,7 @@ proportion to sqrt(sum((g . d)^2)) over its gradients g. The weakest direction g
 structure tensor's smaller eigenvalue (Shi and Tomasi, 1994), here called the view's strength.
 """
 
+import json
 import math
 import warnings
 from collections.abc import Sequence
@@ -35,8 +36,19 @@ def warn_of_weak_views(snapshot: Snapshot, labels: Sequence[str]) -> None:
     ]
     if (more := len(faults) - _MAX_WARNINGS) > 1:
         faults[_MAX_WARNINGS:] = [f"{more:,} more views are probably too weak to be found"]
+    first = len(masked) - len(labels)
+    flat = (row for row in range(first, len(masked)) if not snapshot.views["solid"][row])
+    faults += [
+        f"{name!r}: its posed views all look the same way, so it is found with no pose; add views "
+        "from other sides, and see that each pose is camera_from_object"
+        for name in dict.fromkeys(snapshot.name_of(row) for row in flat if _is_posed(snapshot, row))
+    ]
     for fault in faults:
         warnings.warn(fault, stacklevel=1)
+
+
+def _is_posed(snapshot: Snapshot, row: int) -> bool:
+    return bool(json.loads(snapshot.engine.placement(row) or "{}").get("posed"))
 
 
 def _fault(portrait: NDArray[np.uint8]) -> str | None:

@@ -9,12 +9,15 @@ import typer
 
 from coherency_rs._base.threads import set_threads
 from coherency_rs._io.folders import is_picture_file, list_files
+from coherency_rs._io.meshes import is_mesh_file
 from coherency_rs._io.pictures import path_of
+from coherency_rs._search.sources import Sources, read_sources
 from coherency_rs.cli.kinds import MODEL_SUFFIX
 from coherency_rs.cli.terminal import note, progress_bar
 from coherency_rs.config import Config
+from coherency_rs.meshes import Mesh
 from coherency_rs.model import Model
-from coherency_rs.views import View, is_only_a_viewpoint, read_folder
+from coherency_rs.views import View, is_only_a_viewpoint
 
 ModelArgument = Annotated[
     Path,
@@ -34,12 +37,13 @@ def open_model(source: Path, config: Config | None = None) -> Model:
     if _is_model_file(source):
         return Model.load(source)
     model = Model(config)
-    learn_with_progress(model, read_folder(source))
+    learn_with_progress(model, read_sources(source))
     return model
 
 
 def _is_model_file(source: Path) -> bool:
-    return not (source.is_dir() or (source.suffix != MODEL_SUFFIX and is_picture_file(source)))
+    is_object = source.suffix != MODEL_SUFFIX and (is_mesh_file(source) or is_picture_file(source))
+    return not (source.is_dir() or is_object)
 
 
 def model_checksum(source: Path, model: Model) -> bytes:
@@ -53,11 +57,14 @@ def model_checksum(source: Path, model: Model) -> bytes:
 
 def model_files(source: Path) -> Iterator[Path]:
     """The model file, or the pictures and masks, that a MODEL argument names."""
-    yield from [source] if _is_model_file(source) else view_files(read_folder(source))
+    yield from [source] if _is_model_file(source) else view_files(read_sources(source))
 
 
-def view_files(objects: Mapping[str, Iterable[View]]) -> Iterator[Path]:
+def view_files(objects: Mapping[str, Iterable[View] | Mesh]) -> Iterator[Path]:
     for views in objects.values():
+        if isinstance(views, Mesh):
+            yield Path(views.path)
+            continue
         paths = (path_of(picture) for view in views for picture in (view.image, view.mask))
         yield from map(Path, filter(None, paths))
 
@@ -68,11 +75,12 @@ def picture_files(source: Path | None) -> Iterator[Path]:
         yield from list_files(source, is_picture_file) if source.is_dir() else [source]
 
 
-def learn_with_progress(model: Model, objects: dict[str, list[View]]) -> None:
+def learn_with_progress(model: Model, objects: Sources) -> None:
     if len(objects) > 1 and all(map(is_only_a_viewpoint, objects)):
         note(
             f"warning: {next(iter(objects))} and the rest are learned as different objects; for "
             "views of one, give the folder above theirs, or use `learn --name NAME`"
         )
-    with progress_bar("Learning", sum(map(len, objects.values()))) as progress:
+    steps = (1 if isinstance(views, Mesh) else len(views) for views in objects.values())
+    with progress_bar("Learning", sum(steps)) as progress:
         model.add_many(objects, progress=progress)

@@ -22,6 +22,7 @@ from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.camera import Camera
 from coherency_rs.cli import formats, kinds
+from coherency_rs.cli.bop import BopWriter, Frames
 from coherency_rs.cli.common import (
     ModelArgument,
     ThreadsOption,
@@ -78,7 +79,8 @@ def detect(
     video, draw = (draw, None) if names_a_video(draw) else (None, draw)
     if video and resume:
         raise InputError(f"{video}: a video cannot be resumed; give --draw a folder")
-    inputs = Inputs(pictures, draw)
+    frames = Frames(pictures) if form == Format.BOP else None
+    inputs = Inputs(frames.pictures if frames else pictures, draw)
     outputs = Outputs(
         chain([coco_ids], option_files(options), inputs.files, model_files(model)), force
     )
@@ -107,7 +109,11 @@ def detect(
         total = None if any(map(may_hold_frames, files)) else len(files)
         progress = stack.enter_context(progress_bar("Searching", total))
         waiting = chain(inputs.errors, _still_to_do(files, done))
-        results = search_many(snapshot, waiting, query, client)
+        results = (
+            frames.search(snapshot, query, client)
+            if frames
+            else search_many(snapshot, waiting, query, client)
+        )
         stack.enter_context(closing(results))
         if draw is not None:
             results = stack.enter_context(closing(drawn(results, inputs)))
@@ -115,7 +121,9 @@ def detect(
             results = stack.enter_context(closing(drawn_into(video, results, with_picture)))
         destination = stack.enter_context(open_destination(output, append=resume))
         writer = stack.enter_context(
-            _writer(form, destination, snapshot, wanted, inputs, ids, journal, query.camera)
+            BopWriter(destination, frames, wanted)
+            if frames
+            else _writer(form, destination, snapshot, wanted, inputs, ids, journal, query.camera)
         )
         tally: Counter[str] = Counter()
         for count, (item, result) in enumerate(results, 1):

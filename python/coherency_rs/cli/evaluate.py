@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from coherency_rs._bop import scene_folders
+from coherency_rs.cli.bop import print_scores
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.inspect import ToleranceOption, claim_report
 from coherency_rs.cli.outputs import ForceOption, Outputs
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import note, print_table, progress_bar
+from coherency_rs.errors import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Container, Iterator, Sequence
@@ -47,7 +50,9 @@ _FLOOR = 0.5
 @with_search_options()
 def evaluate(
     model: ModelArgument,
-    truth: TruthArgument,
+    truth: Annotated[
+        Path, typer.Argument(help="A COCO file, or a folder with truth.json or in BOP's layout.")
+    ],
     images: ImagesOption = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write curves and crops of mistakes.")
@@ -76,6 +81,11 @@ def evaluate(
         from coherency_rs.cli.evaluate_verdicts import evaluate_verdicts
 
         evaluate_verdicts(model, truth, tolerance, report, form == Format.JSON, force, **options)
+        return
+    if scene_folders(truth) and not truth_file(truth).exists():
+        if report or images or rule:
+            raise InputError("--report, --images and --rule do not go with BOP's layout")
+        print_scores(open_model(model), truth, form == Format.JSON, options)
         return
     scenes = suite.read_scenes(truth, images)
     if report:

@@ -15,6 +15,7 @@ class Format(StrEnum):
     COCO = "coco"
     CSV = "csv"
     COUNTS = "counts"
+    BOP = "bop"
 
 
 _FORMAT_OF_SUFFIX = {

@@ -56,6 +56,7 @@ _CSV_HEADINGS = (
     "look_alikes",
     *_LATER_CSV_FIELDS,
 )
+BOP_HEADINGS = "scene_id,im_id,obj_id,score,R,t,time"
 #: The control characters, but for the tab and the end of a line, which steer no terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 #: How a table, counts, JSON lines and a COCO file start. A labelling tool that saves our COCO file
@@ -63,6 +64,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _OPENINGS = re.compile(
     r"image +name +score +x +y +angle +scale "
     r"|image,frame,time,(.*,)?total\r?\n"
+    rf"|{BOP_HEADINGS}\r?\n"
     r'|\{"image": ".*"width": \d+, "height": \d+, .*"detections": \['
     r'|\{"info": \{\}, "categories": \[.*\],\n"annotations": \['
 )

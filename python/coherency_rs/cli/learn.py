@@ -12,6 +12,7 @@ import typer
 from coherency_rs._coco.reading import read_coco
 from coherency_rs._io.folders import is_picture_file, masked_stem
 from coherency_rs._io.video import is_video_file
+from coherency_rs._search.sources import Sources, read_sources
 from coherency_rs.camera import Camera
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_files
@@ -21,8 +22,9 @@ from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.terminal import counted, note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.errors import FileError, InputError
+from coherency_rs.meshes import Mesh
 from coherency_rs.model import Model
-from coherency_rs.views import View, read_folder
+from coherency_rs.views import View
 from coherency_rs.walk_round import read_walk_round
 
 
@@ -30,7 +32,7 @@ def learn(
     sources: Annotated[
         list[Path] | None,
         typer.Argument(
-            help="Folders of NAME.png or NAME/VIEW.png, pictures, videos, or COCO .json files."
+            help="Folders of NAME.png or NAME/VIEW.png, pictures, meshes, videos or COCO files."
         ),
     ] = None,
     *,
@@ -67,6 +69,12 @@ def learn(
         Path | None,
         typer.Option(metavar="FILE", help="The camera that shot the objects lying on its plane."),
     ] = None,
+    mm_per_unit: Annotated[
+        float | None, typer.Option(metavar="MM", help="The unit of meshes; 1000 for metres.")
+    ] = None,
+    bare: Annotated[
+        bool, typer.Option("--bare", help="Learn only the shapes of meshes, not their colours.")
+    ] = False,
     negatives: Annotated[
         list[Path] | None,
         typer.Option(
@@ -88,7 +96,7 @@ def learn(
     force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
-    """Learn objects from pictures, and write a model file."""
+    """Learn objects from pictures or meshes, and write a model file."""
     if not sources and not (add and (negatives or good)):
         raise typer.BadParameter("name the pictures to learn", param_hint="SOURCES")
     sources, negatives = sources or [], negatives or []
@@ -116,13 +124,19 @@ def learn(
             either_face=either_face,
             either_polarity=either_polarity,
             mm_per_pixel=mm_per_pixel,
-            camera=lens,
+            camera=lens or view.camera,
         )
 
-    objects: dict[str, list[View]] = {}
+    objects: Sources = {}
     for own_name, view in _read(sources, images, marked):
-        objects.setdefault(own_name if name is None else name, []).append(view)
-    unwanted = [view for _, view in _read(negatives, images, marked)]
+        views = objects.setdefault(key := own_name if name is None else name, [])
+        if isinstance(views, Mesh) or (views and isinstance(view, Mesh)):
+            raise InputError(f"{key!r}: a mesh is a whole object, and must come alone")
+        if isinstance(view, Mesh):
+            objects[key] = Mesh(view.path, mm_per_unit, colours=not bare)
+        else:
+            views.append(view)
+    unwanted = [_as_negative(view) for _, view in _read(negatives, images, marked)]
     read = chain(
         sources, negatives, [config, camera], view_files(objects), view_files({"": unwanted})
     )
@@ -141,7 +155,7 @@ def learn(
         model.save(output)
     note(
         f"Learned {counted(len(objects), 'object')} from "
-        f"{counted(sum(map(len, objects.values())), 'view')}"
+        f"{_counted_sources(objects)}"
         + (f" and {counted(len(unwanted), 'negative')}" if unwanted else "")
         + (f" and {counted(good_parts, 'good sample')}" if samples else "")
         + f" in {time.perf_counter() - start:.1f} s"
@@ -149,10 +163,23 @@ def learn(
     )
 
 
+def _counted_sources(objects: Sources) -> str:
+    pictured = [views for views in objects.values() if not isinstance(views, Mesh)]
+    meshes = len(objects) - len(pictured)
+    parts = [counted(sum(map(len, pictured)), "view")] if pictured or not meshes else []
+    return " and ".join(parts + [f"{meshes:,} mesh{'es' * (meshes > 1)}"] * bool(meshes))
+
+
+def _as_negative(view: View | Mesh) -> View:
+    if isinstance(view, Mesh):
+        raise InputError(f"{view.path}: negatives are pictures; learn a mesh as an object")
+    return view
+
+
 def _read(
     sources: list[Path], images: Path | None, marked: Callable[[View], View]
-) -> Iterator[tuple[str, View]]:
-    """Each view of the sources as it is `marked`, after its object's name."""
+) -> Iterator[tuple[str, View | Mesh]]:
+    """Each mesh of the sources, and each view as it is `marked`, after its object's name."""
     for source in _without_paired_masks(sources):
         if is_video_file(source) and not source.is_dir():
             first = marked(View(source))
@@ -163,8 +190,11 @@ def _read(
                 yield source.stem, replace(unmarked, image=view.image, mask=view.mask)
             continue
         is_coco = source.suffix.lower() == ".json" and not source.is_dir()
-        for name, views in (read_coco(source, images) if is_coco else read_folder(source)).items():
-            yield from ((name, marked(view)) for view in views)
+        for name, views in (read_coco(source, images) if is_coco else read_sources(source)).items():
+            yield from (
+                (name, view)
+                for view in ([views] if isinstance(views, Mesh) else map(marked, views))
+            )
 
 
 def _without_paired_masks(sources: list[Path]) -> list[Path]:

@@ -7,6 +7,7 @@ print(evaluation.overall.recall, evaluation.overall.precision)
 
 from coherency_rs.suite.coco import read_scenes, write_scenes
 from coherency_rs.suite.evaluation import Evaluation, evaluate
+from coherency_rs.suite.poses import evaluate_poses
 from coherency_rs.suite.recipe import Recipe
 from coherency_rs.suite.render import Camera
 from coherency_rs.suite.report import write_report
@@ -30,6 +31,7 @@ __all__ = [
     "Verdicts",
     "evaluate",
     "evaluate_inspection",
+    "evaluate_poses",
     "read_scenes",
     "score_tracks",
     "synthesize",

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use super::arrays::{Picture, entries, flags, table};
+use super::meshes::MeshArgument;
 use super::run::run;
 use crate::base::error::Error;
 use crate::engine::Engine;
@@ -118,6 +119,10 @@ impl PyEngine {
         run(py, progress.as_ref(), |control| self.0.with_views(&given, control)).map(Self)
     }
 
+    fn with_mesh(&self, py: Python<'_>, name: &str, mesh: MeshArgument<'_>) -> PyResult<Self> {
+        mesh.with(|mesh| run(py, None, |control| self.0.with_mesh(name, mesh, control))).map(Self)
+    }
+
     fn without(&self, py: Python<'_>, views: Vec<usize>) -> PyResult<Self> {
         let rows = views.iter().map(|&view| self.row(view)).collect::<PyResult<HashSet<_>>>()?;
         run(py, None, |control| self.0.without(|row| rows.contains(&row), control)).map(Self)
@@ -151,6 +156,8 @@ impl PyEngine {
         columns.set_item("object", table(py, &[], objects)?)?;
         columns.set_item("size", table(py, &[2], shapes().flat_map(|shape| shape.size))?)?;
         columns.set_item("box", table(py, &[4], boxes)?)?;
+        let solid = views().map(|view| gallery.object(view.object).solid.is_some());
+        columns.set_item("solid", table(py, &[], solid)?)?;
         columns.set_item("masked", table(py, &[], shapes().map(|shape| shape.masked))?)?;
         columns.set_item("side", table(py, &[], sides)?)?;
         columns.set_item("viewpoint", table(py, &[2], viewpoints)?)?;
@@ -170,10 +177,7 @@ impl PyEngine {
 
     fn contours<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Vec<Array<'py>>> {
         let look = &self.0.gallery.view(self.row(view)?).look;
-        let array = |points: &[Point]| {
-            table(py, &[2], points.as_flattened().iter().map(|&at| f64::from(at)))
-        };
-        [&look.outline].into_iter().chain(look.holes()).map(|points| array(points)).collect()
+        [&look.outline].into_iter().chain(look.holes()).map(|points| contour(py, points)).collect()
     }
 
     fn portrait<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Portrait<'py>> {
@@ -359,11 +363,17 @@ impl PyEngine {
             "viewpoint",
             table(py, &[2], found().flat_map(|d| d.viewpoint).map(f64::from))?,
         )?;
+        let contours = found().map(|d| d.contours.iter().map(|each| contour(py, each)).collect());
+        columns.set_item("contours", contours.collect::<PyResult<Vec<Vec<_>>>>()?)?;
         columns.set_item("look_alikes", found().map(look_alikes).collect::<Vec<_>>())?;
         let stages = stages.into_iter().map(|stage| self.stage(py, stage));
         columns.set_item("stages", stages.collect::<PyResult<Vec<_>>>()?)?;
         Ok(columns)
     }
+}
+
+fn contour<'py>(py: Python<'py>, points: &[Point]) -> PyResult<Array<'py>> {
+    table(py, &[2], points.as_flattened().iter().map(|&at| f64::from(at)))
 }
 
 fn placement(view: &ViewArgument) -> PyResult<Option<Arc<Placement>>> {

@@ -6,6 +6,7 @@ mod camera;
 mod cues;
 mod engine;
 mod inspect;
+mod meshes;
 mod patches;
 mod run;
 mod thesis;
@@ -77,6 +78,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(threads, module)?)?;
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
     module.add_function(wrap_pyfunction!(patches::patches, module)?)?;
+    module.add_function(wrap_pyfunction!(meshes::render, module)?)?;
     module.add_class::<thesis::DescriptorTree>()?;
     module.add_function(wrap_pyfunction!(thesis::describe_windows, module)?)?;
     module.add_function(wrap_pyfunction!(thesis::fit_bases, module)?)?;

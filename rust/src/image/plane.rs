@@ -71,6 +71,15 @@ impl Plane {
         store(vector, &mut self.values, y * self.stride + x);
     }
 
+    /// Of a plane with two or more columns and rows. The border is repeated outward.
+    #[inline]
+    pub fn bilinear(&self, [x, y]: [f32; 2]) -> f32 {
+        let (left, top) = ((x as usize).min(self.width - 2), (y as usize).min(self.height - 2));
+        let [across, down] = [x - left as f32, y - top as f32].map(|past| past.clamp(0.0, 1.0));
+        let row = |y: usize| self[(left, y)] * (1.0 - across) + self[(left + 1, y)] * across;
+        row(top) * (1.0 - down) + row(top + 1) * down
+    }
+
     /// The greatest value, or 0.
     #[inline(always)]
     pub fn greatest<S: Simd>(&self, simd: S) -> f32 {

@@ -320,6 +320,7 @@ impl<'a> Inspector<'a> {
             symmetry: symmetry(view).order,
             pose,
             rigid: located.map(|located| located.rigid),
+            contours: Vec::new(),
             residual,
             viewpoint: view.viewpoint,
             look_alikes: part.look_alikes.clone(),

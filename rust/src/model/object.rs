@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Appearance, Flat, Placement, Variant};
+use crate::solid::Solid;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,6 +27,9 @@ pub struct Object {
     pub kind: Kind,
     /// A negative has one view and no name. It competes for places, and is never reported.
     pub negative: bool,
+    /// Its shape in space, if a mesh or posed views have given it one.
+    #[serde(skip)]
+    pub solid: Option<Arc<Solid>>,
     /// Its views and their variants, as rows of the gallery.
     #[serde(skip)]
     pub rows: Vec<u32>,

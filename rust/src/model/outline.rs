@@ -14,7 +14,7 @@ const HOLE_TOLERANCE: f32 = 0.05;
 /// A hole of fewer pixels than this is noise in the mask.
 const MIN_HOLE: f32 = 4.0;
 
-pub(super) struct Contours {
+pub struct Contours {
     pub outer: Vec<Point>,
     /// Largest first.
     pub holes: Vec<Vec<Point>>,
@@ -22,12 +22,7 @@ pub(super) struct Contours {
 
 /// Follows the cracks between pixels inside and outside, within `[left, top, right, bottom]`, and
 /// keeps the corners that lie more than `tolerance` from a straight line. `None` for an empty mask.
-pub(super) fn trace(
-    mask: &[bool],
-    width: usize,
-    bounds: [usize; 4],
-    tolerance: f32,
-) -> Option<Contours> {
+pub fn trace(mask: &[bool], width: usize, bounds: [usize; 4], tolerance: f32) -> Option<Contours> {
     let [left, top, right, bottom] = bounds.map(|edge| edge as isize);
     let inside = |x: isize, y: isize| {
         (left..right).contains(&x)

@@ -15,11 +15,15 @@ use super::{
 };
 use crate::base::error::{Result, check_stored, damaged};
 use crate::geometry::Point;
+use crate::solid::{read_solids, write_solids};
 use crate::store::{Buffer, Reader, Writer};
 
 impl Gallery {
     pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
         writer.text("objects", serde_json::json!(self.objects).to_string());
+        let solids = self.objects.iter().enumerate();
+        let solids = solids.filter_map(|(at, object)| Some((at, object.solid.as_deref()?)));
+        write_solids(&Vec::from_iter(solids), writer);
         self.write_field(writer, "views.object", |view| view.object);
         self.write_field(writer, "views.viewpoint", |view| view.viewpoint);
         self.write_field(writer, "views.mirrored", |view| u8::from(view.variant.mirrored));
@@ -64,10 +68,13 @@ impl Gallery {
     }
 
     pub fn read(reader: &Reader) -> Result<Self> {
-        let (objects, records) = match reader.text("version")? {
+        let (mut objects, records) = match reader.text("version")? {
             "1" => version1::read(reader)?,
             _ => (read_objects(reader)?, read_records(reader)?),
         };
+        for (at, solid) in read_solids(reader, objects.len())? {
+            objects[at].solid = Some(Arc::new(solid));
+        }
         let outlines = reader.ragged::<Point>("views.outlines")?;
         check_stored(outlines.len() == records.len(), "views.outlines")?;
         let mut holes = read_holes(reader, records.len())?.into_iter();

@@ -114,6 +114,8 @@ pub struct Detection {
     pub pose: Transform,
     /// `camera_from_object`, if the query has a camera and the object a size.
     pub rigid: Option<Rigid>,
+    /// A solid's outline and then its holes, in the scene. Empty where those of the view serve.
+    pub contours: Vec<Vec<Point>>,
     /// The RMS distance of the matched edges from the fitted ones, in scene pixels; NaN if unknown.
     pub residual: f32,
     pub viewpoint: [f32; 2],

@@ -30,6 +30,7 @@ parameters! {
 }
 
 /// What a scored look reports.
+#[allow(clippy::large_enum_variant, reason = "a search has only a few")]
 pub enum Evidence {
     /// A detection of the exact search, under its new score.
     Exact(Detection),
@@ -169,6 +170,7 @@ fn tolerant(
         symmetry: symmetry.order,
         pose,
         rigid: None,
+        contours: Vec::new(),
         residual,
         viewpoint,
         look_alikes: Vec::new(),

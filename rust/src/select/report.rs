@@ -64,6 +64,7 @@ pub fn report_with<S: Simd>(
         symmetry: symmetry.order,
         pose,
         rigid: located.map(|located| located.rigid),
+        contours: Vec::new(),
         residual,
         viewpoint: best.viewpoint,
         look_alikes,

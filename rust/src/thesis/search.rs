@@ -148,6 +148,7 @@ impl Index {
                 if given[axis].is_nan() { f32::NAN } else { [claim.azimuth, claim.elevation][axis] }
             }),
             rigid: None,
+            contours: Vec::new(),
             similarity: f32::NAN,
             symmetry: 1,
             residual: f32::NAN,
