@@ -160,7 +160,7 @@ fn moments(mesh: &Mesh) -> (Vector, Matrix3<f32>) {
     (centroid.cast(), (second / area - centroid * centroid.transpose()).cast())
 }
 
-/// As columns, by Jacobi's rotations, which stay exact where two moments are equal.
+/// As columns, by Jacobi's rotations.
 fn principal_axes(moments: &Matrix3<f32>) -> Matrix3<f32> {
     (0..24).fold(Matrix3::identity(), |frame, step| {
         let (now, i, j) = (frame.tr_mul(&(moments * frame)), (step + 1) % 3, (step + 2) % 3);
@@ -326,6 +326,10 @@ impl<'a, P: Paint> Looks<'a, P> {
         const MAX_DIFFERING: usize = 6;
         const DEPTH: f32 = 0.015;
         const LEVELS: f32 = 16.0;
+        // From the camera, since the sphere's centre need not lie on the axis.
+        let depth = |of: &Rendering, at| {
+            if of.coverage[at] > 0.0 { of.depth[at] + of.pose.centre.z } else { 2.0 * DISTANCE }
+        };
         let differing = |a: &Rendering, b: &Rendering| {
             let inner = (1..Self::SIDE - 1).flat_map(|y| (1..Self::SIDE - 1).map(move |x| (x, y)));
             let differs = |&(x, y): &(usize, usize)| {
@@ -337,7 +341,7 @@ impl<'a, P: Paint> Looks<'a, P> {
                         || around().all(|at| value(b, at) < own - slack)
                 };
                 a.raster.covers(x, y)
-                    && (is_beyond(&|of, at| of.depth[at] + 9.0 * (1.0 - of.coverage[at]), DEPTH)
+                    && (is_beyond(&|of, at| depth(of, at), DEPTH)
                         || (0..3)
                             .any(|channel| is_beyond(&|of, at| of.colours[channel][at], LEVELS)))
             };

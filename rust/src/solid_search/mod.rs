@@ -20,7 +20,4 @@ mod report;
 mod responses;
 mod scan;
 
-#[cfg(test)]
-mod tests;
-
 pub use detect::{Parameters, SolidSearch, solid_scene, with_solids};

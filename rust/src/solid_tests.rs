@@ -1,6 +1,7 @@
+//! Tests of solids that need a whole engine.
+
 use nalgebra::{Matrix3, Vector6};
 
-use super::{SolidSearch, solid_scene};
 use crate::base::threads::Control;
 use crate::engine::Engine;
 use crate::geometry::{Camera, Rigid};
@@ -10,6 +11,7 @@ use crate::search::Query;
 use crate::solid::mesh::GivenMesh;
 use crate::solid::raster::Raster;
 use crate::solid::rendering::Rendering;
+use crate::solid_search::{SolidSearch, solid_scene};
 
 #[test]
 fn a_solid_is_followed_from_a_predicted_pose() {
