@@ -66,6 +66,9 @@ pub mod engine;
 #[cfg(feature = "python")]
 mod bindings;
 
+#[cfg(test)]
+mod solid_tests;
+
 /// The settings of every property test: quick, and the same on each run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
