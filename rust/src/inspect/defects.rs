@@ -105,6 +105,6 @@ fn each_region_over_the_limit_is_one_defect() {
         Vec::from_iter(found.iter().map(|defect| (defect.deviation, defect.area))),
         [(3.0, 4.0 * 240.0), (1.5, 4.0 * 32.0)]
     );
-    let xs = || found[1].outline.iter().map(|at| at[0]);
+    let xs = || found[1].outline.iter().map(|at| at[0].round());
     assert_eq!([xs().fold(99.0, f32::min), xs().fold(0.0, f32::max)], [5.0, 33.0]);
 }

@@ -11,20 +11,19 @@ use rayon::prelude::*;
 
 use super::flow::{self, Flow, Lines, levels};
 use super::frame::{Around, Frame};
-use super::grid::{SAMPLED, blurred, smoothed};
+use super::grid::{blurred, smoothed};
 use super::sample::Sample;
 use super::texture::Coarse;
 use crate::base::simd::*;
-use crate::base::statistics::median;
+use crate::base::statistics::{median, quantile};
 use crate::geometry::Transform;
 use crate::image::{Image, Plane, Planes};
+use crate::model::SAMPLED;
 use crate::verify::pair::{Pair, Photometry, WIDE_BLUR};
 use crate::verify::patch::Patch;
-use crate::verify::pixel::{Colour, colours, gap, gaps, steepness};
+use crate::verify::pixel::{Colour, gap, steepness};
+use crate::verify::residual::{MAX_MAGNIFICATION, NARROW_BLUR, differences, distance};
 
-const NARROW_BLUR: [f32; 2] = [0.5, 0.25];
-/// Opponent colours span half the levels that red, green and blue do.
-const CHROMA_WEIGHT: f32 = 1.5;
 /// Rows that are compared at a time, so that they stay in the cache, and those that blurs need around them.
 const ROWS: usize = 64;
 const MARGIN: usize = 7;
@@ -39,22 +38,26 @@ const MIN_BLUR: f32 = 0.2;
 const MEASURED: usize = 4000;
 /// A pixel is dark if it lacks this share of the part's mean.
 const DARK: f32 = 0.4;
-/// A dim part's differences are magnified by at most this.
-const MAX_MAGNIFICATION: f32 = 3.0;
 
 parameters! {
     Parameters {
         flow: flow::Parameters = Default::default(),
         /// So many times the median difference is noise, up to these levels.
-        noise: [f32; 2] = [3.0, 30.0],
+        noise: [f32; 2] = [3.5, 30.0],
         /// This share of the brightness is shading. Where a part has little that is dark, the fit of
 /// its light says little of it, and may be off by up to this share of the contrast.
  shading: [f32; 2] = [0.03, 0.1],
         /// The edges' play grows by the first of these for each pixel by which the worst edge of a
         /// typical block is further off than the second, which resampling alone explains.
         play: [f32; 2] = [6.0, 0.15],
-        /// The least and the most play, in pixels of the coarser picture.
-        play_range: [f32; 2] = [0.12, 3.0],
+        /// Beside an edge, each such pixel also allows these levels, up to the second: ragged edges have stray specks.
+ specks: [f32; 2] = [120.0, 60.0],
+/// Pixels by which colour bleeds across an edge.
+bleed: f32 = 0.6,
+/// The typical block is the one with this share of them below it.
+typical: f64 = 0.6,
+/// The least and the most play, in pixels of the coarser picture.
+        play_range: [f32; 2] = [0.15, 3.0],
         /// Pixels with a slope of these levels, beyond the noise, are edges.
         edge: f32 = 10.0,
         /// Beside the outline, so many times the ground's spread is its texture, and this share of its brightness a shadow.
@@ -100,11 +103,15 @@ struct Comparison<'a> {
 /// What is no fault, in the levels of the part's picture.
 struct Harmless {
     noise: f32,
+    /// Levels beside an edge, which has at least this slope.
+    specks: f32,
+    edge: f32,
     /// Pixels by which an edge may move.
     play: f32,
     /// The share of the brightness, and of what a pixel lacks of the `mean` one.
     shading: [f32; 2],
     mean: f32,
+    bleed: f32,
     /// Beside the part: the ground's texture, and shadows.
     outside: f32,
     /// On the outline, which may not be quite where one ground was exchanged for the other.
@@ -155,7 +162,7 @@ impl Excess {
         // The light, the noise and the play are measured on a few strips, and then hold for all.
         let (magnification, pixel) =
             (part.coarse.gain.min(MAX_MAGNIFICATION), (own.max(other) / SAMPLED).sqrt());
-        let (light, [noise, play, dark]) = vectorised!(simd => {
+        let (light, [noise, specks, play, dark]) = vectorised!(simd => {
             let (patch, view, whole) = comparison.lay(simd, &telling_strips(&known[0], frame));
             let pair = Pair::fitted_to(simd, patch, &view, whole, FITTED);
             (pair.photometry, measure(simd, &pair, frame.mean, magnification, pixel, parameters))
@@ -163,9 +170,12 @@ impl Excess {
         let spread = part.coarse.ground.spread[1].max(good.ground.spread[1] * gain);
         let harmless = Harmless {
             noise,
+            specks,
+            edge: parameters.edge / magnification,
             play,
             shading: [parameters.shading[0], dark],
             mean: frame.mean / magnification,
+            bleed: parameters.bleed,
             outside: parameters.ground[0] * spread
                 + parameters.ground[1] * part.coarse.ground.colour[0],
             on_outline: gain * gap(change, [0.0; 3]).sqrt(),
@@ -290,8 +300,10 @@ impl Comparison<'_> {
             ..light
         };
         let pair = Pair::lit_by(simd, patch, &view, whole, light);
-        let (mut distances, slopes) = (distances(simd, &pair), shared_slopes(simd, &pair));
-        let Harmless { noise, play, shading, mean, outside, on_outline } = *harmless;
+        let (mut distances, slopes) =
+            (distances(simd, &pair, harmless.bleed), shared_slopes(simd, &pair));
+        let Harmless { noise, specks, edge, play, shading, mean, outside, on_outline, .. } =
+            *harmless;
         for at in (0..stride * rows.len()).step_by(LANES) {
             let (in_frame, luma) =
                 (at + stride * rows.start, load(simd, &pair.predicted[0].values, at));
@@ -300,8 +312,10 @@ impl Comparison<'_> {
                 .mul_add(on_outline, open.mul_add(outside, noise));
             let allowed =
                 luma.mul_add(shading[0], (-luma + mean).max(0.0).mul_add(shading[1], fixed));
-            let over = load(simd, &distances.values, at)
-                - load(simd, &slopes.values, at).mul_add(play, allowed);
+            let slope = load(simd, &slopes.values, at);
+            let allowed =
+                (slope * edge.recip()).min(1.0).mul_add(specks, slope.mul_add(play, allowed));
+            let over = load(simd, &distances.values, at) - allowed;
             store(
                 over.max(0.0) * load(simd, &pair.patch.seen.values, at) * magnification,
                 &mut distances.values,
@@ -315,7 +329,7 @@ impl Comparison<'_> {
     }
 }
 
-/// A pair's noise, the play of its edges, and by what share of their contrast its dark places are off.
+/// A pair's noise, the specks and the play of its edges, and by what share of their contrast its dark places are off.
 /// `pixel` is the size of a pixel of the coarser picture on the grid.
 #[simd]
 fn measure<S: Simd>(
@@ -325,9 +339,9 @@ fn measure<S: Simd>(
     magnification: f32,
     pixel: f32,
     parameters: &Parameters,
-) -> [f32; 3] {
+) -> [f32; 4] {
     let judged @ &Plane { width, height, stride, .. } = &pair.patch.seen;
-    let (distances, slopes) = (distances(simd, pair), shared_slopes(simd, pair));
+    let (distances, slopes) = (distances(simd, pair, parameters.bleed), shared_slopes(simd, pair));
     let [least, most] = parameters.play_range.map(|pixels| pixels * pixel);
     let inside = (0..stride * height).step_by((stride * height / MEASURED) | 1);
     let inside = Vec::from_iter(inside.filter(|&at| judged.values[at] > 0.9));
@@ -350,40 +364,53 @@ fn measure<S: Simd>(
             shifts.extend(Some(worst.reduce_max()).filter(|&shift| shift >= 0.0));
         }
     }
-    let ragged = (median(shifts.into_iter()) - parameters.play[1] * pixel).max(0.0);
+    let ragged =
+        (quantile(shifts.into_iter(), parameters.typical) - parameters.play[1] * pixel).max(0.0);
 
     let darkness = |at: usize| mean / magnification - pair.predicted[0].values[at];
     let dark = inside
         .iter()
         .filter(|&&at| darkness(at) > DARK * mean / magnification && slopes.values[at] < edge);
     let dark = 1.5 * median(dark.map(|&at| (distances.values[at] - noise) / darkness(at)));
-    [noise, (least + parameters.play[0] * ragged).min(most), dark.clamp(0.0, parameters.shading[1])]
+    let specks = (parameters.specks[0] * ragged / pixel).min(parameters.specks[1]) / magnification;
+    [
+        noise,
+        specks,
+        (least + parameters.play[0] * ragged).min(most),
+        dark.clamp(0.0, parameters.shading[1]),
+    ]
 }
 
-/// The length of the difference, smoothed with its sign. Cameras and JPEG keep chroma coarser than luma.
+/// How far each pixel is from what was predicted. Colour bleeds across edges in cameras and in JPEG,
+/// as far as a shift by `bleed` pixels would take it.
 #[simd]
-fn distances<S: Simd>(simd: S, pair: &Pair) -> Plane {
-    let Plane { width, height, stride, .. } = pair.coverage;
-    let (mut difference, mut smooth) =
-        (Plane::new(width, height), [(); 3].map(|()| Plane::default()));
-    for channel in 0..3 {
-        for at in (0..stride * height).step_by(LANES) {
-            let gap = load(simd, &pair.patch.colours[channel].values, at)
-                - load(simd, &pair.predicted[channel].values, at);
-            store(gap * load(simd, &pair.patch.seen.values, at), &mut difference.values, at);
+fn distances<S: Simd>(simd: S, pair: &Pair, bleed: f32) -> Plane {
+    let (mut planes, Plane { width, height, stride, .. }) =
+        (differences(simd, pair), &pair.coverage);
+    let (mut slopes, stride) = (Plane::new(*width, *height), *stride);
+    for at in (stride..stride * (height - 1)).step_by(LANES) {
+        let mut square = splat(simd, 0.0);
+        for Plane { values, .. } in &pair.predicted[1..] {
+            for step in [1, stride] {
+                let change = load(simd, values, at + step) - load(simd, values, at - step);
+                square = change.mul_add(change, square);
+            }
         }
-        match channel {
-            0 => difference.smooth(simd, NARROW_BLUR, &mut smooth[0]),
-            _ => difference.smooth(simd, WIDE_BLUR, &mut smooth[channel]),
-        }
+        store(square.sqrt() * (0.5 * bleed), &mut slopes.values, at);
     }
+    let bled = smoothed(simd, &slopes, WIDE_BLUR);
     for at in (0..stride * height).step_by(LANES) {
-        let [luma, red, yellow] = colours(simd, &smooth, at);
-        let square =
-            gaps([luma, red * CHROMA_WEIGHT, yellow * CHROMA_WEIGHT], [splat(simd, 0.0); 3]);
-        store(square.sqrt(), &mut difference.values, at);
+        for Plane { values, .. } in &mut planes[1..] {
+            store(
+                (load(simd, values, at).abs() - load(simd, &bled.values, at)).max(0.0),
+                values,
+                at,
+            );
+        }
+        store(distance(simd, &planes, at), &mut planes[0].values, at);
     }
-    difference
+    let [distances, ..] = planes;
+    distances
 }
 
 /// The steepest slope within a pixel that both pictures have. An edge that has moved is in both,

@@ -8,7 +8,7 @@
 use rayon::prelude::*;
 
 use super::field::strength;
-use super::grid::{dilated, nearest, places, size};
+use super::grid::{corners, dilated, nearest, places, size};
 use super::pattern::{Fitted, Level, Pattern};
 use super::sample::Sample;
 use super::scan::Survey;
@@ -34,6 +34,8 @@ const MAX_SIZES: usize = 3;
 const SIZE_STEP: f32 = 1.08;
 /// Scene pixels per unit below which a part has too few pixels for a survey.
 const MIN_RESOLUTION: f32 = 0.8;
+/// Nor is a picture surveyed that holds more square units than this, which bounds the memory.
+const MAX_AREA: f32 = 8e6;
 /// Degrees within which two angles at one place are one.
 const SAME_ANGLE: f32 = 12.0;
 /// Units within which two centres are one. A thread or a comb agrees at several along its length.
@@ -58,13 +60,15 @@ parameters! {
         /// The correlation that multiplies the odds by e.
         steepness: f32 = 0.03,
         /// A part is sure if its correlation lacks no more of 1 than so many times what the good parts' does, and this much.
-        sure: [f32; 2] = [2.0, 0.04],
+        sure: [f32; 2] = [2.0, 0.025],
         /// Below this correlation, a part's details are not those of the pattern.
-        copy: f32 = 0.96,
+        copy: f32 = 0.88,
 /// Below this correlation, the pooled pattern has met clutter or a large fault, and has no say.
 min_pooled: f32 = 0.8,
-        /// A freer pose must take this share off what the correlation lacks of 1, and add this much.
-        clear_gain: [f32; 2] = [0.25, 0.003],
+        /// A freer pose must take this share off what the correlation lacks of 1.
+        clear_gain: f32 = 0.25,
+/// Above this correlation nothing but noise is left to be fitted, and this share is enough.
+exact: (f32, f32) = (0.96, 0.08),
         /// What the default search's own choice adds to a correlation. It alone tells twins and nearly equal turns apart.
         trust: f32 = 0.04,
         /// What an upright pose adds, which keeps a round part's angle steady.
@@ -262,16 +266,14 @@ impl<'a> Finder<'a> {
         slanted: Option<Transform>,
     ) -> Fitted {
         let (Search { gallery, query, .. }, level) = (*self.search, &pattern.levels[1]);
-        let ([share, least], freedom) =
-            (self.parameters.clear_gain, |pose: &Transform| query.freedom(gallery, row, pose));
+        let freedom = |pose: &Transform| query.freedom(gallery, row, pose);
+        let Parameters { clear_gain, exact: (exact, slight_gain), .. } = *self.parameters;
         let better = |simple: Fitted, free: Fitted| {
-            if free.correlation
-                > simple.correlation + (share * (1.0 - simple.correlation)).max(least)
-            {
-                free
-            } else {
-                simple
-            }
+            clearly_better(
+                simple,
+                free,
+                if free.correlation > exact { slight_gain } else { clear_gain },
+            )
         };
         let held = level.fit::<SIMILARITY>(self.search, pose, &self.at_its_size(row, &pose));
         let start = slanted.unwrap_or(held.pose);
@@ -304,24 +306,31 @@ impl<'a> Finder<'a> {
                 ),
             },
         };
-        // Details that do not agree, such as a thread that has turned, pull the whole part aside.
-        let Some(pooled) =
-            pattern.pooled.as_ref().filter(|_| best.correlation < self.parameters.copy)
-        else {
-            return best;
-        };
-        let by_edges = Fitted { correlation: pooled.correlation(self.search, best.pose), ..best };
-        let held =
-            pooled.fit::<SIMILARITY>(self.search, held.pose, &self.at_its_size(row, &held.pose));
-        let whole =
-            better(held, pooled.fit::<SIMILARITY>(self.search, held.pose, &freedom(&held.pose)));
-        // A freer pose that the edges asked for stands only if the pooled pattern is clearly for it too.
-        let is_free = (best.pose.scale() / pose.scale() - 1.0).abs() > 1e-4;
-        let chosen = if is_free { better(whole, by_edges) } else { better(by_edges, whole) };
-        if whole.correlation < self.parameters.min_pooled {
-            best
-        } else {
-            Fitted { pose: chosen.pose, ..best }
+        match &pattern.pooled {
+            Some(pooled) if best.correlation < self.parameters.copy => {
+                Fitted { pose: self.steadied(row, pooled, held.pose, best.pose), ..best }
+            }
+            _ => best,
+        }
+    }
+
+    /// Details that do not agree, such as a thread that has turned, pull the `best` pose aside. The
+    /// `pooled` pattern has none, and is fitted from the pose that `held` its scale.
+    fn steadied(&self, row: u32, pooled: &Level, held: Transform, best: Transform) -> Transform {
+        let (search, gain) = (self.search, self.parameters.clear_gain);
+        let by_edges =
+            Fitted { pose: best, correlation: pooled.correlation(search, best), confirmed: 0.0 };
+        let whole = pooled.fit::<SIMILARITY>(search, held, &self.at_its_size(row, &held));
+        let sized = pooled.fit::<SIMILARITY>(
+            search,
+            whole.pose,
+            &search.query.freedom(search.gallery, row, &held),
+        );
+        match clearly_better(whole, sized, gain) {
+            whole if whole.correlation < self.parameters.min_pooled => best,
+            whole if best == held => clearly_better(by_edges, whole, gain).pose,
+            // A freer pose stands only if the pooled pattern is clearly for it too.
+            whole => clearly_better(whole, by_edges, gain).pose,
         }
     }
 
@@ -418,21 +427,28 @@ impl<'a> Finder<'a> {
             return Ok(false);
         }
         let halo = dilated(&frame.occupied, HALO);
-        let from_grid = Vec::from_iter(found.iter().map(|found| {
-            (found.fitted.pose * frame.units_from_cells()).inverse() * survey.picture_from_grid
-        }));
+        let grid = size(&survey.field[0]);
+        let mut covered = Plane::new(grid[0], grid[1]);
         let ([columns, rows], reach) = (frame.cells().map(|side| side as f32 - 1.0), HALO as f32);
-        let is_covered = |(x, y): (usize, usize)| {
-            from_grid.iter().any(|from_grid| {
+        for found in found {
+            let from_grid =
+                (found.fitted.pose * frame.units_from_cells()).inverse() * survey.picture_from_grid;
+            let ends = corners(frame.cells(), &from_grid.inverse());
+            let [across, down] = [0, 1].map(|axis| {
+                let (least, most) = ends.iter().fold((f32::MAX, 0f32), |(least, most), at| {
+                    (least.min(at[axis]), most.max(at[axis]))
+                });
+                (least - reach) as usize..((most + reach) as usize + 1).min(grid[axis])
+            });
+            for (x, y) in down.flat_map(|y| across.clone().map(move |x| (x, y))) {
                 let at = from_grid.apply([x as f32, y as f32]);
                 let within = [at[0].clamp(0.0, columns), at[1].clamp(0.0, rows)];
-                distance(at, within) < reach && nearest(&halo, within) > 0.0
-            })
-        };
-        let grid = size(&survey.field[0]);
+                covered[(x, y)] += f32::from(distance(at, within) < reach) * nearest(&halo, within);
+            }
+        }
         let mut left = Plane::new(grid[0] / SQUARE + 1, grid[1] / SQUARE + 1);
         for (x, y) in
-            places(grid).filter(|&at| strength(&survey.field, at) > EDGE && !is_covered(at))
+            places(grid).filter(|&at| strength(&survey.field, at) > EDGE && covered[at] == 0.0)
         {
             left[(x / SQUARE, y / SQUARE)] += 1.0;
         }
@@ -441,6 +457,11 @@ impl<'a> Finder<'a> {
             .iter()
             .all(|&count| count < self.parameters.leftover * (SQUARE * SQUARE) as f32))
     }
+}
+
+/// The `other` fit if it takes this share off what the correlation of the `usual` one lacks of 1.
+fn clearly_better(usual: Fitted, other: Fitted, share: f32) -> Fitted {
+    if 1.0 - other.correlation < (1.0 - share) * (1.0 - usual.correlation) { other } else { usual }
 }
 
 /// The rows to survey, each with its sizes in scene pixels per unit. `middle` is that of the picture.
@@ -470,7 +491,11 @@ pub fn surveys(
                 .max(least * look.shape.unit)
                 .min(most * look.shape.unit)
         };
-        Ok((row, commonest(samples.iter().map(size).collect())))
+        let mut sizes = commonest(samples.iter().map(size).collect());
+        sizes.retain(|&size| {
+            size >= MIN_RESOLUTION && 4.0 * middle[0] * middle[1] <= MAX_AREA * size * size
+        });
+        Ok((row, sizes))
     });
     sized.collect()
 }
@@ -484,6 +509,5 @@ fn commonest(mut all: Vec<f32>) -> Vec<f32> {
         let Some(middle) = all.iter().copied().rev().max_by_key(company) else { break };
         sizes.push(median(all.extract_if(.., |&mut other| is_near(middle, other))));
     }
-    sizes.retain(|&size| size >= MIN_RESOLUTION);
     sizes
 }

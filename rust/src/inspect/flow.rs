@@ -6,10 +6,11 @@
 
 use std::ops::Range;
 
-use super::grid::{SAMPLED, enlarged, gaussian, nearest, places, shrunk, size, smoothed};
+use super::grid::{enlarged, gaussian, nearest, places, shrunk, size, smoothed};
 use crate::base::simd::*;
 use crate::geometry::{Point, Transform};
 use crate::image::{Image, Plane, Planes};
+use crate::model::SAMPLED;
 
 /// Pixels along a block.
 const BLOCK: usize = 16;
@@ -25,7 +26,7 @@ parameters! {
         /// The rounds on each level.
         rounds: [usize; 2] = [3, 2],
         /// The standard deviation, in blocks, of the window in which equations are pooled.
-        window: f32 = 1.0,
+        window: f32 = 0.6,
         /// Each pixel holds its block to the neighbours' shift as firmly as a slope of this many
         /// levels per pixel of the frame would.
         stiffness: f32 = 0.7,

@@ -78,8 +78,7 @@ impl Frame {
     pub fn new(look: &Appearance, surround: &Surround) -> (Self, Planes) {
         let Premultiplied { colours, coverage, units_from_grid } = look.detail().draw(1.0);
         let (unit, is_masked) = (units_from_grid.scale().recip(), look.shape.masked);
-        let cell = (unit.round() as usize).max(MIN_CELL);
-        let margin = if is_masked { (BAND + RING) * cell } else { 0 };
+        let (cell, margin) = cell_and_margin(look);
         let coverage = padded(&coverage, margin);
         let units_from_grid =
             units_from_grid * Transform::scale_then_shift(1.0, [-(margin as f32); 2]);
@@ -152,6 +151,11 @@ impl Frame {
             uncut: [first[0] + zone, first[1] + zone, last[0] - zone, last[1] - zone],
         };
         (frame, picture)
+    }
+
+    /// The size of a view's frame.
+    pub fn size_for(look: &Appearance) -> [usize; 2] {
+        size(&look.detail().draw(1.0).coverage).map(|side| side + 2 * cell_and_margin(look).1)
     }
 
     pub fn size(&self) -> [usize; 2] {
@@ -237,6 +241,11 @@ impl Frame {
         };
         rows.flat_map(|y| (0..width).map(move |x| (x, y))).filter(is_unseen).collect()
     }
+}
+
+fn cell_and_margin(look: &Appearance) -> (usize, usize) {
+    let cell = (look.detail().scale().round() as usize).max(MIN_CELL);
+    (cell, if look.shape.masked { (BAND + RING) * cell } else { 0 })
 }
 
 fn coarse(plane: &Plane, cell: usize, cells: [usize; 2]) -> Plane {

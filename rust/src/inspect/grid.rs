@@ -4,9 +4,6 @@ use crate::base::simd::*;
 use crate::geometry::{Point, Transform};
 use crate::image::{Plane, Spacing};
 
-/// The blur of a sample of the scene, as a variance in the square pixels of its own grid.
-pub const SAMPLED: f32 = 0.745;
-
 /// The taps of a Gaussian, from its centre outward.
 pub fn gaussian<const N: usize>(sigma: f32) -> [f32; N] {
     let taps: [f32; N] = std::array::from_fn(|at| (-0.5 * (at as f32 / sigma).powi(2)).exp());
@@ -100,7 +97,7 @@ proptest::proptest! {
     #[test]
     fn shrinking_and_enlarging_keep_places(step in 1f32..9.0) {
         let ramp = Plane::from_fn(200, 190, |x, y| (x + 2 * y) as f32);
-        let small = shrunk(&ramp, step, size(&ramp).map(|side| (side as f32 / step) as usize), SAMPLED);
+        let small = shrunk(&ramp, step, size(&ramp).map(|side| (side as f32 / step) as usize), 0.75);
         let [x, y] = Transform::resize(step).apply([9.0, 8.0]);
         proptest::prop_assert!((small[(9, 8)] - x - 2.0 * y).abs() < 0.01);
         proptest::prop_assert!((enlarged(&small, step, size(&ramp))[(90, 100)] - 290.0).abs() < 0.01);

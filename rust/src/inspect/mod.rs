@@ -33,7 +33,7 @@ use self::norm::Deviation;
 use self::sample::{Sample, fingerprint};
 use self::texture::Coarse;
 use crate::align::edges::Aligner;
-use crate::align::pixels;
+
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::detect::{Learned, detect};
@@ -41,6 +41,7 @@ use crate::geometry::{Transform, distance};
 use crate::image::{Pixels, Plane, Planes, Region, Scene};
 use crate::search::trace::Trace;
 use crate::search::{Detection, Hypothesis, Query, Search};
+use crate::select::final_pose::exact;
 use crate::select::locate::locate;
 use crate::select::report::{similarity, steady};
 use crate::verify::symmetry::symmetry;
@@ -49,8 +50,8 @@ use crate::verify::symmetry::symmetry;
 const UNSEEN: f32 = 2.0;
 /// Pixels across the coarsest level of the pyramid.
 const MIN_LEVEL: f32 = 6.0;
-/// Only a part that correlates this well may be fitted to the reference's pixels.
-const MAY_BE_COPY: f32 = 0.93;
+/// Only a part that correlates this well is fitted to the reference's own edges and pixels.
+const MAY_BE_COPY: f32 = 0.955;
 /// In a picture of good parts, one that correlates less than this share of the best is something else.
 const LIKE_THE_BEST: f32 = 0.8;
 
@@ -216,9 +217,12 @@ impl<'a> Inspector<'a> {
                 score: 0.0,
                 votes: 0,
             };
-            let exact = || vectorised!(simd => pixels::align(simd, search, &start, freedom));
+            let is_copy = fitted.correlation > MAY_BE_COPY;
             fitted.pose =
-                (fitted.correlation > MAY_BE_COPY).then(exact).flatten().unwrap_or(start.pose);
+                if is_copy { vectorised!(simd => exact(simd, search, &start)) } else { start.pose };
+            fitted.pose = query
+                .freedom(gallery, *row, &fitted.pose)
+                .impose(query.fit.map_or(fitted.pose, |fit| fit.reduce(fitted.pose)));
             search.control.check()
         })?;
         Ok(parts)
@@ -266,7 +270,7 @@ impl<'a> Inspector<'a> {
         let others = all
             .iter()
             .filter(is_near)
-            .map(|other| (&other.prepared.frame, other.fitted.pose.inverse() * pose));
+            .map(|other| (&*other.prepared.frame, other.fitted.pose.inverse() * pose));
         let (around, laid) = (&frame.around(&Vec::from_iter(others)), self.lay(part)?);
         let Deviation { mut heat, flow, nearest } = vectorised!(simd => {
             let subject = Subject {

@@ -13,7 +13,7 @@ use super::grid::{dilated, maxima};
 use super::novelty::{self, novelty};
 use super::sample::Sample;
 use super::texture::{self, Coarse, Texture};
-use super::tolerance::{self, Tolerance, mean_around};
+use super::tolerance::{Even, Sparse, Tolerance, mean_around};
 use crate::base::error::Result;
 use crate::base::simd::*;
 use crate::base::statistics::quantile;
@@ -33,11 +33,10 @@ parameters! {
         excess: excess::Parameters = Default::default(),
         /// The standard deviation, in cells, of the window over which novelty is averaged.
         smoothing: f32 = 1.0,
-        of_novelty: tolerance::Parameters = tolerance::Parameters { floor: 2.0, ..Default::default() },
-        /// Dust makes the worst pixel of a good part vary far more than its worst texture does.
-        of_excess: tolerance::Parameters = tolerance::Parameters {
-            floor: 10.0, margin: 2.0, covered: 0.86, deviations: 2.0, expected: [2.0, 0.25], ..Default::default()
-        },
+        /// What so many good parts all have, and a part lacks, counts this much beside what is new on it.
+lacking: (usize, f32) = (3, 0.5),
+of_novelty: Even = Default::default(),
+        of_excess: Sparse = Default::default(),
         /// Two good parts are of one variant if their colours are within so many times the usual
         /// distance between neighbours. That reach is kept within these levels.
         variant: f32 = 3.0,
@@ -120,19 +119,15 @@ impl Norm {
             ])
         });
         let measures: Vec<[Plane; 2]> = measures.collect::<Result<_>>()?;
-        let [novelty, excess] =
-            [(0, &parameters.of_novelty), (1, &parameters.of_excess)].map(|(kind, parameters)| {
-                let tolerance = Tolerance::new(
-                    &Vec::from_iter(measures.iter().map(|pair| &pair[kind])),
-                    &norm.judged,
-                    parameters,
-                );
-                measured
-                    .iter()
-                    .zip(&tolerance.outliers)
-                    .for_each(|(&part, &is_far)| norm.outliers[part] |= is_far);
-                tolerance.cells
-            });
+        let of_kind = |kind: usize| Vec::from_iter(measures.iter().map(|pair| &pair[kind]));
+        let tolerances = [
+            parameters.of_novelty.tolerance(&of_kind(0), &norm.judged),
+            parameters.of_excess.tolerance(&of_kind(1), &norm.judged),
+        ];
+        let [novelty, excess] = tolerances.map(|Tolerance { cells, outliers }| {
+            measured.iter().zip(outliers).for_each(|(&part, is_far)| norm.outliers[part] |= is_far);
+            cells
+        });
         let per_excess = frame.spread(&excess.mapped(|_, allowed| allowed.max(1e-3).recip()));
         Ok(Self { novelty, excess, per_excess, ..norm })
     }
@@ -173,8 +168,19 @@ impl Norm {
             },
             || {
                 let peers = Vec::from_iter(peers.iter().map(|&other| &self.good[other].texture));
-                let distances =
-                    novelty(&texture, &peers, &self.judged, part.in_colour, &parameters.novelty);
+                let between = |own: &Texture, others: &[&Texture]| {
+                    novelty(own, others, &self.judged, part.in_colour, &parameters.novelty)
+                };
+                let mut distances = between(&texture, &peers);
+                // A blank where a mark should be has its like close by, but the mark has none on the part.
+                let lacking =
+                    peers.iter().take(parameters.lacking.0).map(|good| between(good, &[&texture]));
+                if let Some(lacking) = lacking
+                    .reduce(|least, other| least.mapped(|at, least| least.min(other.values[at])))
+                {
+                    distances = distances
+                        .mapped(|at, new| new.max(parameters.lacking.1 * lacking.values[at]));
+                }
                 mean_around(&distances, &self.judged, parameters.smoothing)
                     .mapped(|at, mean| mean * self.judged.values[at])
             },

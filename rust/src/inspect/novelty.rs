@@ -23,11 +23,11 @@ parameters! {
         /// So are this share of each colour, for shading, and this share of the luma in the chroma, for white balance.
         light: [f32; 2] = [0.035, 0.015],
         /// These join them, divided by the number of good parts.
-        first_jitter: [f32; 3] = [6.0, 3.0, 3.0],
+        first_jitter: [f32; 3] = [6.0, 3.0, 5.5],
         /// So does this multiple of the difference in noise.
         noise: f32 = 4.0,
         /// What a neighbour costs for each square cell of its distance.
-        travel: f32 = 0.05,
+        travel: f32 = 0.15,
     }
 }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::field::{Field, field, pooled};
 use super::frame::Frame;
-use super::grid::{SAMPLED, corners, dilated, places, shrunk, size};
+use super::grid::{corners, dilated, places, shrunk, size};
 use super::sample::Sample;
 use crate::base::error::Result;
 use crate::base::memory;
@@ -18,6 +18,7 @@ use crate::base::threads::Control;
 use crate::geometry::step::{SIMILARITY, motion, step};
 use crate::geometry::{Freedom, Transform, distance};
 use crate::image::{Plane, Planes};
+use crate::model::SAMPLED;
 use crate::search::Search;
 
 /// Pixels per unit of the two levels.
@@ -26,7 +27,9 @@ pub const SCALES: [f32; 2] = [1.0, 2.0];
 const INNER: f32 = 0.3;
 /// A fit ends when no corner moves by this many pixels of its level.
 const CONVERGED: f32 = 0.04;
-const MAX_STEPS: usize = 8;
+/// It also ends when a step adds less than this to the correlation.
+const MIN_GAIN: f32 = 2e-4;
+const MAX_STEPS: usize = 24;
 /// A pixel whose field is this far off counts half.
 const OUTLYING: f32 = 0.7;
 /// Against the priors of a step, the whole field counts as this many edge points.
@@ -168,9 +171,9 @@ impl Level {
             self.read(search, pose, &mut picture);
             let (here, moved) =
                 vectorised!(simd => self.step::<_, N>(simd, search, &picture, pose, freedom));
-            if here.correlation > best.correlation {
-                best = here;
-            } else {
+            let gain = here.correlation - best.correlation;
+            best = if gain > 0.0 { here } else { best };
+            if gain.is_nan() || gain < MIN_GAIN {
                 break;
             }
             let [old, new] = [pose, moved]

@@ -19,6 +19,9 @@ use crate::model::detail::MAX_VIEWS;
 use crate::model::{Appearance, Gallery, Given, Variant};
 use crate::store::{Reader, Writer};
 
+/// So many good parts settle a pattern, and later ones leave it as it is.
+const PATTERN_SAMPLES: usize = 24;
+
 #[derive(Clone, Default)]
 pub struct Standards(Vec<Arc<Standard>>);
 
@@ -32,10 +35,10 @@ pub struct Standard {
 
 /// What finding a view's parts needs.
 pub struct Prepared {
-    pub frame: Frame,
+    pub frame: Arc<Frame>,
     /// The reference, and then the good samples.
     pub samples: Vec<Sample>,
-    pub pattern: Pattern,
+    pub pattern: Arc<Pattern>,
 }
 
 impl Standard {
@@ -46,16 +49,30 @@ impl Standard {
     pub fn prepared(&self, look: &Appearance, control: &Control) -> Result<&Prepared> {
         self.prepared.get_or_try_init(|| {
             let (frame, reference) = Frame::new(look, &self.surround);
-            check_stored(
-                self.samples.iter().all(|sample| sample.size() == frame.size()),
-                "samples",
-            )?;
             let reference = Sample::new(&reference, 1.0, false);
             let samples =
                 Vec::from_iter([reference].into_iter().chain(self.samples.iter().cloned()));
-            let pattern = Pattern::new(&frame, &samples, control)?;
-            Ok(Box::new(Prepared { frame, samples, pattern }))
+            let pattern =
+                Pattern::new(&frame, &samples[..samples.len().min(PATTERN_SAMPLES)], control)?;
+            Ok(Box::new(Prepared { frame: frame.into(), samples, pattern: pattern.into() }))
         })
+    }
+
+    fn with(&self, sample: Sample) -> Arc<Self> {
+        let more = |samples: &[Sample]| Vec::from_iter(samples.iter().chain([&sample]).cloned());
+        let standard = self.holding(more(&self.samples));
+        if let Some(Prepared { frame, samples, pattern }) =
+            self.prepared.get().filter(|known| known.samples.len() >= PATTERN_SAMPLES)
+        {
+            standard.prepared.get_or_init(|| {
+                Box::new(Prepared {
+                    frame: frame.clone(),
+                    samples: more(samples),
+                    pattern: pattern.clone(),
+                })
+            });
+        }
+        standard
     }
 
     fn holding(&self, samples: Vec<Sample>) -> Arc<Self> {
@@ -152,8 +169,7 @@ impl Standards {
             let sample::Header { row, picture, .. } = sample.header;
             if self.of(row).samples.iter().all(|known| known.header.picture != picture) {
                 let standard = &mut standards[row as usize];
-                *standard =
-                    standard.holding(standard.samples.iter().cloned().chain([sample]).collect());
+                *standard = standard.with(sample);
                 added.push((row, standard.count()));
             }
         }
@@ -218,6 +234,12 @@ impl Standards {
                 let standard = standards.get_mut(header.row as usize).filter(|_| sample.is_sound());
                 standard.ok_or_else(|| damaged("samples"))?.samples.push(sample);
             }
+        }
+        for (standard, view) in
+            standards.iter().zip(&gallery.views).filter(|(standard, _)| standard.count() > 0)
+        {
+            let size = Frame::size_for(&view.look);
+            check_stored(standard.samples.iter().all(|sample| sample.size() == size), "samples")?;
         }
         Ok(Self(standards.into_iter().map(Arc::new).collect()))
     }

@@ -12,12 +12,11 @@ use crate::image::{Plane, Planes};
 use crate::verify::pair::Pair;
 use crate::verify::patch::{Ground, Patch};
 use crate::verify::pixel::{colour, gap};
+use crate::verify::residual::CHROMA_WEIGHT;
 
 pub const FEATURES: usize = 15;
 /// The first features are the colour's.
 pub const COLOURS: usize = 3;
-/// Opponent colours span half the levels that red, green and blue do.
-const CHROMA_WEIGHT: f32 = 1.5;
 /// The variance of the window over which a cell's features are pooled, in square cells.
 const WINDOW: f32 = 0.4;
 /// The weights of the slopes at each scale and of the spots, and that of the roots beside the colour.
