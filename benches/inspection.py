@@ -104,6 +104,22 @@ def pcb(run: Run) -> str:
     return f"F {f:.3f}; {sum(found)} of {len(found)} defects found, {false} false"
 
 
+def good_only(run: Run) -> str:
+    """Real good parts in one picture: those on its left are the samples for those on its right."""
+    folder, passed = data.folder("industrial-parts"), []
+    views = co.read_folder(folder / "objects")
+    for name, scene in (
+        ("led", "led-board"),
+        ("roller-gap", "bearing"),
+        ("trapezoid-cell", "cell-array"),
+    ):
+        picture = read_pixels(next((folder / "scenes").glob(f"{scene}.*")))
+        left, right = (half.copy() for half in np.array_split(picture, 2, axis=1))
+        parts = run.inspect(run.learn(views[name][0], [left]), right)
+        passed += [part.ok for part in parts if not part.cut]
+    return f"{sum(passed)} of {len(passed)} whole parts pass"
+
+
 def drawn_set(
     make: Maker, rig: Rig, faults: Sequence[str], run: Run
 ) -> tuple[list[Picture], list[tuple[str, Picture]]]:
@@ -191,6 +207,7 @@ ROWS: dict[str, tuple[Callable[[Run], str], str]] = {
     "toothbrush": (partial(real, "toothbrush"), "0.99; 0.92"),
     "screw": (partial(real, "screw"), "0.92; 0.84"),
     "pcb": (pcb, "0.95"),
+    "industrial-parts": (good_only, ""),
     "labels": (partial(drawn, drawn_parts.label, LABELS, _DIGITS), "all; under 1% false"),
     "labels-one": (partial(from_artwork, drawn_parts.label, LABELS, _DIGITS), "the same"),
     "bottles": (partial(drawn, drawn_parts.bottle, BOTTLES, BOTTLE_FAULTS), ""),

@@ -11,11 +11,12 @@ import pytest
 from coherency_rs._base.geometry import project
 from coherency_rs._metric.rectifying import _bilinear_values, _pixel_centres
 from coherency_rs._search.inspecting import good_counts
+from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.suite import evaluate_inspection, verdicts
 from coherency_rs.suite.backgrounds import clutter
 from labels import BLANK, BLUE, CODE, DIGIT, GREEN, RED, SIZE, anywhere, label, pose, shoot, stain
 from PIL import Image, ImageOps
-from staging import contents, data_folder, save, write_video
+from staging import contents, data_folder, resealed, save, split, write_video
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -281,6 +282,20 @@ def test_samples_are_saved_and_follow_their_object(flavours, tmp_path):
     assert only(flavours, image).ok
 
 
+@pytest.mark.parametrize(
+    ("tensor", "word", "value"),
+    [("samples.headers", 0, 9), ("samples.headers", 3, 2), ("surrounds.headers", 0, 0x7FC00000)],
+    ids=["row", "planes", "ground"],
+)
+def test_damaged_samples_are_refused_on_loading(flavours, tensor, word, value):
+    data = bytearray(contents(flavours))
+    header, body = split(data)
+    at = len(data) - len(body) + header[tensor]["data_offsets"][0] + 4 * word
+    data[at : at + 4] = value.to_bytes(4, "little")
+    with pytest.raises(co.ModelFileError, match=tensor.split(".")[0]):
+        Snapshot.from_bytes(resealed(bytes(data)))
+
+
 def test_samples_leave_detect_as_it_is(alone, flavours):
     image = anywhere(label(), 14)[0]
     assert flavours.detect(image) == alone.detect(image)
@@ -302,6 +317,12 @@ def test_warnings_name_the_samples_that_are_skipped_or_far(alone, tmp_path):
     assert stained.startswith(f"{tmp_path / 'stained.png'}: ") and "far from" in stained
     assert {each.filename for each in caught} == {__file__}
     assert good_counts(model.snapshot) == {"label": 8}
+
+
+def test_a_warning_says_where_on_a_tray_its_sample_lies(alone):
+    tray = [(label(mark=stain if n == 4 else None), pose(110 + 210 * n, 80)) for n in range(8)]
+    with pytest.warns(UserWarning, match=r"picture 0, at \(950, 80\): this 'label' is far"):
+        copy.copy(alone).add_good("label", shoot(*tray, size=(1700, 160)))
 
 
 def test_each_part_of_a_tray_or_a_video_is_a_sample_once(alone, tmp_path):
@@ -368,7 +389,9 @@ def test_rectify_gives_the_view_back(alone):
     np.testing.assert_allclose(grey / 257, upright[..., 1], atol=1)
 
 
-@pytest.mark.parametrize(("name", "auroc", "right"), [("toothbrush", 0.99, 0.92)])
+@pytest.mark.parametrize(
+    ("name", "auroc", "right"), [("toothbrush", 0.99, 0.92), ("screw", 0.9, 0.8)]
+)
 def test_real_parts(name, auroc, right):
     folder = data_folder("inspection") / name
     with warnings.catch_warnings():
@@ -377,4 +400,4 @@ def test_real_parts(name, auroc, right):
     result = evaluate_inspection(model, folder)
     assert result.auroc >= auroc
     assert result.right >= right
-    assert result.by_kind()["defective"]["located"] >= 0.9
+    assert not any(each["not_found"] or each["located"] < 0.9 for each in result.by_kind().values())

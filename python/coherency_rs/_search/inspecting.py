@@ -153,15 +153,20 @@ def learn_good(
 
     def teach(scene: Scene) -> _Skipped | None:
         counts: list[int] = []
+        new: list[tuple[int, int]] = []
 
         def core(*arguments: Any) -> "_Found":
             nonlocal engine
             found, engine, added, cut = Inspector(engine, changes).teach(*arguments)
-            labels.update(dict.fromkeys(added, scene.label))
+            new.extend(added)
             counts.extend((len(found["view"]), cut))
             return found
 
-        search(snapshot, scene, query, core=core)
+        parts = search(snapshot, scene, query, core=core).detections
+        labels.update(dict.fromkeys(new, scene.label))
+        if len(parts) == len(new) > 1:
+            places = (f"{scene.label}, at ({part.x:.0f}, {part.y:.0f})" for part in parts)
+            labels.update(zip(new, places, strict=True))
         whole, cut = counts
         return None if whole else _Skipped(scene.label, scene, cut > 0)
 
