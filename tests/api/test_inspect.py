@@ -390,7 +390,7 @@ def test_rectify_gives_the_view_back(alone):
 
 
 @pytest.mark.parametrize(
-    ("name", "auroc", "right"), [("toothbrush", 0.99, 0.92), ("screw", 0.9, 0.8)]
+    ("name", "auroc", "right"), [("toothbrush", 0.99, 0.92), ("screw", 0.92, 0.84)]
 )
 def test_real_parts(name, auroc, right):
     folder = data_folder("inspection") / name

@@ -24,9 +24,9 @@ const MAX_SHIFT: f32 = 8.0;
 parameters! {
     Parameters {
         /// The rounds on each level.
-        rounds: [usize; 2] = [3, 2],
+        rounds: [usize; 2] = [6, 2],
         /// The standard deviation, in blocks, of the window in which equations are pooled.
-        window: f32 = 0.6,
+        window: f32 = 0.75,
         /// Each pixel holds its block to the neighbours' shift as firmly as a slope of this many
         /// levels per pixel of the frame would.
         stiffness: f32 = 0.7,

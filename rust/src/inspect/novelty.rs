@@ -23,7 +23,7 @@ parameters! {
         /// So are this share of each colour, for shading, and this share of the luma in the chroma, for white balance.
         light: [f32; 2] = [0.035, 0.015],
         /// These join them, divided by the number of good parts.
-        first_jitter: [f32; 3] = [6.0, 3.0, 5.5],
+        first_jitter: [f32; 3] = [7.0, 3.5, 7.0],
         /// So does this multiple of the difference in noise.
         noise: f32 = 4.0,
         /// What a neighbour costs for each square cell of its distance.

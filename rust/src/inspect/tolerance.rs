@@ -21,9 +21,9 @@ parameters! {
     /// For a measure that every cell has some of. The limit is a multiple of the usual level.
     Even {
         /// A cell may always have this much.
-        floor: f32 = 2.4,
+        floor: f32 = 2.0,
         /// The limit lies this many standard deviations above the typical worst cell, in logarithms.
-        deviations: f32 = 1.5,
+        deviations: f32 = 1.4,
         /// What is expected of the typical worst cell and of that deviation, and for how many good
         /// parts that expectation counts.
         expected: [f32; 2] = [1.2, 0.15],
@@ -40,7 +40,7 @@ parameters! {
         /// It may also have this multiple of its usual level.
         multiple: f32 = 12.0,
         /// The floor rises to this multiple of what this share of the good parts have beyond that.
-        margin: (f32, f64) = (2.0, 0.86),
+        margin: (f32, f64) = (2.5, 0.9),
     }
 }
 
