@@ -59,6 +59,13 @@ def split(data):
     return json.loads(data[8:end]), data[end:]
 
 
+def resealed(data):
+    """A model file whose bytes were changed, with the checksum that is right for them."""
+    xxh3, body = pytest.importorskip("xxhash").xxh3_64_intdigest, data[:-8]
+    parts = (xxh3(body[at : at + 2**20]) for at in range(0, len(body), 2**20))
+    return body + xxh3(b"".join(part.to_bytes(8, "little") for part in parts)).to_bytes(8, "little")
+
+
 def contents(model):
     """All that a model holds. Equal models give equal bytes."""
     return model.snapshot.engine.to_bytes()

@@ -11,7 +11,7 @@ from collections import Counter
 import coherency_rs as co
 import numpy as np
 import pytest
-from staging import THINGS, contents, run, script, split
+from staging import THINGS, contents, resealed, run, script, split
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses limits on file size")
 
@@ -187,7 +187,6 @@ def test_a_damaged_file_is_refused_or_is_the_same_model(path, small_model):
 
 def test_wrong_numbers_under_a_right_checksum_never_panic(path, small_model):
     """As a faulty writer would leave them. This reaches the checks behind the checksum."""
-    xxh3 = pytest.importorskip("xxhash").xxh3_64_intdigest
     header, body = split(small_model.snapshot.engine.to_bytes())
     spans = {name: entry["data_offsets"] for name, entry in header.items() if "dtype" in entry}
     names = sorted(name for name, (start, end) in spans.items() if end - start >= 4)
@@ -197,11 +196,9 @@ def test_wrong_numbers_under_a_right_checksum_never_panic(path, small_model):
     for _ in range(400):
         start, end = spans[name := rng.choice(names)]
         place, word = start + 4 * int(rng.integers((end - start) // 4)), int(rng.choice(words))
-        data = joined(header, body[:place] + word.to_bytes(4, "little") + body[place + 4 :])[:-8]
-        parts = (xxh3(data[at : at + 2**20]) for at in range(0, len(data), 2**20))
-        checksum = xxh3(b"".join(part.to_bytes(8, "little") for part in parts))
+        data = joined(header, body[:place] + word.to_bytes(4, "little") + body[place + 4 :])
         path.unlink()
-        path.write_bytes(data + checksum.to_bytes(8, "little"))
+        path.write_bytes(resealed(data))
         try:
             co.Model.load(path).detect(THINGS["stamp"][::3, ::3])
             outcomes["loaded"] += 1

@@ -11,4 +11,4 @@ pub(super) const CHROMA_LACKS: f32 = 0.5;
 /// What bilinear sampling adds on average.
 pub(super) const BILINEAR: f32 = 1.0 / 6.0;
 /// Of a sample from the level that suits it, in the sampling grid's pixels.
-pub(super) const SAMPLED: f32 = 0.745;
+pub const SAMPLED: f32 = 0.745;

@@ -33,6 +33,7 @@ mod variant;
 mod version1;
 
 pub use appearance::Appearance;
+pub use blur::SAMPLED;
 pub use changed::Changed;
 pub use cutout::Cutout;
 pub use detail::{Detail, Premultiplied};

@@ -7,7 +7,7 @@
 
 pub mod claims;
 mod face;
-mod final_pose;
+pub mod final_pose;
 pub mod identify;
 pub mod locate;
 pub mod narrowed;

@@ -9,12 +9,12 @@ use super::pixel::{colours, gaps, steepness};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Point, length};
-use crate::image::Plane;
+use crate::image::{Plane, Planes};
 
 /// Luma is compared nearly pixel by pixel. Cameras and JPEG keep chroma far coarser.
-const NARROW_BLUR: [f32; 2] = [0.5, 0.25];
+pub const NARROW_BLUR: [f32; 2] = [0.5, 0.25];
 /// Opponent colours span half the levels that red, green and blue do.
-const CHROMA_WEIGHT: f32 = 1.5;
+pub const CHROMA_WEIGHT: f32 = 1.5;
 /// What is explained: these levels, so many times the noise, this share of the brightness, and a
 /// shift of the prediction by this many pixels.
 const FLOOR: f32 = 3.0;
@@ -22,7 +22,7 @@ const NOISE: f32 = 2.0;
 const SHADING: f32 = 0.02;
 const PLAY: f32 = 0.3;
 /// Excess is in levels of the view, but a dim instance's errors are magnified by at most this.
-const MAX_MAGNIFICATION: f32 = 3.0;
+pub const MAX_MAGNIFICATION: f32 = 3.0;
 
 /// Each of these alone takes the similarity to 0.9: the excess of the worst pixel, the mean excess,
 /// an offset of this share of white (exposure is a gain, and has none), and this tint.
@@ -45,25 +45,7 @@ impl Residual {
     #[simd]
     pub fn new<S: Simd>(simd: S, pair: &Pair) -> Self {
         let Plane { width, height, stride, .. } = pair.coverage;
-        let (mut difference, mut smooth) =
-            (Plane::new(width, height), [(); 3].map(|()| Plane::default()));
-        for channel in 0..3 {
-            for at in (0..stride * height).step_by(LANES) {
-                let gap = load(simd, &pair.patch.colours[channel].values, at)
-                    - load(simd, &pair.predicted[channel].values, at);
-                // An uneven ground must not be smeared into the view.
-                let cover = load(simd, &pair.coverage.values, at);
-                store(
-                    gap * cover * load(simd, &pair.patch.seen.values, at),
-                    &mut difference.values,
-                    at,
-                );
-            }
-            match channel {
-                0 => difference.smooth(simd, NARROW_BLUR, &mut smooth[0]),
-                _ => difference.smooth(simd, WIDE_BLUR, &mut smooth[channel]),
-            }
-        }
+        let smooth = differences(simd, pair);
         let (zero, mut excess) = (splat(simd, 0.0), Plane::new(width, height));
         let (mut worst, mut sums) = (zero, [zero; 3]);
         let (floor, magnification) = (
@@ -73,9 +55,7 @@ impl Residual {
         for at in (stride..stride * (height - 1)).step_by(LANES) {
             let (cover, seen) =
                 (load(simd, &pair.coverage.values, at), load(simd, &pair.patch.seen.values, at));
-            let [luma, red, yellow] = colours(simd, &smooth, at);
-            let distance =
-                gaps([luma, red * CHROMA_WEIGHT, yellow * CHROMA_WEIGHT], [zero; 3]).sqrt();
+            let distance = distance(simd, &smooth, at);
             let unknown = (-cover + 1.0) * (2.0 * pair.ground.spread[1]);
             let explained = steepness(simd, &pair.predicted, at).sqrt().mul_add(
                 PLAY,
@@ -130,6 +110,39 @@ impl Residual {
         // This is 0.9 at 1, and falls slowly enough to rank poor copies too.
         self.in_frame / (1.0 + fault.powi(2).ln_1p() / (9.0 * std::f32::consts::LN_2))
     }
+}
+
+/// The scene less the prediction, each channel smoothed with its sign.
+#[inline(always)]
+pub fn differences<S: Simd>(simd: S, pair: &Pair) -> Planes {
+    let Plane { width, height, stride, .. } = pair.coverage;
+    let (mut difference, mut smooth) =
+        (Plane::new(width, height), [(); 3].map(|()| Plane::default()));
+    for channel in 0..3 {
+        for at in (0..stride * height).step_by(LANES) {
+            let gap = load(simd, &pair.patch.colours[channel].values, at)
+                - load(simd, &pair.predicted[channel].values, at);
+            // An uneven ground must not be smeared into the view.
+            let cover = load(simd, &pair.coverage.values, at);
+            store(
+                gap * cover * load(simd, &pair.patch.seen.values, at),
+                &mut difference.values,
+                at,
+            );
+        }
+        match channel {
+            0 => difference.smooth(simd, NARROW_BLUR, &mut smooth[0]),
+            _ => difference.smooth(simd, WIDE_BLUR, &mut smooth[channel]),
+        }
+    }
+    smooth
+}
+
+/// The length of such a difference.
+#[inline(always)]
+pub fn distance<S: Simd>(simd: S, differences: &Planes, at: usize) -> F<S> {
+    let [luma, red, yellow] = colours(simd, differences, at);
+    gaps([luma, red * CHROMA_WEIGHT, yellow * CHROMA_WEIGHT], [splat(simd, 0.0); 3]).sqrt()
 }
 
 /// The fitted offset, as a share of what the view's white has become.
