@@ -4,7 +4,6 @@ The pictures are drawn through the lens by `demo.photograph`, so every pose is k
 """
 
 import math
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -62,17 +61,35 @@ def parts() -> dict[str, Bytes]:
     return {name: cropped(each.astype(np.uint8)) for name, each in (plain | printed).items()}
 
 
-def tray(
-    camera: co.Camera, things: dict[str, Bytes], seed: int
-) -> tuple[Bytes, list[tuple[str, Floats]]]:
+def tray_poses(camera: co.Camera, things: dict[str, Bytes], seed: int) -> list[tuple[str, Floats]]:
     """Twelve parts all over the picture, each with its (x, y, angle)."""
     rng, (width, height) = np.random.default_rng(seed), camera.size or (0, 0)
     cells = [((x + 0.65) / 4.3 * width, (y + 0.7) / 3.4 * height) for y, x in np.ndindex(3, 4)]
     places = camera.to_plane(cells) + rng.uniform(-4, 4, (12, 2))
     poses = np.column_stack([places, rng.uniform(-180, 180, 12)])
-    truth = list(zip(rng.choice(list(things), 12).tolist(), poses, strict=True))
+    return list(zip(rng.choice(list(things), 12).tolist(), poses, strict=True))
+
+
+def tray(
+    camera: co.Camera, things: dict[str, Bytes], seed: int
+) -> tuple[Bytes, list[tuple[str, Floats]]]:
+    truth = tray_poses(camera, things, seed)
     sheets = [Sheet(things[name], MM_PER_PIXEL, lying(camera, *pose)) for name, pose in truth]
     return photograph(camera, sheets, seed=seed), truth
+
+
+def heap(
+    camera: co.Camera, things: dict[str, Bytes], seed: int
+) -> tuple[Bytes, list[tuple[str, Floats]]]:
+    """A tray on clutter, where a strip of paper 10 mm wide lies across every other part."""
+    rng, truth = np.random.default_rng(seed), tray_poses(camera, things, seed)
+    sheets = [Sheet(things[name], MM_PER_PIXEL, lying(camera, *pose)) for name, pose in truth]
+    for _, pose in truth[::2]:
+        strip = np.full((10, 50, 4), (*rng.integers(0, 256, 3), 255), np.uint8)
+        sheets.append(
+            Sheet(strip, 1, lying(camera, *pose[:2], rng.uniform(0, 360)) @ rigid(shift=(0, 7, 0)))
+        )
+    return photograph(camera, sheets, clutter(camera.size, rng), seed=seed), truth
 
 
 def from_drawings(things: dict[str, Bytes]) -> co.Model:
@@ -96,7 +113,7 @@ def plane_rows(scenes: int) -> None:
     common.heading(
         "Slant", "Learned from", "Found", "False", "mm: median", "worst", "Degrees: worst"
     )
-    for slant in 0, 25, 45:
+    for slant in 0, 25, 45, 55:
         camera = table_camera(slant)
         trays = [tray(camera, things, seed) for seed in range(scenes)]
         for source, (model, origins) in learned.items():
@@ -129,7 +146,7 @@ def targets() -> dict[str, Bytes]:
     """Each is 100 mm along its longer side."""
     square = np.dstack([clutter((400, 400), np.random.default_rng(5)), np.full((400, 400), 255)])
     things = {name: cropped(objects()[name]) for name in ("tea", "board")}
-    return {"square print": square.astype(np.uint8)} | things
+    return {"square print": square.astype(np.uint8)} | things | {"plain lever": parts()["lever"]}
 
 
 def target_errors(picture: Bytes, count: int, camera: co.Camera = TARGET_CAMERA) -> Floats:
@@ -214,43 +231,49 @@ def calibration_rows(count: int) -> None:
         common.row(f"drawn {name}, {width} pixels wide", used, *cells)
 
 
+def heap_rows(scenes: int) -> None:
+    things, camera = parts(), table_camera(35)
+    model, heaps = from_drawings(things), [heap(camera, things, seed) for seed in range(scenes)]
+    common.heading("Search", "Found", "False")
+    for name, given in ("no camera", None), ("lens and plane", camera):
+        hits = total = 0
+        for picture, truth in heaps:
+            found = model.detect(picture, camera=given)
+            places = camera.to_plane(np.column_stack([found.x, found.y]))
+            for own, pose in truth:
+                hits += (np.linalg.norm(places[found.name == own] - pose[:2], axis=1) < 3).any()
+            total += len(found)
+        common.row(name, f"{hits} of {12 * scenes}", total - hits)
+
+
 def time_rows(repeats: int) -> None:
     things = parts()
     model = from_drawings(things)
     print(f"\n{common.machine()}")
     common.heading("Picture", "No camera", "Lens only", "Lens and plane", "The command, with plane")
-    for width in 640, 1280, 4000:
+    for width, make in (640, tray), (640, heap), (1280, tray), (1280, heap), (4000, tray):
         camera = table_camera(25, width)
-        picture, cells = tray(camera, things, 0)[0], []
-        for each in None, replace(camera, plane=None), camera:
-            times = [
-                common.timed(lambda c=each, p=picture: model.detect(p, camera=c))[0]
-                for _ in range(repeats)
-            ]
-            cells.append(statistics.median(times))
-        with tempfile.TemporaryDirectory() as folder:
-            files = [Path(folder, name) for name in ("m.safetensors", "tray.jpg", "camera.yaml")]
-            model.save(files[0])
-            Image.fromarray(picture).save(files[1], quality=95)
-            camera.save(files[2])
-            words = [
-                sys.executable,
-                "-m",
-                "coherency_rs",
-                "detect",
-                *files[:2],
-                "--camera",
-                files[2],
-            ]
-            cells.append(
-                common.timed(lambda w=words: subprocess.run(w, check=True, capture_output=True))[0]
-            )
-        common.row("{} x {}".format(*picture.shape[1::-1]), *(f"{1000 * s:.0f} ms" for s in cells))
+        picture = make(camera, things, 0)[0]
+        cameras = None, camera.with_plane(None), camera
+        searches = [partial(model.detect, picture, camera=each) for each in cameras]
+        times = np.median([[common.timed(s)[0] for s in searches] for _ in range(repeats)], axis=0)
+        cells = (f"{1000 * each:.0f} ms" for each in [*times, _command(model, picture, camera)])
+        common.row(f"{make.__name__}, {width} x {len(picture)}", *cells)
+
+
+def _command(model: co.Model, picture: Bytes, camera: co.Camera) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("m.safetensors", "tray.jpg", "camera.yaml")]
+        model.save(files[0])
+        Image.fromarray(picture).save(files[1], quality=95)
+        camera.save(files[2])
+        words = [sys.executable, "-m", "coherency_rs", "detect", *files[:2], "--camera", files[2]]
+        return common.timed(partial(subprocess.run, words, check=True, capture_output=True))[0]
 
 
 def main() -> None:
-    tables = {"plane": (plane_rows, 8), "target": (target_rows, 100), "time": (time_rows, 7)}
-    tables["calibration"] = calibration_rows, 12
+    tables = {"plane": (plane_rows, 5), "target": (target_rows, 60), "time": (time_rows, 5)}
+    tables |= {"heap": (heap_rows, 8), "calibration": (calibration_rows, 12)}
     parser = common.parser(__doc__, tables)
     parser.add_argument("--count", type=int, help="of scenes, poses or repeats in each row")
     arguments = parser.parse_args()

@@ -158,6 +158,38 @@ def test_the_other_face_is_half_a_turn_about_y():
     assert found.flipped and found.pose == pytest.approx(pose, abs=0.03)
 
 
+def test_a_picture_that_reaches_the_horizon_is_searched_where_it_can_be(sized):
+    camera = table_camera(72, 800)
+    assert np.isnan(camera.to_plane([(0, 0), (799, 0), (0, 599), (799, 599)])).any()
+    laid = {
+        "tea": (*camera.to_plane((350, 520)), 20),
+        "bracket": (*camera.to_plane((600, 450)), -70),
+    }
+    assert_lie(sized.detect(shoot(laid, camera), camera=camera), laid, mm=0.1, degrees=0.2)
+    with pytest.raises(co.InputError, match="horizon"):
+        co.Model().add("all", co.View(shoot(laid, camera), camera=camera))
+
+
+def test_a_part_that_leans_off_the_plane_is_reported_so(sized):
+    pose = lying(CAMERA, 0, 0, 30) @ rigid((15, 0, 0), (0, 0, -4))
+    picture = photograph(CAMERA, [Sheet(PARTS["tea"], MM_PER_PIXEL, pose)])
+    assert sized.detect(picture, camera=CAMERA).pose[0, :3, :3] == pytest.approx(
+        pose[:3, :3], abs=0.02
+    )
+
+
+def test_a_disc_has_the_angle_of_the_picture_and_a_square_the_nearest_to_it():
+    y, x = np.mgrid[-100:101, -100:101]
+    shapes = {"disc": 45 - abs(np.hypot(x, y) - 50), "square": 90 - np.maximum(abs(x), abs(y))}
+    model, sheets, camera = co.Model(), [], CAMERA.with_plane(rigid((-30, 0, 0), (0, 0, 350)))
+    for (name, depth), x in zip(shapes.items(), (-60, 60), strict=True):
+        picture = np.dstack([np.full((201, 201, 3), 60), depth.clip(0, 1) * 255]).astype(np.uint8)
+        model.add(name, co.View(picture, mm_per_pixel=MM_PER_PIXEL))
+        sheets.append(Sheet(picture, MM_PER_PIXEL, lying(camera, x, 20, 110)))
+    found = model.detect(photograph(camera, sheets), camera=camera)
+    assert_lie(found, {"disc": (-60, 20, 0), "square": (60, 20, 20)})
+
+
 def test_a_thick_part_is_placed_by_lifting_the_plane(sized):
     lifted = CAMERA.with_plane(CAMERA.plane @ rigid(shift=(0, 0, -8)))
     picture = shoot(LAID, lifted)

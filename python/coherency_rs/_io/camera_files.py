@@ -14,7 +14,7 @@ from coherency_rs._base.geometry import Floats
 from coherency_rs.errors import InputError, file_errors
 
 #: OpenCV's samples add every corner that they found, and still stay far below this.
-MAX_BYTES = 4 * 2**20
+MAX_BYTES = 2 * 2**20
 #: What OpenCV's samples, ROS's files and ROS's messages call each entry, in lower case and without
 #: underscores. Ours come first.
 _NAMES = {

@@ -5,7 +5,7 @@ flat object on it at one scale and with no slant.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -19,8 +19,11 @@ from coherency_rs.errors import InputError
 #: An ideal picture is at most this many times as wide and as high as the real one. Only the corners
 #: of a lens that is nearly a fisheye lie further out.
 _MAX_SPREAD = 3.0
-#: One that faces the plane has at most this many times the pixels, as at a slant of 55 degrees.
-_MAX_GROWTH = 6.0
+#: One that faces the plane has at most this many times the pixels. Within that, its own
+#: pixels lie at most so many real ones apart, or fine detail would alias.
+_MAX_GROWTH, _MAX_STRIDE = 6.0, 1.7
+#: It leaves out what is seen at a greater slant, in degrees, where no search would find anything.
+_MAX_SLANT = 78.0
 #: A pinhole camera within this many degrees of facing its plane serves as it is.
 _NO_SLANT = 3.0
 #: A side of the picture is followed through the lens at so many points.
@@ -43,6 +46,10 @@ class Warp:
         seen = self.real.unproject(pixels) @ np.linalg.inv(self.rays).T
         return seen[..., :2] / np.where(seen[..., 2:] > 0, seen[..., 2:], np.nan)
 
+    def homography(self) -> Floats:
+        """`to_real`, but for the lens."""
+        return self.real.matrix @ self.rays
+
     def around(self, box: Box) -> Box:
         """The box of the ideal picture that holds one of the real picture."""
         border = self.to_ideal(_border(box))
@@ -59,6 +66,8 @@ class Ideal:
     #: (4, 4), a rotation.
     real_from_ideal: Floats
     warp: Warp
+    #: Its pixels for each real one, in the middle of the picture.
+    zoom: float = 1.0
 
     def picture(self, pixels: Pixels, origin: tuple[int, int] = (0, 0)) -> Pixels:
         """Made from the real picture, or from the part of it that starts at `origin`."""
@@ -97,25 +106,35 @@ def undistorted(camera: Camera, window: Box) -> Ideal:
 
 @lru_cache(maxsize=16)
 def facing_plane(camera: Camera, window: Box, anchor: tuple[float, float]) -> Ideal | None:
-    """The camera that faces the plane, or None if the window reaches too near to its horizon.
+    """The camera that faces the plane, and sees all of the window that is not near its horizon.
 
-    At the pixel `anchor`, the picture's x keeps its direction, and a pixel its area.
+    At the pixel `anchor`, the picture's x keeps its direction and, unless the slant is steep, a
+    pixel its area. None if the anchor itself, or all of the window, is near the horizon.
     """
     assert camera.plane is not None
-    places = camera.to_plane(np.add(anchor, [(-0.5, 0), (0.5, 0), (0, -0.5), (0, 0.5)]))
-    steps = places[1::2] - places[::2]
-    if np.isnan(steps).any():
-        return None
     distance = float(camera.plane[:3, 2] @ camera.plane[:3, 3])
-    x = camera.plane[:3, :2] @ steps[0] / np.linalg.norm(steps[0])
     z = camera.plane[:3, 2] * np.sign(distance)
+    pixels = np.vstack([anchor, _border(window)])
+    rays = camera.unproject(pixels)
+    is_usable = rays @ z > math.cos(math.radians(_MAX_SLANT)) * np.linalg.norm(rays, axis=1)
+    if not is_usable[0] or not is_usable[1:].any():
+        return None
+    places = camera.to_plane(pixels[is_usable, None] + [(-0.5, 0), (0.5, 0), (0, -0.5), (0, 0.5)])
+    steps = places[:, 1::2] - places[:, ::2]
+    x = camera.plane[:3, :2] @ steps[0, 0] / np.linalg.norm(steps[0, 0])
     turn = np.eye(4)
     turn[:3, :3] = np.column_stack([x, np.cross(z, x), z])
-    focal = abs(distance) / math.sqrt(abs(np.linalg.det(steps)))
-    border = Warp(camera, turn[:3, :3] / (focal, focal, 1)).to_ideal(_border(window))
+    # The border's rays, as tangents in the new frame. Those that are too flat are drawn in.
+    turned = np.nan_to_num(rays[1:]) @ turn[:3, :3]
+    lowest = np.linalg.norm(turned[:, :2], axis=1) / math.tan(math.radians(_MAX_SLANT))
+    border = turned[:, :2] / np.maximum(turned[:, 2], lowest).clip(1e-9)[:, None]
+    # These are the millimetres that a real pixel spans, in its two main directions.
+    spans = np.linalg.svd(steps, compute_uv=False)
+    usual = abs(distance) / math.sqrt(spans[0].prod())
     area = (window[2] - window[0]) * (window[3] - window[1])
-    is_small = np.ptp(border, axis=0).prod() <= _MAX_GROWTH * area
-    return _framed(camera, turn, focal, border) if is_small else None
+    affordable = math.sqrt(_MAX_GROWTH * area / np.ptp(border, axis=0).prod())
+    focal = min(max(usual, abs(distance) / (_MAX_STRIDE * spans.min())), affordable)
+    return replace(_framed(camera, turn, focal, border * focal), zoom=focal / usual)
 
 
 def _border(window: Box) -> Floats:

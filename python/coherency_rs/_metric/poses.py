@@ -24,6 +24,8 @@ class Original:
     """A view as it was given, where the core learned an ideal picture of it."""
 
     warp: Warp
+    #: The picture's width and height.
+    size: tuple[int, int]
     box: Box
     #: The box's `samples`, in the ideal picture.
     samples: Floats
@@ -34,7 +36,12 @@ class Original:
             return None
         x0, y0, x1, y1 = stored["frame"]
         warp = Warp(Camera(**stored["camera"]), np.array(stored["rays"]))
-        return cls(warp, (x0, y0, x1, y1), warp.to_ideal(samples(np.array(stored["frame"]))))
+        return cls(
+            warp,
+            tuple(stored["size"]),
+            (x0, y0, x1, y1),
+            warp.to_ideal(samples(np.array(stored["frame"]))),
+        )
 
 
 def samples(boxes: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """How a camera changes a search: the picture that is searched, and the sizes that are sought."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,10 @@ from coherency_rs.camera import Camera
 
 #: `SIZE_TOLERANCE` of `search/plane.rs`, as a factor.
 _TOLERANCE = 1.04
+#: Seen from straight above, an object is sought on the levels where the root of its area is at most
+#: this many pixels, but over at least this ratio of sizes. Its edges are aligned at the last size,
+#: and only the pixels around an instance are read in full.
+_SEARCHED_SIDE, _MIN_SPAN, _ALIGNED_SIDE = 40, 1.6, 160
 
 
 def ideal_camera(
@@ -31,6 +36,13 @@ def ideal_camera(
     return undistorted(query.camera, window) if query.camera.distortion.any() else None
 
 
+def zoomed(query: Query, ideal: Ideal | None) -> Query:
+    """The query with its `scale` in the pixels that are searched."""
+    if query.scale is None or ideal is None:
+        return query
+    return replace(query, scale=(query.scale[0] * ideal.zoom, query.scale[1] * ideal.zoom))
+
+
 def sought_scales(
     snapshot: Snapshot, query: Query, camera: Camera | None, shape: tuple[int, int]
 ) -> tuple[Floats, Range | None]:
@@ -45,6 +57,11 @@ def sought_scales(
     nearness = (rays @ camera.plane[:3, 2] / distance).clip(0)
     areas = camera.matrix[0, 0] * camera.matrix[1, 1] * abs(distance) * nearness**3
     least, greatest = math.sqrt(areas.min()), math.sqrt(areas.max())
+    if not needs_turning(camera):
+        # With no slant and no size to guess, finer levels would only find the same again.
+        sides = snapshot.views["side"][wanted]
+        searched = np.maximum(_SEARCHED_SIDE / sides, _MIN_SPAN * scales[:, 0])
+        scales = np.minimum(scales, np.column_stack([searched, searched, _ALIGNED_SIDE / sides]))
     return scales / sizes[:, None], (least / _TOLERANCE, greatest * _TOLERANCE)
 
 

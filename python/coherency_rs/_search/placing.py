@@ -47,8 +47,8 @@ def placed(given: "_View", view: View) -> "_View":
         shot = _shot(ideal.camera, ideal.real_from_ideal.T @ np.asarray(view.pose))
         return _resampled(given, ideal, box, posed=shot)
     centre = (x0 + x1) / 2, (y0 + y1) / 2
-    facing = facing_plane(camera, window, centre) or facing_plane(camera, box, centre)
-    if facing is None or (plane := facing.camera.plane) is None:
+    facing = facing_plane(camera, window, centre)
+    if facing is None or not _holds(facing, box) or (plane := facing.camera.plane) is None:
         raise InputError(
             f"{given['label']}: it reaches too near to the horizon of the camera's plane; mark the "
             "object with a box or a mask, and lay it nearer to the camera"
@@ -58,6 +58,11 @@ def placed(given: "_View", view: View) -> "_View":
         "origin": facing.warp.to_ideal(np.array(centre)).tolist(),
     }
     return _resampled(given, facing, box, flat=flat)
+
+
+def _holds(ideal: Ideal, box: Box) -> bool:
+    edges = np.reshape(ideal.warp.around(box), (2, 2))
+    return bool(((edges > -2) & (edges < np.add(ideal.camera.size or 0, 1))).all())
 
 
 def _with(given: "_View", **placement: object) -> "_View":
@@ -87,7 +92,12 @@ def _resampled(given: "_View", ideal: Ideal, box: Box, **placement: object) -> "
     else:
         marking = _resampled_mask(mask, ideal), None, is_unmarked
     warp = ideal.warp
-    original = {"camera": warp.real.for_core(), "rays": warp.rays.tolist(), "frame": box}
+    original: dict[str, object] = {
+        "camera": warp.real.for_core(),
+        "rays": warp.rays.tolist(),
+        "frame": box,
+    }
+    original["size"] = given["pixels"].shape[1::-1]
     return _with(given | {"pixels": pixels, "marking": marking}, original=original, **placement)
 
 

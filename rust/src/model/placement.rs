@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Camera, Rigid};
 
+/// The limit on any picture.
+const MAX_PIXELS: u64 = 250_000_000;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Placement {
@@ -37,6 +40,8 @@ pub struct Original {
     pub camera: Camera,
     /// Takes a pixel of the resampled picture to its ray in that camera; row by row.
     pub rays: [[f64; 3]; 3],
+    /// The width and height of the picture.
+    pub size: [u32; 2],
     /// The outer edges of the view's box.
     pub frame: [f64; 4],
 }
@@ -45,8 +50,13 @@ impl Placement {
     pub fn is_sound(&self) -> bool {
         self.flat.is_none_or(|flat| (1e-9..1e9).contains(&flat.mm_per_pixel))
             && self.posed.is_none_or(|shot| shot.camera.is_pinhole())
-            && self.original.is_none_or(|Original { rays, frame: [x0, y0, x1, y1], .. }| {
-                x0 < x1 && y0 < y1 && nalgebra::Matrix3::from(rays).determinant() > 0.0
-            })
+            && self.original.is_none_or(
+                |Original { rays, size, frame: [x0, y0, x1, y1], .. }| {
+                    (1..=MAX_PIXELS).contains(&(u64::from(size[0]) * u64::from(size[1])))
+                        && x0 < x1
+                        && y0 < y1
+                        && nalgebra::Matrix3::from(rays).determinant() > 0.0
+                },
+            )
     }
 }

@@ -1,10 +1,11 @@
 //! The rigid pose of a flat object of known size, before a calibrated camera.
 //!
-//! It is fitted to the pixels as a homography is, with each step held to the poses that a rigid
-//! object can have. Where the pixels disagree with the view, it is fitted to the edges' homography.
+//! It is fitted to the edges and then to the pixels as a homography is, with each step held to the
+//! poses that a rigid object can have. Where the pixels disagree with the view, the edges' pose stands.
 
 use nalgebra::{Matrix3, SMatrix, SVector, Vector2};
 
+use crate::align::edges::Aligner;
 use crate::align::pixels;
 use crate::base::error::Result;
 use crate::base::simd::*;
@@ -15,9 +16,15 @@ use crate::model::Template;
 use crate::refine::each;
 use crate::search::{Detection, Hypothesis, Search};
 
-/// An object on the plane keeps its stated size unless its ends lie this many pixels from where that
-/// puts them. A thick part, or one that lies on another, seems larger.
-const SAME_SIZE: f64 = 0.3;
+/// An object on the plane keeps its stated size unless its edges lie this many pixels, by their
+/// RMS, from where that puts them. A thick part, or one that lies on another, seems larger.
+const SAME_SIZE: f32 = 0.2;
+/// Template pixels within which an edge counts, at each step of the fit to the edges.
+const TOLERANCES: [f32; 3] = [1.0, 0.6, 0.4];
+/// An edge that is not found holds its place with this weight, so a rough match too has a pose.
+const ANCHOR: f32 = 0.01;
+/// The pixels of the fit that a real one may span.
+const MAX_STRETCH: f32 = 1.4;
 /// An object whose pixels fit only off the plane is reported so if it leans by this many degrees.
 const MIN_LEAN: f64 = 4.0;
 
@@ -46,33 +53,55 @@ impl Located {
 #[simd]
 pub fn locate<S: Simd>(simd: S, search: &Search, start: &Hypothesis) -> Option<Located> {
     let (object, look) = (flat_object(search, start.view)?, search.look(start));
-    let radius = f64::from(look.shape.length() * start.pose.scale() / 2.0);
-    let fit = |plane: Option<&Rigid>, misfit: &Misfit| match plane {
-        None => object.anywhere(misfit),
-        Some(plane) => match object.on_plane(plane, misfit)? {
-            sized if (sized.size - 1.0).abs() * radius > SAME_SIZE => Some(sized),
-            sized => object.true_to_size(sized, misfit),
-        },
+    let plane = object.camera.plane.as_ref();
+    let fit = |plane: Option<&Rigid>, misfit: &Misfit| {
+        let free = plane
+            .map_or_else(|| object.anywhere(misfit), |plane| object.on_plane(plane, misfit))?;
+        let located = |pose: FlatPose| Located {
+            pose: object.transform(&pose),
+            rigid: pose.rigid,
+            size: free.size as f32,
+        };
+        if plane.is_none() {
+            return Some(located(free));
+        }
+        let [free, held] = [free, object.true_to_size(free, misfit)?].map(located);
+        let is_larger = misfit.distance(&free.pose, &held.pose) * start.pose.scale() > SAME_SIZE;
+        Some(if is_larger { free } else { held })
     };
-    let by_pixels = |plane: Option<&Rigid>| {
+    let softness = softness(search, &start.pose);
+    let by_pixels = |plane: Option<&Rigid>, pose: Transform| {
         let mut last = None;
-        pixels::align_by(simd, search, start, &mut |misfit, _| {
+        pixels::align_by(simd, search, &Hypothesis { pose, ..*start }, softness, &mut |misfit, _| {
             last = fit(plane, misfit);
-            Some(object.transform(last.as_ref()?))
+            last.map(|located| located.pose)
         })?;
         last
     };
-    let plane = object.camera.plane.as_ref();
     let leaning = || {
         let normal = plane?.rotation.column(2);
-        let lean = |pose: &FlatPose| pose.rigid.rotation.column(2).dot(&normal).abs().acos();
-        by_pixels(None).filter(|pose| lean(pose).to_degrees() > MIN_LEAN)
+        let lean = |pose: &Located| pose.rigid.rotation.column(2).dot(&normal).abs().acos();
+        by_pixels(None, start.pose).filter(|pose| lean(pose).to_degrees() > MIN_LEAN)
     };
-    let by_edges =
-        || fit(plane, &edge_misfit(simd, look.fine_or_base(start.pose.scale()), start.pose));
-    let found = by_pixels(plane).or_else(leaning).or_else(by_edges)?;
-    let pose = object.transform(&found);
-    Some(Located { pose, rigid: found.rigid, size: found.size as f32 })
+    let template = look.true_to_outline(start.pose.scale()).last()?;
+    let aligner = Aligner::new(search.scene, template, &start.pose);
+    let (anchor, mut by_edges) = (edge_products(simd, template) * ANCHOR, None);
+    for tolerance in TOLERANCES {
+        let pose = by_edges.map_or(start.pose, |located: Located| located.pose);
+        let mut misfit = aligner.misfit(simd, pose, tolerance);
+        misfit.matrix += anchor;
+        by_edges = fit(plane, &misfit).or(by_edges);
+    }
+    by_pixels(plane, by_edges?.pose).or_else(leaning).or(by_edges)
+}
+
+/// How many times coarser than the searched pixels to fit. Far out on a slanted plane a real pixel
+/// has been stretched over several, and so much blur in one direction would bias the fit.
+fn softness(search: &Search, pose: &Transform) -> f32 {
+    let Some(rows) = search.query.real_from_searched else { return 1.0 };
+    let here = Transform(Matrix3::from(rows).transpose()) * Transform::scale_then_shift(1.0, pose.centre());
+    let ratio = (1.0 + here.foreshortening()) / (1.0 - here.foreshortening());
+    (ratio.sqrt() / here.scale() / MAX_STRETCH).max(1.0)
 }
 
 /// Gives a rigid pose to the detections that can have one and lack it, such as the second look's.
@@ -103,9 +132,9 @@ fn flat_object<'a>(search: &Search<'a>, row: u32) -> Option<FlatObject<'a>> {
     Some(FlatObject { camera, from_units })
 }
 
-/// The squared distances along their normals by which a step would move the edges from `pose`.
+/// The matrix of a [`Misfit`] in which every edge is met.
 #[simd]
-fn edge_misfit<S: Simd>(simd: S, template: &Template, pose: Transform) -> Misfit {
+fn edge_products<S: Simd>(simd: S, template: &Template) -> SMatrix<f32, HOMOGRAPHY, HOMOGRAPHY> {
     let mut matrix = SMatrix::<f32, HOMOGRAPHY, HOMOGRAPHY>::zeros();
     for block in template.edges.iter() {
         let edges = block.lanes(simd);
@@ -115,5 +144,5 @@ fn edge_misfit<S: Simd>(simd: S, template: &Template, pose: Transform) -> Misfit
             matrix += row * row.transpose() * (edges.inner[lane] + edges.outline[lane]);
         }
     }
-    Misfit { pose, matrix, vector: SVector::zeros() }
+    matrix
 }
