@@ -21,7 +21,7 @@ from coherency_rs._io.folders import is_folder, list_files
 from coherency_rs._io.pictures import Picture, StrPath, is_picture, path_of, read_pixels
 from coherency_rs._metric.boards import Board, Corners, opencv
 from coherency_rs._metric.lens_fit import MIN_PICTURES, fit_camera, fit_pose, plane_of
-from coherency_rs.camera import Camera, as_camera
+from coherency_rs.camera import Camera, as_camera, check_size
 from coherency_rs.errors import FileError, InputError, memory_errors
 
 #: A picture is poor if its error is this many times the median, and over this many pixels.
@@ -142,23 +142,16 @@ def calibrate(
     known = None if camera is None else as_camera(camera, "camera")
     if plane is None and (lift or known):
         raise InputError(f"{'lift' if lift else 'camera'} needs a picture of the plane")
-    given = dict(_named(pictures))
-    plane_name = None if plane is None else _join(given, plane)
-    sizes, seen, reports = _search(pattern, given, progress)
+    survey = _Survey(pattern, _named(pictures, plane), progress)
+    sizes, seen, reports, plane_name = survey.sizes, survey.corners, survey.reports, survey.plane
     if plane_name and plane_name not in seen:
         raise InputError(f"{plane_name}: {reports[plane_name].fault}, so there is no plane")
     needed = 1 if known else MIN_PICTURES
     if len(seen) < needed:
-        raise InputError(_too_few(pattern, len(seen), len(given)))
+        raise InputError(_too_few(pattern, len(seen), len(reports)))
     size = known.size if known and known.size else Counter(sizes.values()).most_common(1)[0][0]
     for name, own in sizes.items():
-        if own != size:
-            raise InputError(
-                f"{name}: its size is {own[0]} x {own[1]} pixels, but the camera's is "
-                f"{size[0]} x {size[1]}"
-                + "; it is turned, perhaps by EXIF orientation"
-                * (own[::-1] == size)
-            )
+        check_size(own, size, name)
     used = dict(seen)
     while True:
         lens, doubt = (
@@ -181,7 +174,7 @@ def calibrate(
     frame = plane_of(lens, pattern, fits[plane_name][0], lift) if plane_name else None
     result = Calibration(lens.matrix, lens.distortion, frame, size)
     vars(result).update(
-        pictures=tuple(reports[name] for name in given),
+        pictures=tuple(reports.values()),
         plane_picture=reports.get(plane_name or ""),
         focal_error=doubt,
     )
@@ -191,56 +184,62 @@ def calibrate(
     return result
 
 
-def picture_paths(source: StrPath) -> list[Path]:
-    """The pictures in a folder, or the one file."""
-    return list_files(Path(source)) if is_folder(Path(source)) else [Path(source)]
-
-
-def _named(pictures: Any) -> Iterator[tuple[str, Picture]]:
+def _named(pictures: Any, plane: Picture | None) -> Iterator[tuple[str, Picture, bool]]:
+    """Each picture once, with its name, and whether it shows the plane."""
+    plane_path, real_paths = path_of(plane), set()
+    wanted = plane_path and os.path.realpath(plane_path)
     several = isinstance(pictures, Iterable) and not is_picture(pictures)
     for number, picture in enumerate(pictures if several else [pictures]):
-        if (path := path_of(picture)) is not None:
-            yield from ((str(each), each) for each in picture_paths(path))
-        else:
+        if (path := path_of(picture)) is None:
             # A camera's driver may write its next frame over this one.
             name = f"picture {number}"
-            yield name, read_pixels(picture, name).copy()
+            yield name, read_pixels(picture, name).copy(), False
+            continue
+        for file in list_files(Path(path)) if is_folder(path) else [Path(path)]:
+            if (real := os.path.realpath(file)) not in real_paths:
+                real_paths.add(real)
+                yield str(file), file, real == wanted
+    if plane is not None and wanted not in real_paths:
+        yield plane_path or "the picture of the plane", plane, True
 
 
-def _join(given: dict[str, Picture], plane: Picture) -> str:
-    """Add the picture of the plane, unless it is there already, and give its name."""
-    name = path_of(plane) or "the picture of the plane"
-    name = next((n for n in given if os.path.realpath(n) == os.path.realpath(name)), name)
-    given[name] = read_pixels(plane, name)
-    return name
+class _Survey:
+    """What the pictures show of a board, by their names."""
 
+    def __init__(
+        self,
+        board: Board,
+        pictures: Iterable[tuple[str, Picture, bool]],
+        progress: Callable[[int], object] | None,
+    ) -> None:
+        self._board = board
+        self.reports: dict[str, BoardPicture] = {}
+        self.corners: dict[str, Corners] = {}
+        self.sizes: dict[str, tuple[int, int]] = {}
+        self.plane: str | None = None
+        threads = _core.threads()
+        with closing(map_ahead(self._search, pictures, workers=threads, ahead=threads)) as results:
+            for count, (name, is_plane, result) in enumerate(results, 1):
+                self.plane = name if is_plane else self.plane
+                self.reports[name] = BoardPicture(name, result if isinstance(result, str) else None)
+                if not isinstance(result, str):
+                    self.sizes[name], self.corners[name] = result
+                if progress:
+                    progress(count)
 
-def _search(
-    board: Board, given: dict[str, Picture], progress: Callable[[int], object] | None
-) -> tuple[dict[str, tuple[int, int]], dict[str, Corners], dict[str, BoardPicture]]:
-    """The size and the corners of each picture with a board, and a report on each without."""
-
-    def search(name: str) -> tuple[tuple[int, int], Corners] | str:
+    def _search(
+        self, named: tuple[str, Picture, bool]
+    ) -> tuple[str, bool, tuple[tuple[int, int], Corners] | str]:
+        """The picture's size and its corners, or why it has none."""
+        name, picture, is_plane = named
         try:
-            pixels = read_pixels(given[name], name)
+            pixels = read_pixels(picture, name)
         except (FileError, InputError) as error:
-            if not os.path.lexists(name):
+            if is_plane or not os.path.lexists(name):
                 raise
-            return str(error).removeprefix(f"{name}: ")
-        corners = board.find(pixels)
-        return ((pixels.shape[1], pixels.shape[0]), corners) if corners else "no board was found"
-
-    sizes, seen, reports = {}, {}, {}
-    threads = _core.threads()
-    with closing(map_ahead(search, given, workers=threads, ahead=threads)) as results:
-        for count, (name, result) in enumerate(zip(given, results, strict=True), 1):
-            if isinstance(result, str):
-                reports[name] = BoardPicture(name, result)
-            else:
-                sizes[name], seen[name] = result
-            if progress:
-                progress(count)
-    return sizes, seen, reports
+            return name, is_plane, str(error).removeprefix(f"{name}: ")
+        size, corners = (pixels.shape[1], pixels.shape[0]), self._board.find(pixels)
+        return name, is_plane, (size, corners) if corners else "no board was found"
 
 
 def _too_few(board: Board, found: int, given: int) -> str:

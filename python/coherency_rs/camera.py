@@ -99,13 +99,7 @@ class Camera:
 
     def check_size(self, size: tuple[int, int], label: str) -> None:
         """Refuse a picture of another width and height than the calibration's."""
-        if self.size not in (None, size):
-            assert self.size is not None
-            turned = "; it is turned, perhaps by EXIF orientation" * (size[::-1] == self.size)
-            raise InputError(
-                f"{label}: its size is {size[0]} x {size[1]} pixels, but the camera was "
-                f"calibrated at {self.size[0]} x {self.size[1]}{turned}"
-            )
+        check_size(size, self.size or size, label)
 
     def for_core(self) -> dict[str, Any]:
         """As plain values, which `geometry/camera.rs` reads."""
@@ -137,6 +131,15 @@ class Camera:
         if self.plane is not None:
             parts.append(f"{abs(self.plane[:3, 2] @ self.plane[:3, 3]):.1f} mm from its plane")
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def check_size(size: tuple[int, int], calibrated: tuple[int, int], label: str) -> None:
+    if size != calibrated:
+        turned = "; it is turned, perhaps by EXIF orientation" * (size[::-1] == calibrated)
+        raise InputError(
+            f"{label}: its size is {size[0]} x {size[1]} pixels, but the camera is calibrated at "
+            f"{calibrated[0]} x {calibrated[1]}{turned}"
+        )
 
 
 def as_camera(camera: object, name: str) -> Camera:

@@ -97,6 +97,11 @@ def test_opencv_reads_our_files_and_we_read_its(tmp_path, suffix):
     assert co.Camera.load(path) == USUAL
 
 
+def test_a_comment_may_come_before_opencvs_first_line(tmp_path):
+    (tmp_path / "a.yaml").write_text(f"# caméra\n{USUAL.text()}", encoding="utf-8")
+    assert co.Camera.load(tmp_path / "a.yaml") == USUAL
+
+
 @pytest.mark.parametrize("text", [ROS, ECHOED], ids=["file", "message"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_ros_is_read(tmp_path, text, encoding):

@@ -170,17 +170,18 @@ def test_a_picture_that_reaches_the_horizon_is_searched_where_it_can_be(sized):
         co.Model().add("all", co.View(shoot(laid, camera), camera=camera))
 
 
-def test_a_part_that_leans_off_the_plane_is_reported_so(sized):
+def test_a_part_that_leans_has_a_large_residual_and_its_tilt_without_the_plane(sized, tray):
     pose = lying(CAMERA, 0, 0, 30) @ rigid((15, 0, 0), (0, 0, -4))
     picture = photograph(CAMERA, [Sheet(PARTS["tea"], MM_PER_PIXEL, pose)])
-    assert sized.detect(picture, camera=CAMERA).pose[0, :3, :3] == pytest.approx(
-        pose[:3, :3], abs=0.02
-    )
+    (leaning,) = sized.detect(picture, camera=CAMERA)
+    assert leaning.residual > 2 * sized.detect(tray, camera=CAMERA).residual.max()
+    (free,) = sized.detect(picture, camera=CAMERA.with_plane(None))
+    assert free.pose[:3, :3] == pytest.approx(pose[:3, :3], abs=0.02)
 
 
 def test_a_disc_has_the_angle_of_the_picture_and_a_square_the_nearest_to_it():
     y, x = np.mgrid[-100:101, -100:101]
-    shapes = {"disc": 45 - abs(np.hypot(x, y) - 50), "square": 90 - np.maximum(abs(x), abs(y))}
+    shapes = {"disc": 25.5 - abs(np.hypot(x, y) - 70), "square": 90 - np.maximum(abs(x), abs(y))}
     model, sheets, camera = co.Model(), [], CAMERA.with_plane(rigid((-30, 0, 0), (0, 0, 350)))
     for (name, depth), x in zip(shapes.items(), (-60, 60), strict=True):
         picture = np.dstack([np.full((201, 201, 3), 60), depth.clip(0, 1) * 255]).astype(np.uint8)

@@ -72,7 +72,7 @@ def _parsed(content: bytes) -> object:
         return json.loads(_JSON_COMMENT.sub(lambda match: match[1] or "", text))
     # OpenCV's first line is no valid directive. This loader leaves every tag and number as text.
     # A message that ROS echoes ends with the start of a further document.
-    return next(yaml.load_all(re.sub(r"\A%YAML.*", "", text), yaml.BaseLoader), None)
+    return next(yaml.load_all(re.sub(r"%YAML[ :][\d.]+", "", text, count=1), yaml.BaseLoader), None)
 
 
 def _from_xml(element: ElementTree.Element) -> object:

@@ -103,5 +103,5 @@ def _resampled(given: "_View", ideal: Ideal, box: Box, **placement: object) -> "
 
 def _resampled_mask(mask: Mask, ideal: Ideal) -> Mask:
     # The empty rim keeps a mask that touches the picture's border from going on beyond it.
-    levels = np.pad(mask, 1)[..., None] * np.uint8(255)
+    levels = np.where(np.pad(mask, 1)[..., None], np.uint8(255), np.uint8(0))
     return ideal.picture(levels, (-1, -1))[..., 0] > 127

@@ -25,8 +25,6 @@ const TOLERANCES: [f32; 3] = [1.0, 0.6, 0.4];
 const ANCHOR: f32 = 0.01;
 /// The pixels of the fit that a real one may span.
 const MAX_STRETCH: f32 = 1.4;
-/// An object whose pixels fit only off the plane is reported so if it leans by this many degrees.
-const MIN_LEAN: f64 = 4.0;
 
 #[derive(Clone, Copy)]
 pub struct Located {
@@ -53,35 +51,22 @@ impl Located {
 #[simd]
 pub fn locate<S: Simd>(simd: S, search: &Search, start: &Hypothesis) -> Option<Located> {
     let (object, look) = (flat_object(search, start.view)?, search.look(start));
-    let plane = object.camera.plane.as_ref();
-    let fit = |plane: Option<&Rigid>, misfit: &Misfit| {
-        let free = plane
-            .map_or_else(|| object.anywhere(misfit), |plane| object.on_plane(plane, misfit))?;
-        let located = |pose: FlatPose| Located {
-            pose: object.transform(&pose),
-            rigid: pose.rigid,
-            size: free.size as f32,
+    let fit = |misfit: &Misfit| {
+        let located = |found: FlatPose, size| Located {
+            pose: object.transform(&found),
+            rigid: found.rigid,
+            size,
         };
-        if plane.is_none() {
-            return Some(located(free));
-        }
-        let [free, held] = [free, object.true_to_size(free, misfit)?].map(located);
-        let is_larger = misfit.distance(&free.pose, &held.pose) * start.pose.scale() > SAME_SIZE;
-        Some(if is_larger { free } else { held })
-    };
-    let softness = softness(search, &start.pose);
-    let by_pixels = |plane: Option<&Rigid>, pose: Transform| {
-        let mut last = None;
-        pixels::align_by(simd, search, &Hypothesis { pose, ..*start }, softness, &mut |misfit, _| {
-            last = fit(plane, misfit);
-            last.map(|located| located.pose)
-        })?;
-        last
-    };
-    let leaning = || {
-        let normal = plane?.rotation.column(2);
-        let lean = |pose: &Located| pose.rigid.rotation.column(2).dot(&normal).abs().acos();
-        by_pixels(None, start.pose).filter(|pose| lean(pose).to_degrees() > MIN_LEAN)
+        let Some(plane) = &object.camera.plane else {
+            return object.anywhere(misfit).map(|found| located(found, 1.0));
+        };
+        // The pose is never let off the plane: the sides of a thick part would pass for a tilt.
+        let sized = object.on_plane(plane, misfit)?;
+        let [free, held] = [sized, object.true_to_size(sized, misfit)?]
+            .map(|found| located(found, sized.size as f32));
+        let is_other_size =
+            misfit.distance(&free.pose, &held.pose) * start.pose.scale() > SAME_SIZE;
+        Some(if is_other_size { free } else { held })
     };
     let template = look.true_to_outline(start.pose.scale()).last()?;
     let aligner = Aligner::new(search.scene, template, &start.pose);
@@ -90,16 +75,23 @@ pub fn locate<S: Simd>(simd: S, search: &Search, start: &Hypothesis) -> Option<L
         let pose = by_edges.map_or(start.pose, |located: Located| located.pose);
         let mut misfit = aligner.misfit(simd, pose, tolerance);
         misfit.matrix += anchor;
-        by_edges = fit(plane, &misfit).or(by_edges);
+        by_edges = fit(&misfit).or(by_edges);
     }
-    by_pixels(plane, by_edges?.pose).or_else(leaning).or(by_edges)
+    let (near, mut by_pixels) = (Hypothesis { pose: by_edges?.pose, ..*start }, None);
+    let agreed =
+        pixels::align_by(simd, search, &near, softness(search, &near.pose), &mut |misfit, _| {
+            by_pixels = fit(misfit);
+            by_pixels.map(|located| located.pose)
+        });
+    agreed.and(by_pixels).or(by_edges)
 }
 
 /// How many times coarser than the searched pixels to fit. Far out on a slanted plane a real pixel
 /// has been stretched over several, and so much blur in one direction would bias the fit.
 fn softness(search: &Search, pose: &Transform) -> f32 {
     let Some(rows) = search.query.real_from_searched else { return 1.0 };
-    let here = Transform(Matrix3::from(rows).transpose()) * Transform::scale_then_shift(1.0, pose.centre());
+    let here = Transform(Matrix3::from(rows).transpose())
+        * Transform::scale_then_shift(1.0, pose.centre());
     let ratio = (1.0 + here.foreshortening()) / (1.0 - here.foreshortening());
     (ratio.sqrt() / here.scale() / MAX_STRETCH).max(1.0)
 }
