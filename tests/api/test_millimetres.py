@@ -181,7 +181,7 @@ def test_a_part_that_leans_has_a_large_residual_and_its_tilt_without_the_plane(s
 
 def test_a_disc_has_the_angle_of_the_picture_and_a_square_the_nearest_to_it():
     y, x = np.mgrid[-100:101, -100:101]
-    shapes = {"disc": 25.5 - abs(np.hypot(x, y) - 70), "square": 90 - np.maximum(abs(x), abs(y))}
+    shapes = {"disc": 25.2 - abs(np.hypot(x, y) - 70), "square": 90 - np.maximum(abs(x), abs(y))}
     model, sheets, camera = co.Model(), [], CAMERA.with_plane(rigid((-30, 0, 0), (0, 0, 350)))
     for (name, depth), x in zip(shapes.items(), (-60, 60), strict=True):
         picture = np.dstack([np.full((201, 201, 3), 60), depth.clip(0, 1) * 255]).astype(np.uint8)
@@ -206,6 +206,7 @@ def test_the_tilt_of_a_flat_target_is_measured(k1):
     assert degrees < 0.3 and mm < 1
 
 
+@pytest.mark.filterwarnings("ignore:.*posed views all look the same way")
 def test_a_posed_view_is_undistorted_with_its_pose(tray):
     model, pose = co.Model(), lying(CAMERA, *LAID["tea"])
     mask = photograph(
