@@ -19,7 +19,7 @@ from coherency_rs._base.geometry import (
 from coherency_rs._io.pictures import Picture, Pixels, path_of, read_pixels
 from coherency_rs._metric.ideal import Ideal, shifted
 from coherency_rs._search import pyramid
-from coherency_rs._search.correcting import ideal_camera, sought_scales
+from coherency_rs._search.correcting import ideal_camera, sought_scales, zoomed
 from coherency_rs._search.placed import Placed
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
@@ -134,6 +134,7 @@ def search(
     A tracker's `core` takes the place of the engine's `detect`.
     """
     scene = scene.corrected(snapshot, query)
+    given, query = query, zoomed(query, scene.ideal)
     height, width = scene.pixels.shape[:2]
     scales = sought_scales(snapshot, query, scene.camera, (height, width))
     levels = pyramid.plan(snapshot.config, (height, width), *scales)
@@ -150,13 +151,14 @@ def search(
         "angle": query.angle,
         "regions": regions,
         "camera": scene.camera and scene.camera.for_core(),
+        "real_from_searched": scene.ideal and scene.ideal.warp.homography().tolist(),
         "trace": trace,
         "uncontested": uncontested,
         **query.for_core,
     }
     core = core or snapshot.engine.detect
     found = core(scene.pixels, json.dumps(asked), snapshot.parameters, proposals)
-    indices, items = _records(snapshot, scene, found, query)
+    indices, items = _records(snapshot, scene, found, given)
     detections = Detections(
         tuple(items), size=scene.size, source=scene.source, categories=snapshot.names
     )

@@ -95,7 +95,7 @@ class Snapshot:
     def view_size(self, row: int) -> tuple[int, int]:
         """The width and height of a row's view as it was given."""
         original = self.original(row)
-        width, height = np.add(original.box[2:], 0.5) if original else self.views["size"][row]
+        width, height = original.size if original else self.views["size"][row]
         return int(width), int(height)
 
     def original(self, row: int) -> Original | None:

@@ -8,7 +8,7 @@
 use nalgebra::{SMatrix, SVector};
 
 use crate::base::simd::*;
-use crate::geometry::step::{motion, step};
+use crate::geometry::step::{HOMOGRAPHY, Misfit, motion, step};
 use crate::geometry::{Freedom, Transform};
 use crate::image::Scene;
 use crate::image::{Image, Located};
@@ -97,31 +97,7 @@ impl<'a> Aligner<'a> {
         tolerances: &[f32],
     ) -> Transform {
         for &tolerance in tolerances {
-            let zero = splat(simd, 0.0);
-            let (mut normal, mut pull) = ([[zero; N]; N], [zero; N]);
-            for block in 0..self.template.edges.len() {
-                let found = self.find(simd, &pose, block);
-                let Found { edges, offset, .. } = found;
-                let closeness = agreement(offset * offset, 1.5 * tolerance);
-                let weight = found.weight() * closeness * closeness;
-                let motion = motion([edges.x, edges.y], edges.normal);
-                for i in 0..N {
-                    let weighted = motion[i] * weight;
-                    pull[i] = weighted.mul_add(offset, pull[i]);
-                    for j in 0..=i {
-                        normal[i][j] = weighted.mul_add(motion[j], normal[i][j]);
-                    }
-                }
-            }
-            let (mut matrix, mut vector) =
-                (SMatrix::<f32, N, N>::zeros(), SVector::<f32, N>::zeros());
-            vector.copy_from_slice(&totals(&pull));
-            vector /= self.template.grid.scale;
-            for i in 0..N {
-                for (j, total) in totals(&normal[i]).into_iter().enumerate() {
-                    matrix[(i, j)] = total;
-                }
-            }
+            let (matrix, vector) = self.equations::<S, N>(simd, &pose, tolerance);
             pose = step(
                 &pose,
                 matrix,
@@ -131,6 +107,49 @@ impl<'a> Aligner<'a> {
             );
         }
         pose
+    }
+
+    /// The misfit of the edges that lie within about a tolerance, for a fit of the caller's own.
+    #[simd]
+    pub fn misfit<S: Simd>(&self, simd: S, pose: Transform, tolerance: f32) -> Misfit {
+        let (mut matrix, vector) = self.equations::<S, HOMOGRAPHY>(simd, &pose, tolerance);
+        matrix.fill_upper_triangle_with_lower_triangle();
+        Misfit { pose, matrix, vector }
+    }
+
+    /// The lower half of the normal equations of a step.
+    #[inline(always)]
+    fn equations<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        pose: &Transform,
+        tolerance: f32,
+    ) -> (SMatrix<f32, N, N>, SVector<f32, N>) {
+        let zero = splat(simd, 0.0);
+        let (mut normal, mut pull) = ([[zero; N]; N], [zero; N]);
+        for block in 0..self.template.edges.len() {
+            let found = self.find(simd, pose, block);
+            let Found { edges, offset, .. } = found;
+            let closeness = agreement(offset * offset, 1.5 * tolerance);
+            let weight = found.weight() * closeness * closeness;
+            let motion = motion([edges.x, edges.y], edges.normal);
+            for i in 0..N {
+                let weighted = motion[i] * weight;
+                pull[i] = weighted.mul_add(offset, pull[i]);
+                for j in 0..=i {
+                    normal[i][j] = weighted.mul_add(motion[j], normal[i][j]);
+                }
+            }
+        }
+        let (mut matrix, mut vector) = (SMatrix::<f32, N, N>::zeros(), SVector::<f32, N>::zeros());
+        vector.copy_from_slice(&totals(&pull));
+        vector /= self.template.grid.scale;
+        for i in 0..N {
+            for (j, total) in totals(&normal[i]).into_iter().enumerate() {
+                matrix[(i, j)] = total;
+            }
+        }
+        (matrix, vector)
     }
 
     /// The weight of the edges that are met within a tolerance, and of those that are found at all.

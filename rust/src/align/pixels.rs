@@ -85,21 +85,22 @@ pub fn align<S: Simd>(
     let pixel = look.tiles(start.pose.scale()).units_from_grid.scale();
     let slack = if look.shape.masked { OUTLINE_ERROR * pixel } else { 0.0 };
     let next = &mut |misfit: &Misfit, total| Some(simplest(misfit, total, &freedom, slack));
-    let is_flat = search.gallery.object(start.object).kind == Kind::Flat;
-    align_by(simd, search, start, next)
-        .or_else(|| is_flat.then(|| align_at(simd, search, start, COARSER, next))?)
+    align_by(simd, search, start, 1.0, next)
 }
 
 /// As [`align`], where `next` chooses each step's pose. Beside the misfit it gets the sum of the
-/// squared residuals and that of their weights.
+/// squared residuals and that of their weights. The first try is at the resolution `coarser`.
 #[simd]
 pub fn align_by<S: Simd>(
     simd: S,
     search: &Search,
     start: &Hypothesis,
+    coarser: f32,
     next: &mut dyn FnMut(&Misfit, [f32; 2]) -> Option<Transform>,
 ) -> Option<Transform> {
-    align_at(simd, search, start, 1.0, next)
+    let may_retry = search.gallery.object(start.object).kind == Kind::Flat && coarser < COARSER;
+    align_at(simd, search, start, coarser, next)
+        .or_else(|| may_retry.then(|| align_at(simd, search, start, COARSER, next))?)
 }
 
 /// At a resolution that is `coarser` times lower than both the view and the scene have.

@@ -107,3 +107,11 @@ pub struct Misfit {
     pub matrix: SMatrix<f32, HOMOGRAPHY, HOMOGRAPHY>,
     pub vector: SVector<f32, HOMOGRAPHY>,
 }
+
+impl Misfit {
+    /// The RMS distance in units between two poses, as far as the evidence can see it.
+    pub fn distance(&self, a: &Transform, b: &Transform) -> f32 {
+        let (step, m) = (between(a, b), &self.matrix);
+        (step.dot(&(m * step)) / (m[(0, 0)] + m[(1, 1)])).sqrt()
+    }
+}

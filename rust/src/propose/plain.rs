@@ -18,20 +18,17 @@ pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     if plain.is_empty() {
         return Ok(Vec::new());
     }
-    let [right, bottom] = [search.pixels.width, search.pixels.height].map(|side| side as f32);
-    let mut sizes = (f32::MAX, 0f32);
-    for &(_, row) in &plain {
-        let size = UNITS_ACROSS * gallery.view(row).look.shape.unit;
-        for corner in [[0.0, 0.0], [right, 0.0], [0.0, bottom], [right, bottom]] {
-            let (least, most) = query.scales(gallery, row, corner).unwrap_or((0.0, f32::INFINITY));
-            // A thin view has fewer units across its area than a compact one.
-            sizes = (sizes.0.min(0.5 * least * size), sizes.1.max(most * size));
-        }
-    }
+    let sizes = plain.iter().map(|&(_, row)| UNITS_ACROSS * gallery.view(row).look.shape.unit);
+    let sizes = query.scale.map_or((0.0, f32::INFINITY), |(least, most)| {
+        // A thin view has fewer units across its area than a compact one.
+        (0.5 * least * sizes.clone().fold(f32::MAX, f32::min), most * sizes.fold(0.0, f32::max))
+    });
     let limits = regions::Limits::new(sizes, query.angle.unwrap_or((-180.0, 180.0)));
     plain.sort_by_key(|(silhouette, _)| silhouette.key);
     let users: Vec<_> = plain.chunk_by(|a, b| a.0.key == b.0.key).collect();
     let silhouettes: Vec<_> = users.iter().map(|users| users[0].0).collect();
+    let known: Option<Vec<_>> = users.iter().map(|users| sizes_on_plane(search, users)).collect();
+    let limits = known.as_ref().map_or(limits, |known| limits.knowing(known));
     let found =
         regions::propose(ByteImage::new(search.pixels), &silhouettes, limits, search.control)?;
     let poses = found.iter().flat_map(|proposal| {
@@ -44,4 +41,19 @@ pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
         })
     });
     Ok(poses.collect())
+}
+
+/// The least and the greatest side of a square with the area of these views, anywhere on the camera's
+/// plane. `None` unless all of that is known.
+fn sizes_on_plane(search: &Search, views: &[(&Silhouette, u32)]) -> Option<(f32, f32)> {
+    let [right, bottom] = [search.pixels.width, search.pixels.height].map(|side| side as f32);
+    let mut sizes = (f32::MAX, 0f32);
+    for &(silhouette, row) in views {
+        let side = silhouette.size / search.gallery.view(row).look.portrait_from_view().scale();
+        for corner in [[0.0, 0.0], [right, 0.0], [0.0, bottom], [right, bottom]] {
+            let size = side * search.query.scale_on_plane(search.gallery, row, corner)?;
+            sizes = (sizes.0.min(size), sizes.1.max(size));
+        }
+    }
+    Some(sizes)
 }

@@ -22,6 +22,8 @@ pub struct Query {
     pub min_similarity: f32,
     /// The camera of the searched pixels. It is a pinhole: Python has taken any distortion out.
     pub camera: Option<Camera>,
+    /// If the picture was resampled: the rows of the homography back to it, without the lens.
+    pub real_from_searched: Option<[[f32; 3]; 3]>,
     /// Rows, and transforms from the view as it was given to the scene, proposed by other cues.
     #[serde(skip)]
     pub proposals: Vec<(u32, Transform)>,

@@ -9,8 +9,8 @@ use crate::align::edges::{Aligner, align};
 use crate::align::simplest::simplest;
 use crate::align::{is_plausible, pixels};
 use crate::base::simd::*;
+use crate::geometry::Transform;
 use crate::geometry::step::{AFFINE, HOMOGRAPHY};
-use crate::geometry::{Fit, Freedom, Transform};
 use crate::model::Kind;
 use crate::refine::{Toward, Verified};
 use crate::search::{Hypothesis, Search};
@@ -54,20 +54,18 @@ pub fn exact<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Tran
     for template in &templates[usize::from(!(look.shape.masked && look.has_detail()))..] {
         pose = align::<S, HOMOGRAPHY>(simd, search.scene, template, pose, &[1.0, 0.6]);
     }
+    if search.query.locates(search.gallery, hypothesis.view) {
+        // The rest is done with the pose held rigid.
+        return if is_plausible(&look.shape, &pose) { pose } else { hypothesis.pose };
+    }
     let freedom = |pose: &Transform| search.query.freedom(search.gallery, hypothesis.view, pose);
     let mut aligner = Aligner::new(search.scene, &templates[templates.len() - 1], &pose);
     aligner.freedom = freedom(&pose);
-    // A rigid pose is fitted to the pixels later, and needs all that the edges say of the slant.
-    let is_rigid = search.query.locates(search.gallery, hypothesis.view);
-    if is_rigid {
-        aligner.freedom = Freedom { fit: Some(Fit::Homography), ..Freedom::default() };
-    }
     pose = simplest(simd, &aligner, pose);
     if !is_plausible(&look.shape, &pose) {
         return hypothesis.pose;
     }
-    if is_rigid || !look.has_detail() && search.gallery.object(hypothesis.object).kind != Kind::Flat
-    {
+    if !look.has_detail() && search.gallery.object(hypothesis.object).kind != Kind::Flat {
         return pose;
     }
     pixels::align(simd, search, &Hypothesis { pose, ..*hypothesis }, freedom(&pose)).unwrap_or(pose)

@@ -6,6 +6,8 @@
 mod fit;
 mod segment;
 
+use std::ops::{Range, RangeInclusive};
+
 use rayon::prelude::*;
 
 use crate::base::error::Result;
@@ -36,6 +38,8 @@ const MIN_STRETCHED_AREA: f32 = 160.0;
 /// The squared cosine at which fragments are alike: an error of a fifth of their size for a whole
 /// contour, which tolerates a slant, and half of that for a stretch, which has many more rivals.
 const MIN_LIKENESS: [f32; 2] = [0.95, 0.985];
+/// A region is over a third of its object, and the object over a fifth of the region.
+const SHARES: Range<f32> = 0.35..5.0;
 /// Distinct poses fitted for each region and view.
 const POSES_FITTED: usize = 6;
 /// A fit is the product of the shares of rim and of body found. A half-hidden object has 0.25.
@@ -47,14 +51,16 @@ const RIVAL_SHARE: f32 = 0.85;
 
 /// What the search may leave out.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct Limits<'a> {
     /// The least and greatest side of a square with an object's area, in scene pixels.
     sizes: (f32, f32),
     /// The middle rotation as a unit number, and the least cosine between it and a pose's rotation.
     heading: (Point, f32),
+    /// The same sides for each silhouette, where a camera's plane fixes them; or else empty.
+    known: &'a [(f32, f32)],
 }
 
-impl Limits {
+impl<'a> Limits<'a> {
     /// `angles` are degrees, counter-clockwise on the screen from the first to the second.
     pub fn new(sizes: (f32, f32), (first, last): (f32, f32)) -> Self {
         // A fragment's angle is rough until the pose has converged.
@@ -62,7 +68,22 @@ impl Limits {
         let (sin, cos) = (-(first + last) / 2.0).to_radians().sin_cos();
         let reach = (last - first) / 2.0 + SLACK;
         let least = if reach < 180.0 { reach.to_radians().cos() } else { f32::NEG_INFINITY };
-        Self { sizes, heading: (Point::new(cos, sin), least) }
+        Self { sizes, heading: (Point::new(cos, sin), least), known: &[] }
+    }
+
+    /// With the least and the greatest size of each silhouette.
+    pub fn knowing(self, known: &'a [(f32, f32)]) -> Self {
+        let sizes =
+            known.iter().fold((f32::MAX, 0f32), |all, own| (all.0.min(own.0), all.1.max(own.1)));
+        Self { sizes, known, ..self }
+    }
+
+    /// The sizes, in a region's pixels, that a first guess at a silhouette may have.
+    fn guessed_sizes(&self, silhouette: usize, region: &Region) -> RangeInclusive<f32> {
+        const SLACK: f32 = 1.25;
+        let (least, most) = self.known.get(silhouette).copied().unwrap_or((0.0, f32::INFINITY));
+        let shrink = region.picture.shrink as f32;
+        least / (SLACK * shrink)..=most * SLACK / shrink
     }
 }
 
@@ -85,11 +106,12 @@ pub fn propose(
         octaves.push(last.halved());
     }
     // An octave is too fine if the next shows the least object at 32 pixels, and too coarse if it
-    // shows the greatest at under 6.
+    // shows the greatest at under 6. An object of known size and slant makes do with 24.
+    let enough = if limits.known.is_empty() { 32.0 } else { 24.0 };
     let useful = |octave: &&ByteImage| {
         let shrink = octave.shrink as f32;
         narrower_side(octave) >= MIN_SIDE
-            && (limits.sizes.0 / 64.0..=limits.sizes.1 / 6.0).contains(&shrink)
+            && (limits.sizes.0 / (2.0 * enough)..=limits.sizes.1 / 6.0).contains(&shrink)
     };
     let passes: Vec<_> = (octaves.iter().filter(useful))
         .flat_map(|octave| {
@@ -182,11 +204,17 @@ fn fit(
     limits: Limits,
 ) -> Vec<Proposal> {
     let view = silhouettes[index];
+    let sizes = limits.guessed_sizes(index, region);
+    if region.area < SHARES.start * sizes.start().powi(2)
+        || region.area > SHARES.end * sizes.end().powi(2)
+    {
+        return Vec::new();
+    }
     let plausible = |pose: &Similarity| {
         let scale = length(pose.factor);
-        // The region is over a third of the object, and the object over a fifth of the region.
         let share = region.area / (scale * view.size).powi(2);
-        (0.35..5.0).contains(&share)
+        SHARES.contains(&share)
+            && sizes.contains(&(scale * view.size))
             && dot(pose.factor, limits.heading.0) >= limits.heading.1 * scale
     };
     let mut starts = Vec::new();
