@@ -7,7 +7,7 @@
 use super::instance::Track;
 use super::motion;
 use crate::geometry::circles::touching;
-use crate::geometry::{Point, angle_between, distance};
+use crate::geometry::{Point, angle_between, distance, length};
 use crate::model::Gallery;
 use crate::search::{Hypothesis, Query};
 use crate::verify::symmetry::symmetry;
@@ -22,6 +22,8 @@ parameters! {
         ratio_per_frame: f32 = 0.02,
         /// What it costs if a hidden instance has not moved on as predicted, but stayed or followed a faint fit.
         detour_cost: f32 = 2.0,
+        /// The usual deceleration of one that stops, in sizes for a frame squared.
+        braking: f32 = 0.02,
         /// What a track that waits for an identity costs less, for its velocity is yet unknown.
         heir_bonus: f32 = 10.0,
         /// What another name costs. It needs the same place, within this share of the size.
@@ -88,11 +90,14 @@ impl Matcher<'_> {
         let tail = |deviations: f32| (deviations * deviations / 3.0).ln_1p();
 
         let off = distance(predicted.pose.centre(), centre);
-        let aside = detours(track).map(|place| distance(place, centre)).fold(f32::MAX, f32::min);
+        let stayed = distance(track.motion.pose.centre(), centre);
+        let strayed = faint_place(track).map_or(f32::MAX, |place| distance(place, centre));
         let way = from_segment(centre, track.motion.pose.centre(), predicted.pose.centre());
-        let mut cost =
-            (2.5 * tail(off / spread)).min(parameters.detour_cost + 2.5 * tail(aside / spread));
-        let is_near = off < self.reach(track) || aside.min(way) < parameters.reach * size;
+        let speed = track.motion.velocity().map_or(0.0, length) / size;
+        let stopping = tail(speed / (parameters.braking * track.motion.elapsed));
+        let detour = (tail(stayed / spread) + stopping).min(tail(strayed / spread));
+        let mut cost = (2.5 * tail(off / spread)).min(parameters.detour_cost + 2.5 * detour);
+        let is_near = off < self.reach(track) || strayed.min(way) < parameters.reach * size;
         if !is_near
             || growth.exp()
                 > parameters.max_ratio + parameters.ratio_per_frame * track.unseen as f32
@@ -126,7 +131,13 @@ impl Matcher<'_> {
 
 /// Where a track may be if it has not moved as predicted.
 fn detours(track: &Track) -> impl Iterator<Item = Point> {
-    [track.motion.pose.centre()].into_iter().chain(track.faint.map(|faint| faint.pose.centre()))
+    [track.motion.pose.centre()].into_iter().chain(faint_place(track))
+}
+
+fn faint_place(track: &Track) -> Option<Point> {
+    /// A fainter fit serves as a start, but is as likely to lie on the background.
+    const MIN_ODDS: f32 = -7.0;
+    track.faint.filter(|faint| faint.score > MIN_ODDS).map(|faint| faint.pose.centre())
 }
 
 fn from_segment(point: Point, start: Point, end: Point) -> f32 {

@@ -9,12 +9,12 @@ use super::sighting::{self, Sighting};
 use super::tracks::{self, hypothesis};
 use crate::base::error::Result;
 use crate::detect::without_excluded;
-use crate::geometry::{Nearness, Places};
+use crate::geometry::{Nearness, Place, Places, Transform, distance};
 use crate::model::Gallery;
 use crate::parameters::Parameters as Stages;
 use crate::propose::Seeds;
 use crate::refine::{Refined, Verified, refine};
-use crate::search::{Detection, Search};
+use crate::search::{Detection, Hypothesis, Search};
 use crate::second_look::second_look;
 use crate::select::locate::locate_rest;
 use crate::select::narrowed::split_by_range;
@@ -26,11 +26,13 @@ parameters! {
         /// windows. A new instance has several chances.
         thrift: f32 = 0.6,
         /// However few its windows, a frame gets this share of a usual picture's.
-        min_share: f32 = 0.1,
+        min_share: f32 = 0.15,
         /// Places of the sweep that get a second look each time.
         looks: usize = 4,
         /// The log odds from which a fit that is not reported is still followed.
-        min_faint: f32 = -7.0,
+        min_faint: f32 = -14.0,
+        /// A hypothesis on two tracks is neither of them if it is so many times their size.
+        straddling: f32 = 1.08,
         follow: follow::Parameters = Default::default(),
     }
 }
@@ -89,7 +91,23 @@ impl FrameSearch<'_> {
             refined.verified.extend_from_slice(&own.verified);
             verified.extend(own.verified);
         }
+        verified.retain(|found| !self.straddles(tracks, &found.hypothesis));
         self.look_again(&refined, self.detect(tracks, verified)?, doubtful + looks)
+    }
+
+    /// Whether a hypothesis has stretched over two tracks of its object, as over plain twins that cross.
+    fn straddles(&self, tracks: &[Track], found: &Hypothesis) -> bool {
+        let gallery = self.search.gallery;
+        let zoom = |row: u32, pose: &Transform| pose.scale() / gallery.view(row).look.shape.unit;
+        let Place { centre, size } = found.place();
+        let smaller = tracks.iter().filter(|track| {
+            gallery.view(track.row).object == found.object
+                && zoom(found.view, &found.pose)
+                    > self.parameters.straddling * zoom(track.row, &track.motion.pose)
+                && distance(track.motion.predicted().centre(), centre)
+                    < Nearness::OVERLAPPING.offset * size
+        });
+        smaller.count() > 1
     }
 
     /// Refines the sweep's seeds, but for those that would only find a track again.

@@ -114,7 +114,7 @@ impl Motion {
         }
         if self.measured > 0.0 {
             let error = distance(self.predicted().centre(), to) / self.elapsed;
-            self.surprise += parameters.slow * (error - self.surprise);
+            self.surprise += weight * parameters.slow * (error - self.surprise);
         }
         self.measured = (self.measured + weight).min(1e3);
         // Until there are enough measurements, each is the plain mean.

@@ -15,6 +15,9 @@ parameters! {
         min_unseen: u32 = 2,
         /// A sighting of any other is in doubt if it lies so many spreads from its prediction.
         surprising: f32 = 2.5,
+        /// So is one that lies this share of its size from it, after so many frames.
+        far: f32 = 0.6,
+        long_unseen: u32 = 10,
         /// An instance is coming back by degrees while it shows less than this share of the usual.
         partial: f32 = 0.7,
         /// Another lost track is a rival unless it costs this much more.
@@ -62,6 +65,7 @@ pub fn must_wait(
     let was_going = track.unseen > 0 || is_partial(track.visible);
     let limit = matcher.cost(track, found).map_or(f32::MAX, |cost| cost + parameters.margin);
     was_going && is_partial(visible)
+        || track.unseen >= parameters.long_unseen && off > parameters.far * track.motion.size()
         || candidates(parameters, matcher, tracks, found)
             .any(|(at, cost)| !is_taken[at] && cost < limit)
 }

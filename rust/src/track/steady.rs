@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 
 use nalgebra::SVector;
 
-use crate::base::statistics::median;
+use crate::base::statistics::quantile;
 
 /// How many of the latest measurements each mean takes, the most first.
 const WINDOWS: [usize; 6] = [96, 32, 12, 5, 2, 1];
@@ -18,6 +18,8 @@ const WINDOWS: [usize; 6] = [96, 32, 12, 5, 2, 1];
 const DEVIATIONS: f32 = 3.0;
 /// The noise is measured on so many second differences.
 const NOISE_SAMPLES: usize = 24;
+/// Above the median, since a solid's errors come in jumps.
+const NOISE_QUANTILE: f64 = 0.8;
 const MIN_SAMPLES: usize = 3;
 /// A compressed video repeats its errors, so the noise is also measured over so many frames.
 const SLOW: usize = 6;
@@ -49,7 +51,11 @@ impl<const N: usize, const D: usize> Steady<N, D> {
             };
             let bends =
                 (2 * step..history.len().min(2 * step + NOISE_SAMPLES)).map(|at| rms(bend(at)));
-            if bends.len() < MIN_SAMPLES { 0.0 } else { median(bends) / 6f32.sqrt() }
+            if bends.len() < MIN_SAMPLES {
+                0.0
+            } else {
+                quantile(bends, NOISE_QUANTILE) / 6f32.sqrt()
+            }
         };
         let slow = deviation(SLOW).max(MIN_SLOW * bounds[0]).min(bounds[0]);
         let noise = deviation(1).min(bounds[1]).max(slow);

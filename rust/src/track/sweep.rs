@@ -22,7 +22,8 @@ parameters! {
         /// The frames between need only be read near the tracks.
         stride: u64 = 3,
         turns: u64 = 3,
-        /// The sweep's effort, as a share of a whole search's. A new instance has several chances.
+        /// The share of a whole search's effort that a band gets if most of it has changed. All of it
+        /// then moves, and a new instance has other chances.
         density: f32 = 0.6,
         /// What has not changed is searched again after so many frames.
         max_age: u64 = 90,
@@ -40,6 +41,8 @@ const SURVEY: f32 = 0.12;
 /// A band, and the numbers of the frames in which it was searched.
 struct Visit {
     band: Band,
+    /// The same rows, at the lower effort.
+    thin: Band,
     /// The last two times. What has changed gets two chances, as it may have come to rest since.
     last: [u64; 2],
     whole: u64,
@@ -65,12 +68,17 @@ impl Sweep {
         number: u64,
     ) {
         let thinned = &Search { effort: search.effort * parameters.density, ..*search };
-        let bands = (0u16..).zip(matches::bands(thinned, &proposing.matches, &[]));
+        let thin = matches::bands(thinned, &proposing.matches, &[]);
+        let visit = |band: Band| {
+            let like = thin.iter().find(|thin| thin.level == band.level).unwrap_or(&band);
+            let thin = Band { rows: band.rows.clone(), ..like.clone() };
+            Visit { band, thin, last: [number; 2], whole: number }
+        };
+        let bands = (0u32..).zip(matches::bands(search, &proposing.matches, &[]));
         let mut bands =
-            Vec::from_iter(bands.map(|(at, band)| ((f32::from(at) * GOLDEN).fract(), band)));
+            Vec::from_iter(bands.map(|(at, band)| ((at as f32 * GOLDEN).fract(), band)));
         bands.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let visits =
-            bands.into_iter().map(|(_, band)| Visit { band, last: [number; 2], whole: number });
+        let visits = bands.into_iter().map(|(_, band)| visit(band));
         *self = Self { round: visits.collect(), last: number, ..Self::default() };
     }
 
@@ -98,11 +106,11 @@ impl Sweep {
             pixels as f32 * band.density * (1.0 + band.density)
         };
         let budget =
-            self.round.iter().map(|visit| cost(&visit.band)).sum::<f32>() / parameters.turns as f32;
+            self.round.iter().map(|visit| cost(&visit.thin)).sum::<f32>() / parameters.turns as f32;
         self.credit = self.credit.min(0.0) + budget;
         let (mut bands, mut sinces) = (Vec::new(), Vec::new());
         for _ in 0..self.round.len() {
-            let Visit { band, last, whole } = &mut self.round[self.next];
+            let Visit { band, thin, last, whole } = &mut self.round[self.next];
             if self.credit <= 0.0 {
                 break;
             }
@@ -114,8 +122,12 @@ impl Sweep {
                 as f32
                 / cells.len() as f32;
             if share > 0.0 {
-                self.credit -= cost(band) * (SURVEY + (1.0 - SURVEY) * share);
-                bands.push(Band { share, ..band.clone() });
+                // No band is charged more than its share of the round, which keeps that in time.
+                let [full, reduced] =
+                    [&*band, thin].map(|band| cost(band) * (SURVEY + (1.0 - SURVEY) * share));
+                let is_full = full <= cost(thin) || since.is_none();
+                self.credit -= if is_full { full.min(cost(thin)) } else { reduced };
+                bands.push(Band { share, ..if is_full { band.clone() } else { thin.clone() } });
                 sinces.push(since);
             }
             (*last, *whole) = ([number, last[0]], if since.is_none() { number } else { *whole });

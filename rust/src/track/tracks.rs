@@ -34,6 +34,8 @@ parameters! {
         max_usual: f32 = 8.0,
         /// A sighting is clear with this share of the usual visible one.
         clear: f32 = 0.85,
+        /// Its say in the motion falls by e with so many log odds below the usual ones.
+        doubt: f32 = 2.5,
         reunion: reunion::Parameters = Default::default(),
         motion: motion::Parameters = Default::default(),
         assign: assign::Parameters = Default::default(),
@@ -233,9 +235,16 @@ fn observe(
     let odds = log_odds(found.score).min(parameters.max_usual);
     if track.sightings > 0 {
         let share = (found.visible / track.usual_visible).clamp(0.3, 1.0);
-        let is_clear = is_alone && share > parameters.clear;
+        // A fit to the last sliver of an instance may confirm much of it, but scores low.
+        let trust = ((odds - track.usual_odds) / parameters.doubt).exp().clamp(0.05, 1.0);
+        let is_clear = is_alone && share * trust.sqrt() > parameters.clear;
         let same_view = track.row == found.view;
-        track.motion.observe(&parameters.motion, found.pose, share * share, (same_view, is_clear));
+        track.motion.observe(
+            &parameters.motion,
+            found.pose,
+            share * share * trust,
+            (same_view, is_clear),
+        );
     }
     let reading = (&parameters.sighting, &parameters.names);
     track.names = sighting
