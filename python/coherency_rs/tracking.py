@@ -31,8 +31,8 @@ from coherency_rs.errors import CoherencyError, InputError, memory_errors
 #: A video, a folder of frames, a camera's index, a stream's URL, or the frames themselves.
 Source: TypeAlias = int | Picture | Iterable[Picture]
 
-#: Two seconds of a usual video: enough to pass behind a post, into it and out of it included.
-PATIENCE = 60
+#: A slow object that is wholly hidden for 30 frames shows too little for three times as long.
+PATIENCE = 120
 _MAX_PATIENCE = 1_000_000
 
 

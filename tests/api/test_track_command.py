@@ -35,6 +35,7 @@ def test_a_table_ends_with_the_distinct_objects(coherency, model_file, clip):
     assert len(rows) == 3 * COUNT
     assert {row.split()[2] for row in rows} == {"#1", "#2", "#3"}
     assert "3 distinct objects in 6 frames" in done.err
+    assert "no place" in coherency("track", model_file, clip, "--format", "bop", status=1).err
 
 
 def test_json_lines_and_csv_hold_the_tracks_and_nothing_else(coherency, model, model_file, clip):

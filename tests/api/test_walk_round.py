@@ -40,6 +40,8 @@ def test_the_command_learns_every_side(coherency, walk, tmp_path):
         (found,) = model.detect(shot(azimuth, 200, ground, angle=azimuth))
         assert found.name == "drum"
         assert (found.x, found.y) == pytest.approx((200, 100), abs=8)
+    sized = "learn", "drum.mov", "--box", *BOX, "--mm-per-pixel", 1, "-o", "m.safetensors"
+    assert "takes neither" in coherency(*sized, status=1).err
     assert "first frame" in coherency("learn", "drum.mov", "-o", "m.safetensors", status=1).err
 
 

@@ -31,6 +31,7 @@ from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import counted, note, printable, progress_bar, text_width
+from coherency_rs.errors import InputError
 from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
 
 _output = partial(typer.Option, rich_help_panel="Output")
@@ -61,6 +62,8 @@ def track(
 ) -> None:
     """Follow a model's objects through a video, and count the distinct ones."""
     form = choose_format(form, output, False, None)
+    if form == Format.BOP:
+        raise InputError("BOP's results have no place for a track; use --format jsonl or csv")
     source, name, files = _source(video)
     outputs = Outputs(chain(files, option_files(options), model_files(model)), force)
     if output is not None:

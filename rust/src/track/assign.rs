@@ -17,11 +17,15 @@ parameters! {
         /// A finding may lie this share of the track's size from where it is expected, and so many spreads more.
         reach: f32 = 0.6,
         spreads: f32 = 2.5,
+        /// But no more sizes than this, or a track that is long lost would take any newcomer.
+        max_reach: f32 = 3.0,
         /// The ratio by which their sizes may differ, and what that gains with each unseen frame.
         max_ratio: f32 = 1.6,
         ratio_per_frame: f32 = 0.02,
         /// What it costs if a hidden instance has not moved on as predicted, but stayed or followed a faint fit.
         detour_cost: f32 = 2.0,
+        /// What it costs to have been unseen: of two in one place, the one in front stays there.
+        return_cost: f32 = 1.5,
         /// The usual deceleration of one that stops, in sizes for a frame squared.
         braking: f32 = 0.02,
         /// What a track that waits for an identity costs less, for its velocity is yet unknown.
@@ -77,8 +81,9 @@ impl Matcher<'_> {
     }
 
     fn reach(&self, track: &Track) -> f32 {
-        self.parameters.reach * track.motion.size()
-            + self.parameters.spreads * track.motion.spread(self.motion)
+        let (Parameters { reach, spreads, max_reach, .. }, size) =
+            (self.parameters, track.motion.size());
+        (reach * size + spreads * track.motion.spread(self.motion)).min(max_reach * size)
     }
 
     /// `None` if the finding cannot be the track's.
@@ -114,6 +119,9 @@ impl Matcher<'_> {
                 return None;
             }
             cost += parameters.renaming_cost;
+        }
+        if track.unseen > 0 {
+            cost += parameters.return_cost;
         }
         // A lost track could otherwise take the instance of the one that waits to be its heir.
         if track.waits && track.id.is_none() {

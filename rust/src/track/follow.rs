@@ -95,7 +95,7 @@ pub fn recover(
     track: &Track,
     mut refined: Refined,
 ) -> Result<Refined> {
-    if !parameters.is_convincing(track, &refined) {
+    if track.spatial.is_none() && !parameters.is_convincing(track, &refined) {
         let all = Limits {
             min_score: f32::MIN,
             margin: f32::MAX,

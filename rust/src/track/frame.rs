@@ -82,7 +82,8 @@ impl FrameSearch<'_> {
                 .max_by(|a, b| a.score.total_cmp(&b.score));
             track.faint = best.filter(|best| best.score > parameters.min_faint);
             // What only the second look can see is followed by a look at its predicted place.
-            if track.unseen < parameters.follow.wide_frames
+            if track.spatial.is_none()
+                && track.unseen < parameters.follow.wide_frames
                 && best.is_none_or(|best| best.score < stages.second_look.sure)
             {
                 refined.aligned.push(track.predicted(search.gallery));

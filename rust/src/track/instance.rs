@@ -1,11 +1,13 @@
 //! What is known of one instance from the frames so far.
 
+use nalgebra::{Rotation3, UnitQuaternion, Vector3};
+
 use super::motion::Motion;
 use super::names::Names;
 use super::output::Output;
-use crate::geometry::{Point, Transform, angle_between};
+use crate::geometry::{Point, Rigid, Transform, angle_between};
 use crate::model::{Gallery, Kind};
-use crate::search::{Hypothesis, Query};
+use crate::search::{Detection, Hypothesis, Query};
 use crate::verify::support::Support;
 use crate::verify::symmetry::symmetry;
 
@@ -35,6 +37,8 @@ pub struct Track {
     pub similarity: (f32, f32),
     /// The sightings for which a solid is still fitted as if it lay between two views.
     pub between: u32,
+    /// Set while it is a solid with a pose in space, which is followed by that.
+    pub spatial: Option<Spatial>,
     pub names: Names,
     pub output: Output,
 }
@@ -54,6 +58,7 @@ impl Track {
             visible: 0.0,
             support: None,
             faint: None,
+            spatial: None,
             between: 0,
             similarity: (f32::NAN, f32::NAN),
             names: Names::default(),
@@ -72,7 +77,8 @@ impl Track {
 
     /// The pose to try first, if there is one to go by.
     pub fn start(&self, gallery: &Gallery) -> Option<Hypothesis> {
-        if self.unseen == 0 { Some(self.predicted(gallery)) } else { self.faint }
+        let start = if self.unseen == 0 { Some(self.predicted(gallery)) } else { self.faint };
+        start.filter(|_| self.spatial.is_none())
     }
 
     /// Of the poses that a row's symmetry makes equal, the one nearest to the predicted angle that the
@@ -85,7 +91,7 @@ impl Track {
         pose: Transform,
     ) -> Transform {
         let symmetry = symmetry(gallery.view(row));
-        if symmetry.order < 2 {
+        if symmetry.order < 2 || self.spatial.is_some() {
             return pose;
         }
         let step = 360.0 / symmetry.order as f32;
@@ -99,5 +105,37 @@ impl Track {
         } else {
             pose
         }
+    }
+}
+
+/// A solid's last pose in space.
+pub struct Spatial {
+    pub rigid: Rigid,
+    /// The point of the solid, in its own frame, that it is taken to turn about.
+    pub middle: Vector3<f64>,
+    /// The running mean of its rotation vector for one frame, along the camera's axes.
+    pub turn: Vector3<f64>,
+}
+
+impl Spatial {
+    /// `None` unless the detection is of a solid, which was as `before` so many frames ago.
+    pub fn after(
+        before: Option<&Self>,
+        gallery: &Gallery,
+        found: &Detection,
+        elapsed: f32,
+    ) -> Option<Self> {
+        /// The share of a new rate that is taken on, and the degrees from which a step is a correction.
+        const RATE: f64 = 0.4;
+        const MAX_STEP: f64 = 25.0;
+        let (solid, rigid) =
+            (gallery.object(gallery.view(found.view).object).solid.as_ref()?, found.rigid?);
+        let turn = before.filter(|before| before.rigid.angle_to(&rigid) < MAX_STEP).map(|before| {
+            let step = Rotation3::from_matrix_unchecked(
+                rigid.rotation * before.rigid.rotation.transpose(),
+            );
+            before.turn.lerp(&(UnitQuaternion::from(step).scaled_axis() / f64::from(elapsed)), RATE)
+        });
+        Some(Self { rigid, middle: solid.sphere.centre.into(), turn: turn.unwrap_or_default() })
     }
 }

@@ -17,6 +17,7 @@ mod names;
 mod output;
 mod reunion;
 mod sighting;
+mod solids;
 mod steady;
 mod sweep;
 mod thumbnail;
@@ -27,7 +28,7 @@ use rayon::prelude::*;
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::detect::{Learned, detect};
-use crate::image::Pixels;
+use crate::image::{Pixels, Scene};
 use crate::model::Gallery;
 use crate::parameters::Parameters as Stages;
 use crate::search::classifier::{log_odds, probability};
@@ -38,6 +39,7 @@ use changes::{Changes, Transition};
 use follow::{areas, attempt};
 use frame::{FrameSearch, add_whole};
 use sighting::{Sighting, turn_as};
+use solids::Solids;
 use sweep::Sweep;
 use tracks::Tracks;
 
@@ -45,6 +47,7 @@ parameters! {
     Parameters {
         changes: changes::Parameters = Default::default(),
         frame: frame::Parameters = Default::default(),
+        solids: solids::Parameters = Default::default(),
         sweep: sweep::Parameters = Default::default(),
         tracks: tracks::Parameters = Default::default(),
     }
@@ -95,6 +98,8 @@ impl Tracker {
         let transition = changes.note(&parameters.changes, (pixels, *number), canvas);
         let sweeps = transition != Transition::Cut && sweep.is_due(&parameters.sweep, *number);
         let threshold = log_odds(query.min_score.min(0.5));
+        let (solids, query) = solids::split(gallery, query);
+        let (query, has_others) = (&query, query.objects != Some(Vec::new()));
         // A track may stand on less than a new instance needs.
         let lenient = &Query {
             min_score: probability(threshold - parameters.tracks.max_credit),
@@ -102,6 +107,22 @@ impl Tracker {
         };
         let (index, trace) = (&*index.ready(gallery, control)?, &Trace::new(gallery, false));
         let (classifiers, following) = (&stages.classifiers, &parameters.frame.follow);
+        // A closure could not return what borrows its argument.
+        macro_rules! search_of {
+            ($scene:ident) => {
+                Search {
+                    gallery,
+                    index,
+                    classifiers,
+                    pixels,
+                    scene: $scene,
+                    query: lenient,
+                    effort,
+                    control,
+                    trace,
+                }
+            };
+        }
 
         // Read the frame near the tracks, or all that has changed for a sweep, and try their poses.
         let near = Vec::from_iter(
@@ -109,17 +130,7 @@ impl Tracker {
         );
         canvas.touch(&near);
         let scene = canvas.read((pixels, &query.levels), (!sweeps).then_some(&near), control)?;
-        let search = &Search {
-            gallery,
-            index,
-            classifiers,
-            pixels,
-            scene,
-            query: lenient,
-            effort,
-            control,
-            trace,
-        };
+        let search = &search_of!(scene);
         let attempts = tracks.all.par_iter().map(|track| attempt(search, &stages.refine, track));
         let attempts = attempts.collect::<Result<Vec<_>>>()?;
 
@@ -132,17 +143,7 @@ impl Tracker {
         let around =
             Vec::from_iter(failed.flat_map(|(track, _)| areas(gallery, following, track, true)));
         let scene = canvas.read((pixels, &query.levels), Some(&around), control)?;
-        let search = &Search {
-            gallery,
-            index,
-            classifiers,
-            pixels,
-            scene,
-            query: lenient,
-            effort,
-            control,
-            trace,
-        };
+        let search = &search_of!(scene);
         let framed = FrameSearch {
             search,
             parameters: &parameters.frame,
@@ -153,21 +154,43 @@ impl Tracker {
         let seeds = |tracks: &[_]| {
             sweep.seeds(search, (&parameters.sweep, &stages.propose), (changes, *number), tracks)
         };
-        let mut found = framed.run((&mut tracks.all, attempts), sweeps.then_some(seeds))?;
+        let mut found =
+            framed.run((&mut tracks.all, attempts), (sweeps && has_others).then_some(seeds))?;
+        let solids = (!solids.is_empty())
+            .then(|| Solids::new(search, (&parameters.solids, &stages.solids), solids));
+        solids.iter().try_for_each(|solids| solids.follow(&tracks.all, &mut found))?;
+        let matcher = &parameters.tracks.matcher(gallery, query);
+        tracks.assign_rest(matcher, &mut found);
 
         // Search the frame whole after a cut, and let the tracks take their sightings.
         let is_whole = transition == Transition::Cut
             || tracks.are_all_lost(&found, transition == Transition::Unlike);
-        if is_whole {
-            let query = &Query { min_score: query.min_score.min(0.5), ..query.clone() };
-            add_whole(
-                gallery,
-                &mut found,
-                detect(learned, stages, pixels, query, control)?.detections,
-            );
-            sweep.restart(search, (&parameters.sweep, &stages.propose), *number);
+        let min_score = query.min_score.min(0.5);
+        if is_whole && has_others {
+            let whole =
+                detect(learned, stages, pixels, &Query { min_score, ..query.clone() }, control)?;
+            add_whole(gallery, &mut found, whole.detections);
         }
-        tracks.assign_rest(&parameters.tracks.matcher(gallery, query), &mut found);
+        if is_whole {
+            sweep.restart(search, (&parameters.sweep, &stages.propose), *number);
+        } else if sweeps {
+            sweep.end_turn(&parameters.sweep, *number);
+        }
+        if let Some(solids) =
+            solids.filter(|_| is_whole || sweeps && parameters.sweep.is_stirring(changes, *number))
+        {
+            let turn = if is_whole {
+                (0, 1)
+            } else {
+                (sweep.turn as usize, parameters.sweep.turns as usize)
+            };
+            // The canvas is up to date only near the tracks when all of them turn out to be lost.
+            let scene = (is_whole && !sweeps && transition != Transition::Cut)
+                .then(|| Scene::new(pixels, &query.levels, control))
+                .transpose()?;
+            solids.search(scene.as_ref(), &tracks.all, turn, min_score, &mut found)?;
+        }
+        tracks.assign_rest(matcher, &mut found);
         for (found, sighting) in &mut found {
             sighting.track.inspect(|&track| turn_as(search, &tracks.all[track], found));
         }

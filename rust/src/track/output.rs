@@ -11,7 +11,7 @@ parameters! {
     Parameters {
         /// The most slow noise, and the most of any, that is smoothed away, as shares of the instance's length: of a
         /// flat object, of a solid, and of a pose from the second look.
-        flat_noise: [f32; 2] = [0.0003, 0.0015],
+        flat_noise: [f32; 2] = [0.0003, 0.0008],
         solid_noise: [f32; 2] = [0.002, 0.008],
         rough_noise: [f32; 2] = [0.01, 0.03],
         /// The same for a viewpoint, in degrees.
@@ -23,9 +23,10 @@ parameters! {
     }
 }
 
-/// What is filtered: the corners of the view's box in the scene, and the entries of the rigid pose.
-const CORNERS: usize = 8;
-const VALUES: usize = CORNERS + 12;
+/// What is filtered: the corners of the view's box and the tips of a solid's axes, in the scene, and
+/// then the entries of the rigid pose.
+const DECIDING: usize = 8 + 6;
+const VALUES: usize = DECIDING + 12;
 /// Below this, a stretch or a tilt is only the rounding of a similarity.
 const ROUNDING: f32 = 1e-5;
 
@@ -36,7 +37,7 @@ pub struct Output {
     simple_frames: u32,
     /// The row whose pose is being filtered, and whether that is a rigid one.
     subject: (u32, bool),
-    pose: Steady<VALUES, CORNERS>,
+    pose: Steady<VALUES, DECIDING>,
     viewpoint: Steady<2>,
 }
 
@@ -66,25 +67,33 @@ impl Output {
             .map(|[x, y]| [x * width, y * height]);
         let measured = own.map(|corner| found.pose.apply(corner));
         let rigid = found.rigid.unwrap_or(Rigid::IDENTITY);
+        // A solid may tilt while the corners hardly move, so the tips of its axes decide too.
+        let is_spatial = gallery.object(view.object).solid.is_some();
+        let tips = rigid.rotation.cast::<f32>().fixed_rows::<2>(0)
+            * if is_spatial { length / 2.0 } else { 0.0 };
         let rest = rigid.rotation.iter().chain(&rigid.translation).map(|&entry| entry as f32);
-        let measured =
-            SVector::<f32, VALUES>::from_iterator(measured.into_iter().flatten().chain(rest));
+        let measured = SVector::<f32, VALUES>::from_iterator(
+            measured.into_iter().flatten().chain(tips.iter().copied()).chain(rest),
+        );
         let values = self.pose.filter(measured.into(), noise.map(|share| share * length));
         let pose = Transform::box_onto(
             extent,
             std::array::from_fn(|at| [values[2 * at], values[2 * at + 1]]),
         );
-        let mean = Matrix3x4::from_column_slice(&values[CORNERS..]).cast::<f64>();
+        let mean = Matrix3x4::from_column_slice(&values[DECIDING..]).cast::<f64>();
         found.rigid = found.rigid.map(|_| Rigid {
             rotation: nearest_rotation(mean.fixed_columns::<3>(0).into()),
             translation: mean.column(3).into(),
         });
 
         if found.pose.foreshortening() > ROUNDING || found.pose.perspective() != [0.0; 2] {
-            self.fit = Some(if is_flat { Fit::Homography } else { Fit::Affine });
+            self.fit = Some(if is_flat || is_spatial { Fit::Homography } else { Fit::Affine });
         }
         let pose = query.fit.or(self.fit).unwrap_or(Fit::Similarity).reduce(pose);
-        found.pose = query.freedom(gallery, found.view, &pose).impose(pose);
+        let pose =
+            if is_spatial { pose } else { query.freedom(gallery, found.view, &pose).impose(pose) };
+        let correction = pose * std::mem::replace(&mut found.pose, pose).inverse();
+        found.contours.iter_mut().flatten().for_each(|at| *at = correction.apply(*at));
         let similar = pose.similarity();
         let is_simple = own
             .iter()

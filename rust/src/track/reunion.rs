@@ -6,7 +6,7 @@
 
 use super::assign::Matcher;
 use super::instance::Track;
-use crate::geometry::distance;
+use crate::geometry::{distance, length};
 use crate::search::Hypothesis;
 
 parameters! {
@@ -27,6 +27,9 @@ parameters! {
         velocity_error: f32 = 0.012,
         acceleration: f32 = 0.002,
         max_deviations: f32 = 3.5,
+        /// The share by which a velocity that is kept may differ, and how many times that is a change.
+        speed_error: f32 = 0.35,
+        max_change: f32 = 2.2,
     }
 }
 
@@ -64,6 +67,8 @@ pub fn must_wait(
     // One that was going out of sight and has jumped may be an equal that is coming into it.
     let was_going = track.unseen > 0 || is_partial(track.visible);
     let limit = matcher.cost(track, found).map_or(f32::MAX, |cost| cost + parameters.margin);
+    // A track that has jumped may have latched on to a rival's instance, however cheaply.
+    let limit = if is_lost { limit } else { f32::MAX };
     was_going && is_partial(visible)
         || track.unseen >= parameters.long_unseen && off > parameters.far * track.motion.size()
         || candidates(parameters, matcher, tracks, found)
@@ -88,8 +93,20 @@ pub fn ancestor(
         let deviations = lost
             .velocity()
             .map_or(1.0, |before| distance(before, velocity).min(halved(before) + error) / error);
-        (deviations < parameters.max_deviations)
-            .then_some((at, cost + deviations * deviations / 2.0))
+        // Over a long gap that allows any velocity. But one that is kept still speaks for a track, and
+        // an instance with another is a stranger if it is also far from where the track would be.
+        let kept = lost.velocity().map_or(0.0, |before| {
+            distance(before, velocity)
+                / (parameters.speed_error * length(before)
+                    + parameters.velocity_error * lost.size() / 3.0)
+        });
+        let [off, stayed] = [lost.predicted(), lost.pose]
+            .map(|pose| distance(pose.centre(), found.pose.centre()) / lost.size());
+        let is_stranger = kept > parameters.max_change && off.min(stayed) > parameters.far;
+        (deviations < parameters.max_deviations && !is_stranger).then_some((
+            at,
+            cost + deviations * deviations / 2.0 + 2.5 * (kept * kept / 3.0).ln_1p(),
+        ))
     });
     costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| at)
 }

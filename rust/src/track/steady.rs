@@ -92,7 +92,8 @@ proptest::proptest! {
             if (40..120).contains(&frame) {
                 squares = [squares[0] + (got - truth).powi(2), squares[1] + x * x];
             }
-            let allowed = if speed > 2.0 && frame > 120 { 0.1 } else { 0.43 };
+            // The lag is at most 2 r² over the distance from the mean of the last two.
+            let allowed = if speed > 2.0 && frame > 120 { 0.18 / (speed / 2.0 - 0.15) } else { 0.43 };
             proptest::prop_assert!((got - truth - x).abs() < allowed);
         }
         proptest::prop_assert!(squares[0] < squares[1] / 6.0);

@@ -33,6 +33,14 @@ parameters! {
     }
 }
 
+impl Parameters {
+    /// Whether a search that reads the whole picture has anything new to find, or is due again.
+    pub fn is_stirring(&self, changes: &Changes, number: u64) -> bool {
+        let period = self.stride * self.turns;
+        number < changes.latest + 2 * period || number % self.max_age < period
+    }
+}
+
 /// The golden section spreads any run of bands evenly over the round.
 const GOLDEN: f32 = 0.381_966;
 /// The share of a band's cost that is spent on choosing its windows, whether they count or not.
@@ -54,7 +62,7 @@ pub struct Sweep {
     next: usize,
     /// The number of the frame in which it last went on, and that turn's place in the round.
     last: u64,
-    turn: u64,
+    pub turn: u64,
     /// What is left of the last frame's budget, which is negative if it was overspent.
     credit: f32,
 }
@@ -84,6 +92,10 @@ impl Sweep {
 
     pub fn is_due(&self, parameters: &Parameters, number: u64) -> bool {
         number >= self.last + parameters.stride
+    }
+
+    pub fn end_turn(&mut self, parameters: &Parameters, number: u64) {
+        (self.turn, self.last) = ((self.turn + 1) % parameters.turns, number);
     }
 
     /// The seeds of this frame's share of the search.
@@ -137,9 +149,7 @@ impl Sweep {
             |band: usize, at: Point| counts(bands[band].level, sinces[band], explained.at(at));
         let (votes, windows) =
             matches::votes_in(search, &proposing.matches, &proposing.votes, &bands, &holds)?;
-        let period = parameters.stride * parameters.turns;
-        let is_due = number < changes.latest + 2 * period || number % parameters.max_age < period;
-        (self.turn, self.last) = ((self.turn + 1) % parameters.turns, number);
+        let is_due = parameters.is_stirring(changes, number);
         let others = if is_due {
             in_turn(search, proposing, (self.turn, parameters.turns), tracks)?
         } else {

@@ -5,7 +5,7 @@
 //! and a lost track cannot live on a poor fit to the background.
 
 use super::assign::{self, Matcher};
-use super::instance::Track;
+use super::instance::{Spatial, Track};
 use super::reunion::{self, ancestor, must_wait};
 use super::sighting::{self, Sighting, with_reading};
 use super::{motion, names, output};
@@ -20,7 +20,7 @@ use crate::select::claims::circle;
 parameters! {
     Parameters {
         /// The frames for which a track outlasts its last sighting.
-        patience: u32 = 60,
+        patience: u32 = 120,
         /// Between whole searches, a new instance under these log odds is reported at its third sighting.
         sure: f32 = 6.0,
         probation: u64 = 3,
@@ -142,6 +142,8 @@ impl Tracks {
         sighted.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
         let reported = sighted.into_iter().filter_map(|(at, mut found, is_sure)| {
             let id = self.identity(parameters, matcher, at, is_sure)?;
+            // Without a camera, a solid's pose in space is only the tracker's own guess.
+            found.rigid = found.rigid.filter(|_| query.camera.is_some());
             found.look_alikes = self.all[at].names.look_alikes(&parameters.names);
             Some((id, found))
         });
@@ -200,8 +202,11 @@ impl Tracks {
     /// Gives the tracks that are still free to the detections that have not been offered any.
     pub fn assign_rest(&self, matcher: &Matcher, found: &mut [(Detection, Sighting)]) {
         let mut free = Vec::from_iter(self.taken(found).into_iter().map(|is_taken| !is_taken));
-        let rest =
-            Vec::from_iter(found.iter_mut().filter(|(_, sighting)| sighting.names.is_none()));
+        let rest = Vec::from_iter(
+            found
+                .iter_mut()
+                .filter(|(_, sighting)| sighting.track.is_none() && sighting.names.is_none()),
+        );
         let hypotheses =
             Vec::from_iter(rest.iter().map(|(found, _)| hypothesis(matcher.gallery, found)));
         for ((_, sighting), track) in
@@ -233,6 +238,7 @@ fn observe(
     is_alone: bool,
 ) {
     let odds = log_odds(found.score).min(parameters.max_usual);
+    track.spatial = Spatial::after(track.spatial.as_ref(), gallery, found, track.motion.elapsed);
     if track.sightings > 0 {
         let share = (found.visible / track.usual_visible).clamp(0.3, 1.0);
         // A fit to the last sliver of an instance may confirm much of it, but scores low.
