@@ -183,6 +183,8 @@ def _read(
     for source in _without_paired_masks(sources):
         if is_video_file(source) and not source.is_dir():
             first = marked(View(source))
+            if first.camera or first.mm_per_pixel:
+                raise InputError(f"{source}: a video takes neither --camera nor --mm-per-pixel")
             unmarked = replace(first, box=None, polygon=None, cut_out=False)
             for view in read_walk_round(
                 source, box=first.box, polygon=first.polygon, cut_out=first.cut_out

@@ -9,7 +9,7 @@ use super::places::{self, Beliefs, Place, places};
 use super::refine::{Refined, Stage, apart, best_distinct, refine, tilted};
 use super::{fit, scan};
 use crate::base::error::Result;
-use crate::geometry::distance;
+use crate::geometry::{Point, distance};
 use crate::search::classifier::Classifier;
 use crate::search::trace::{Trace, named};
 use crate::solid::Source;
@@ -66,11 +66,15 @@ impl Classifiers {
     }
 }
 
+/// For one of so many searches that share a picture: whether it takes a place, by its rank and its pixel.
+pub type Part<'a> = (usize, &'a (dyn Fn(usize, Point) -> bool + Sync));
+
 /// The search for one solid.
 pub struct Cascade<'a> {
     pub context: Context<'a>,
     pub parameters: &'a Parameters,
     pub effort: f32,
+    pub part: Part<'a>,
     /// With the number that stands for the solid in it.
     pub trace: (&'a Trace<'a>, u32),
 }
@@ -87,7 +91,13 @@ impl Cascade<'_> {
             }
         };
         let count = self.budget(parameters.place_count);
-        let mut batch = places(survey, &beliefs, &parameters.places, count);
+        let (ranked, takes) =
+            (places(survey, &beliefs, &parameters.places, count * self.part.0), self.part.1);
+        let taken = ranked
+            .into_iter()
+            .enumerate()
+            .filter(|(rank, place)| takes(*rank, place.in_picture(survey).0));
+        let mut batch = Vec::from_iter(taken.map(|(_, place)| place));
         let (mut verified, mut scanned, mut sure) = (Vec::new(), Vec::new(), 0);
         while !batch.is_empty() {
             self.record_places(survey, &batch);

@@ -3,7 +3,7 @@
 use nalgebra::Matrix3;
 use rayon::prelude::*;
 
-use super::cascade::{self, Cascade};
+use super::cascade::{self, Cascade, Part};
 use super::cells::Survey;
 use super::context::Context;
 use super::edgels;
@@ -47,7 +47,8 @@ pub struct SolidSearch<'a> {
     parameters: &'a Parameters,
     query: &'a Query,
     scene: &'a Scene,
-    matrix: Matrix3<f32>,
+    pub matrix: Matrix3<f32>,
+    pub part: Part<'a>,
     effort: f32,
     control: &'a Control,
     trace: Trace<'a>,
@@ -132,6 +133,7 @@ impl<'a> SolidSearch<'a> {
             query,
             scene,
             matrix,
+            part: (1, &|_, _| true),
             effort,
             control,
             trace: Trace::new(gallery, query.trace),
@@ -152,6 +154,7 @@ impl<'a> SolidSearch<'a> {
             context,
             parameters: &self.parameters.cascade,
             effort,
+            part: self.part,
             trace: (&self.trace, own.rows[0]),
         })
     }
@@ -189,13 +192,17 @@ impl<'a> SolidSearch<'a> {
                 kept.push(instance);
             }
         }
-        let is_asked_for = |found: &Detection| {
-            found.similarity >= self.query.min_similarity
-                && self.query.admits(self.gallery, found.view, &found.pose, RANGE_SLACK)
-        };
-        let detections =
-            kept.into_iter().map(|instance| instance.detection).filter(is_asked_for).collect();
+        let detections = kept
+            .into_iter()
+            .map(|instance| instance.detection)
+            .filter(|found| self.is_asked_for(found))
+            .collect();
         Ok(Outcome { detections, stages: self.trace.finish() })
+    }
+
+    pub fn is_asked_for(&self, found: &Detection) -> bool {
+        found.similarity >= self.query.min_similarity
+            && self.query.admits(self.gallery, found.view, &found.pose, RANGE_SLACK)
     }
 
     /// The instance of an object near a `predicted` pose, whatever its score, and its own pose. Both
