@@ -32,6 +32,8 @@ PASSES: dict[str, dict[str, object]] = {
     "fuller-view": {"suppress.fuller": NEVER},
     "look-alikes": {"identify.rivals": 0},
     "second-look": {"second_look.max_places": 0},
+    "leniency": {"second_look.leniency": 0},
+    "survey": {"second_look.survey.sizes": 0},
     "lightness": {"identify.by_lightness": False},
 }
 

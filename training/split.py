@@ -34,3 +34,14 @@ SCORED_SETS = (
     "figurines",
     "snack-shelves",
 )
+#: Scanned YCB objects that the weights are fitted to. The other three are the objects of
+#: `ycb-padova`.
+FITTED_SCANS = (
+    "002_master_chef_can",
+    "003_cracker_box",
+    "005_tomato_soup_can",
+    "007_tuna_fish_can",
+    "008_pudding_box",
+    "009_gelatin_box",
+    "010_potted_meat_can",
+)

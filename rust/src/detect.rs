@@ -11,7 +11,7 @@ use crate::propose::{propose, repeats};
 use crate::refine::{Verified, refine};
 use crate::search::trace::Trace;
 use crate::search::{Outcome, Query, Search};
-use crate::second_look::second_look;
+use crate::second_look::{leniency, second_look};
 use crate::select::identify::identify_all;
 use crate::select::locate::locate_rest;
 use crate::select::narrowed::{doubtful_places, explain_away, split_by_range};
@@ -50,7 +50,11 @@ pub fn detect(
     };
 
     // Propose poses, refine and score them, and keep one for each instance.
-    let seeds = propose(&search, &parameters.propose, &[])?;
+    let seeds = propose(
+        &search,
+        &parameters.propose.lenient(leniency(&search, &parameters.second_look)),
+        &[],
+    )?;
     let refined = refine(&search, &parameters.refine, seeds)?;
     let [mut verified, others] = split_by_range(&search, refined.verified.clone())?;
     let mut instances =

@@ -21,6 +21,8 @@ pub mod kdtree;
 
 pub mod solid;
 
+pub mod network;
+
 pub mod model;
 
 #[cfg(test)]

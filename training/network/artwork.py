@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from training import data
-from training.split import FITTING
+from training.split import FITTED_SCANS, FITTING
 
 #: Colours in these arrays are RGB, from 0 to 1.
 Floats: TypeAlias = NDArray[Any]
@@ -27,10 +27,27 @@ def photos() -> list[Floats]:
     return [np.asarray(Image.open(path).convert("RGB")) for path in data.photos(FITTING)]
 
 
+@cache
+def _labels() -> list[Floats]:
+    paths = (data.folder("ycb-meshes") / f"{name}.jpg" for name in FITTED_SCANS)
+    return [np.asarray(Image.open(path).convert("RGB").resize((768, 768))) for path in paths]
+
+
+def label_patch(side: int, rng: Generator) -> Floats:
+    """A square of real print, from the texture of a scanned pack, in another order of colours."""
+    while True:
+        patch = _square(_labels()[rng.integers(len(_labels()))], rng.integers(50, 260), side, rng)
+        # A texture is black where no face of the mesh uses it.
+        if (patch.max(2) > 0.03).mean() > 0.95 and patch.std((0, 1)).max() > 0.08:
+            return (rng.uniform(1, 1.5) * patch[..., rng.permutation(3)]).clip(0, 1)
+
+
 def photo_patch(side: int, rng: Generator) -> Floats:
     """A square from a photograph, at a random zoom."""
-    photo = photos()[rng.integers(len(photos()))]
-    span = int(40 * 8 ** rng.random())
+    return _square(photos()[rng.integers(len(photos()))], int(40 * 8 ** rng.random()), side, rng)
+
+
+def _square(photo: Floats, span: int, side: int, rng: Generator) -> Floats:
     y, x = (rng.integers(length - span + 1) for length in photo.shape[:2])
     patch = cv2.resize(photo[y : y + span, x : x + span], (side, side), None, 0, 0, cv2.INTER_AREA)
     return np.rot90(patch, int(rng.integers(4))).astype(np.float32) / 255
@@ -53,8 +70,8 @@ def noise(side: int, wavelength: int, rng: Generator) -> Floats:
 def colour(rng: Generator) -> Floats:
     """Black, white and grey are as common as they are on real goods."""
     kind = rng.random()
-    if kind < 0.12:
-        saturation, value = rng.uniform(0, 0.3), rng.uniform(0.04, 0.2)
+    if kind < 0.1:
+        saturation, value = rng.uniform(0, 0.3), rng.uniform(0.06, 0.25)
     elif kind < 0.28:
         saturation, value = rng.uniform(0, 0.15), rng.uniform(0.75, 1)
     elif kind < 0.46:
@@ -83,8 +100,11 @@ def artwork(colours: Floats, rng: Generator) -> Floats:
     side = ARTWORK_SIDE
     inks = [tuple(ink) for ink in (colours * 255).astype(int).tolist()]
     canvas = Image.new("RGB", (side, side), inks[0])
+    if rng.random() < 0.3:
+        real = (label_patch if rng.random() < 0.6 else photo_patch)(side, rng)
+        canvas = Image.blend(canvas, Image.fromarray((real * 255).astype(np.uint8)), 0.8)
     pen = ImageDraw.Draw(canvas)
-    for reach in np.sort(rng.uniform(0.04, 0.6, rng.integers(4, 18)) ** 1.5)[::-1] * side:
+    for reach in np.sort(rng.uniform(0.04, 0.6, rng.integers(2, 18)) ** 1.5)[::-1] * side:
         kind, ink = rng.random(), inks[rng.integers(1, len(inks))]
         x, y = rng.uniform(0.15, 0.85, 2) * side
         half = np.maximum(reach * rng.uniform(0.4, 1, 2), 2)
@@ -108,7 +128,8 @@ def artwork(colours: Floats, rng: Generator) -> Floats:
                     top = y + row * step
                     pen.ellipse((left, top, left + size * step, top + size * step), ink)
         else:
-            picture = Image.fromarray((photo_patch(side, rng) * 255).astype(np.uint8))
+            real = (label_patch if kind < 0.92 else photo_patch)(side, rng)
+            picture = Image.fromarray((real * 255).astype(np.uint8))
             window = Image.new("L", (side, side))
             ImageDraw.Draw(window).ellipse(np.add(box, (-6, -6, 6, 6)).tolist(), 255)
             canvas.paste(picture, mask=window)

@@ -6,26 +6,22 @@ these" in every choice, so that similarities mean the same for all objects. The 
 the own view from the look-alike's and from the nearest other one, and say where the object lies.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 
-import cv2
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from training.network.artwork import Floats
-from training.network.crops import CELLS, CLAN, EMPTIES, FAMILY, REACH, SIDE, SIGHTINGS, Families
+from training.network.backbone import Backbone, Features
+from training.network.batches import CROPS, SEEN, Batch, Batches
+from training.network.crops import REACH, Families
+from training.network.descent import Descent, Report, prefetched
 from training.network.model import Network
 
-_FAMILIES = 5 * CLAN
-#: A batch takes the two views of a family, so many sightings of each object, and one empty crop.
-_SEEN = 2
-_CROPS = 2 + 2 * _SEEN + 1
-_LEARNING_RATE, _WEIGHT_DECAY, _WARM_UP_STEPS = 5e-3, 0.05, 50
-#: The learning rate falls to zero over this last share of the steps.
-_COOLING = 0.45
+#: Look-alikes are mined at this step, and again after each so many.
+_FIRST_MINING, _MINING_STEPS = 400, 2600
 _WHOLE_SHARPNESS, _PART_SHARPNESS = 14.0, 12.0
 #: The similarity that stands for "none of these".
 _NONE = 0.5
@@ -43,60 +39,6 @@ _WEIGHTS = {
     "rotation": 1.0,
 }
 _EXCLUDED = -3.0
-_LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
-
-
-def _cameras(order: Floats, rng: Generator) -> Floats:
-    """A 4 x 4 colour matrix for each crop: exposure, white balance, saturation and haze."""
-    strength = rng.uniform(0.3, 1.4, (_CROPS, 1, 1))
-    normal = strength * rng.standard_normal((_CROPS, 8, 1))
-    saturation = np.exp(0.22 * normal[:, :1]) * (rng.random() > 0.04)
-    mixing = saturation * np.eye(3) + (1 - saturation) / 3
-    mixing += 0.03 * saturation * strength * rng.standard_normal((_CROPS, 3, 3))
-    warmth = np.array([[0.09], [0], [-0.13]]) * normal[:, 1:2]
-    gain = np.exp(np.minimum(0.36 * normal[:, 2:3] - 0.08, 0.5) + warmth + 0.035 * normal[:, 3:6])
-    matrices = np.zeros((_CROPS, 4, 4), np.float32)
-    matrices[:, :3, :3] = (gain * mixing)[..., order]
-    matrices[:, :3, 3:], matrices[:, 3, 3] = 0.025 * normal[:, 6:7] + 0.01, 1
-    return matrices
-
-
-def _family(
-    shard: Families, family: int, order: Floats, into: Floats, rng: Generator
-) -> list[Floats]:
-    """Writes some crops of a family, turned or mirrored alike. Gives their cells and poses."""
-    first, second = (start + rng.permutation(SIGHTINGS)[:_SEEN] for start in (2, 2 + SIGHTINGS))
-    chosen = np.array([0, 1, *first, *second, FAMILY - 1 - rng.integers(EMPTIES)])
-    (across, down), transposed = rng.choice((1, -1), 2), rng.random() < 0.5
-
-    def turned(pictures: Floats) -> Floats:
-        pictures = pictures[:, ::down, ::across]
-        return np.ascontiguousarray(pictures.swapaxes(1, 2) if transposed else pictures)
-
-    pixels = turned(shard.pixels[family, chosen].view(np.uint32)).view(np.uint8)
-    curves = _LEVELS ** (0.5 * np.exp(0.17 * rng.standard_normal((_CROPS, 1), np.float32)))
-    for crop, matrix, curve, target in zip(pixels, _cameras(order, rng), curves, into, strict=True):
-        cv2.LUT(cv2.transform(crop, matrix), curve, target)
-    change = np.diag((across, down))[:: -1 if transposed else 1]
-    poses = change @ shard.poses[family, chosen]
-    poses[..., :2] = poses[..., :2] @ change.T
-    return [turned(shard.cells[family, chosen]).reshape(_CROPS, CELLS * CELLS, -1), poses]
-
-
-def _batch(shards: Sequence[Families], rng: Generator) -> list[Tensor]:
-    """The crops, cells, poses and sources of a few clans."""
-    crops, truth, sources = np.empty((_FAMILIES, _CROPS, SIDE, SIDE, 4), np.float32), [], []
-    for place in range(_FAMILIES):
-        if place % CLAN == 0:
-            shard = shards[int(rng.integers(len(shards)))]
-            clan = int(rng.integers(len(shard.sources) // CLAN))
-            # Another order of the channels makes other objects.
-            order = rng.permutation(3) if rng.random() < 0.5 else np.arange(3)
-        family = clan * CLAN + place % CLAN
-        truth.append(_family(shard, family, order, crops[place], rng))
-        sources += [shard.sources[family] if shard.sources[family] >= 0 else -1 - place] * _CROPS
-    cells, poses = (torch.from_numpy(np.vstack(each)).float() for each in zip(*truth, strict=True))
-    return [torch.from_numpy(crops).flatten(0, 1), cells, poses, torch.tensor(sources)]
 
 
 def _whole_loss(similarities: Tensor, same: Tensor, is_view: Tensor) -> Tensor:
@@ -139,22 +81,20 @@ def _extents(poses: Tensor) -> tuple[Tensor, Tensor]:
     return torch.column_stack((poses[..., 2], *shape)), (left @ right)[..., 0]
 
 
-def _losses(
-    network: Network, crops: Tensor, cells: Tensor, poses: Tensor, sources: Tensor
-) -> dict[str, Tensor]:
-    with torch.autocast("cpu", torch.bfloat16):
-        said = network(crops)
+def _losses(network: Network, batch: Batch, features: Features) -> dict[str, Tensor]:
+    cells, poses, sources = batch.cells, batch.poses, batch.sources
+    said = network(features)
     numbers = torch.arange(len(cells))
-    family, place = numbers // _CROPS, numbers % _CROPS
-    is_view, is_shown = place < 2, place < _CROPS - 1
+    family, place = numbers // CROPS, numbers % CROPS
+    is_view, is_shown = place < 2, place < CROPS - 1
     # Each crop's object is named by the number of its view. The empty crop borrows the first.
-    own = family * _CROPS + torch.where(is_view, place, (place - 2) // _SEEN % 2)
+    own = family * CROPS + torch.where(is_view, place, (place - 2) // SEEN % 2)
     unsure = (sources[:, None] == sources) & (family[:, None] != family)
     wholes = (said.whole @ said.whole.T).masked_fill(unsure | torch.eye(len(own)).bool(), _EXCLUDED)
 
     seen = numbers[~is_view]
     strangers = wholes[seen].masked_fill(~is_view | (family[seen, None] == family), _EXCLUDED)
-    views = torch.cat((own[seen], 2 * family[seen] * _CROPS + 1 - own[seen], strangers.argmax(1)))
+    views = torch.cat((own[seen], 2 * family[seen] * CROPS + 1 - own[seen], strangers.argmax(1)))
     answers, similarities = network.match(said[seen.repeat(3)], said[views])
     extent, rotation = _extents(poses[seen])
     found, first = cells[seen, :, 3].sum(1) > 1, slice(len(seen))
@@ -176,29 +116,20 @@ def _losses(
 
 
 def fit(
-    shards: Sequence[Families], steps: int, seed: int, report: Callable[[str], object]
+    backbone: Backbone, shards: Sequence[Families], steps: int, seed: int, report: Report
 ) -> Network:
-    """Muon (Jordan and others, 2024) moves the weights; it needs far fewer steps than Adam."""
     torch.manual_seed(seed)
-    rng, network = np.random.default_rng(seed), Network()
-    matrices, vectors = ([p for p in network.parameters() if p.ndim == n] for n in (2, 1))
-    optimisers: tuple[torch.optim.Optimizer, ...] = (
-        torch.optim.Muon(matrices, _LEARNING_RATE, _WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.Adam(vectors, _LEARNING_RATE),
-    )
-    means: dict[str, float] = {}
-    for step in range(steps):
-        losses = _losses(network, *_batch(shards, rng))
-        torch.autograd.backward([_WEIGHTS[name] * loss for name, loss in losses.items()])
-        rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _COOLING)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
-            optimiser.zero_grad()
-        for name, loss in losses.items():
-            means[name] = means.get(name, 0) + (loss.item() - means.get(name, 0)) / min(
-                step + 1, 100
-            )
-        if (step + 1) % 500 == 0:
-            report(f"step {step + 1}: " + ", ".join(f"{k} {v:.3f}" for k, v in means.items()))
+    batches, network = Batches(shards, np.random.default_rng(seed)), Network()
+
+    def draw() -> tuple[Batch, Features]:
+        batch = batches.draw()
+        return batch, backbone(batch.crops)
+
+    descent = Descent(network, steps, _WEIGHTS, report)
+    for start, end in pairwise([0, *range(_FIRST_MINING, steps, _MINING_STEPS), steps]):
+        if start:
+            with torch.no_grad():
+                batches.mine(lambda crops: network.eval()(backbone(crops)).whole)
+        for batch, features in prefetched(draw, end - start):
+            descent.step(_losses(network.train(), batch, features))
     return network.eval()

@@ -1,63 +1,25 @@
-"""The network, as `rust/src/parts/network.rs` runs it, and the file that carries its weights."""
+"""The network, as `rust/src/parts/network.rs` runs it after the backbone."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
+
+from training.network.backbone import COARSE, Features
+from training.network.layers import Colours, Convolution
 
 #: The head's channels: a cell's descriptor, its share of the whole's, and cues for the comparison,
 #: of which the first is its foreground's logit.
 PART, WHOLE, CUES = 32, 56, 8
 #: The matcher's inputs for each cell, and the outputs that are used.
-_EVIDENCE, _ANSWERS = CUES + 12, 9
+_EVIDENCE, _ANSWERS = CUES + 16, 9
 #: A view's cell takes part if this share of it lies in the mask.
 MIN_KNOWN = 0.3
 _PLACES = torch.cartesian_prod(*[torch.linspace(-0.875, 0.875, 8)] * 2).flip(1)
-#: The input is the roots of red, green and blue, and 1, or all 0 where the colour is unknown. The
-#: first layer trains best on centred opponent colours, and this map is folded into its weights.
-_OPPONENT = (
-    (1.3, 2.6, 0.5, -2.8),
-    (7.0, -7.0, 0.0, 0.0),
-    (3.5, 3.5, -7.0, 0.0),
-    (0.0, 0.0, 0.0, 1.0),
-)
-
-
-class Convolution(nn.Module):
-    """A convolution and its batch normalisation. Muon needs the weights as a matrix."""
-
-    def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
-        super().__init__()
-        self.size, self.stride = size, stride
-        fan_in = size * size * inputs
-        self.weight = nn.Parameter(torch.randn(outputs, fan_in) / fan_in**0.5)
-        self.norm = nn.BatchNorm2d(outputs)
-
-    def kernel(self) -> Tensor:
-        """By output, row, column and input."""
-        return self.weight.view(len(self.weight), self.size, self.size, -1)
-
-    def forward(self, values: Tensor) -> Tensor:
-        kernel, padding = self.kernel().permute(0, 3, 1, 2), min(self.size // 2, 1)
-        result: Tensor = self.norm(functional.conv2d(values, kernel, None, self.stride, padding))
-        return result
-
-    def folded(self) -> tuple[Tensor, Tensor]:
-        """The weights by row, column, input and output, and the biases, with the normalisation."""
-        norm = self.norm
-        assert norm.running_var is not None and norm.running_mean is not None
-        gain = norm.weight / (norm.running_var + norm.eps).sqrt()
-        return self.kernel().permute(1, 2, 3, 0) * gain, norm.bias - gain * norm.running_mean
-
-
-class _Stem(Convolution):
-    def kernel(self) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
-            return super().kernel() @ torch.tensor(_OPPONENT)
+#: The similarity that a match of textures loses, per square of its distance in the crop.
+_SLACK_COSTS = 0.2 * torch.cdist(_PLACES, _PLACES).square()
 
 
 @dataclass(frozen=True)
@@ -66,6 +28,8 @@ class Embeddings:
 
     #: (crops, cells, PART), of unit length.
     parts: Tensor
+    #: (crops, cells, TEXTURE), of unit length: the backbone's, which are less tolerant.
+    textures: Tensor
     #: (crops, WHOLE), of unit length: the mean over the foreground.
     whole: Tensor
     #: (crops, cells, CUES). The first is the log odds that a cell shows the object in the middle.
@@ -74,7 +38,7 @@ class Embeddings:
     known: Tensor
 
     def __getitem__(self, crops: Tensor) -> "Embeddings":
-        return Embeddings(self.parts[crops], self.whole[crops], self.cues[crops], self.known[crops])
+        return Embeddings(*(values.index_select(0, crops) for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -100,45 +64,47 @@ def _best_matches(similarities: Tensor, votes: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    """Describes crops in 20 million multiply-adds each, and matches a pair in 2 million more.
+    """Describes a crop in 15 million more multiply-adds, and matches a pair in 3 million.
 
-    The first part goes down to 8 x 8 cells, on to 4 x 4 for their context, and back.
+    The first part goes from 8 x 8 cells down to 4 x 4 for their context, and back.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = _Stem(4, 32, 6, 4)
-        self.fine = Convolution(32, 32)
-        self.to_cells = Convolution(32, 64, stride=2)
-        self.cells_a, self.cells_b = Convolution(64, 64), Convolution(64, 64)
-        self.to_context = Convolution(64, 128, stride=2)
+        self.colours, self.from_colours = Colours(4, 32, 8, 8), Convolution(32, 96, 1)
+        self.to_cells = Convolution(COARSE, 96, 1)
+        self.to_context = Convolution(96, 128, stride=2)
         self.context_a, self.context_b = Convolution(128, 128), Convolution(128, 128)
-        self.from_context = Convolution(128, 64, 1)
-        self.mix = Convolution(64, 96)
+        self.from_context = Convolution(128, 96, 1)
+        self.mix = Convolution(96, 96)
         self.head = Convolution(96, PART + WHOLE + CUES, 1)
-        self.match_cells = Convolution(_EVIDENCE, 32)
-        self.match_context = Convolution(32, 64, stride=2)
-        self.match_a, self.match_b = Convolution(64, 32), Convolution(32, 64)
+        self.match_cells = Convolution(_EVIDENCE, 64)
+        self.match_context = Convolution(64, 64, stride=2)
+        self.match_a, self.match_b = Convolution(64, 64), Convolution(64, 64)
         self.match_head = Convolution(64, 32, 1)
 
-    def forward(self, crops: Tensor) -> Embeddings:
-        """`crops` is (crops, rows, columns, 4)."""
-        fine = self.fine(self.stem(crops.permute(0, 3, 1, 2)).relu_()).relu_()
-        cells = self.to_cells(fine).relu_()
-        cells = (cells + self.cells_b(self.cells_a(cells).relu_())).relu_()
-        context = self.to_context(cells).relu_()
-        context = (context + self.context_b(self.context_a(context).relu_())).relu_()
-        cells = (cells + functional.interpolate(self.from_context(context), scale_factor=2)).relu_()
-        head = self.head(self.mix(cells).relu_()).permute(0, 2, 3, 1).flatten(1, 2).float()
-        parts, shares, cues = head.split((PART, WHOLE, CUES), -1)
+    def forward(self, features: Features) -> Embeddings:
+        with torch.autocast("cpu", torch.bfloat16):
+            colours = self.from_colours(self.colours(features.pixels).relu_())
+            cells = (self.to_cells(features.coarse) + colours).relu_()
+            context = self.to_context(cells).relu_()
+            context = (context + self.context_b(self.context_a(context).relu_())).relu_()
+            context = functional.interpolate(self.from_context(context), scale_factor=2)
+            head = self.head(self.mix((cells + context).relu_()).relu_())
+        parts, shares, cues = (
+            head.permute(0, 2, 3, 1).flatten(1, 2).float().split((PART, WHOLE, CUES), -1)
+        )
         whole = (shares * cues[..., :1].detach().sigmoid()).sum(1)
         # Four pixels stand for a cell.
-        known = crops[..., 3].unflatten(2, (8, 8)).unflatten(1, (8, 8))[:, :, 2:6:3, :, 2:6:3]
+        known = (
+            features.pixels[:, 3].unflatten(2, (8, 8)).unflatten(1, (8, 8))[:, :, 2:6:3, :, 2:6:3]
+        )
         return Embeddings(
             functional.normalize(parts, dim=-1),
+            features.textures,
             functional.normalize(whole, dim=-1),
             cues,
-            known.mean((2, 4)).flatten(1),
+            known.float().mean((2, 4)).flatten(1),
         )
 
     def match(self, crops: Embeddings, views: Embeddings) -> tuple[Answers, Tensor]:
@@ -147,11 +113,19 @@ class Network(nn.Module):
         similarities = crops.parts @ (views.parts * inside).mT
         votes = similarities.detach().clamp(min=0.05).square_().square_().square_().square_()
         wholes = 4 * (crops.whole * views.whole).sum(-1) - 2
+        weights = views.cues[..., 0].detach().sigmoid() * views.known * inside[..., 0]
+        textures = (crops.textures @ (views.textures * inside).mT).sub_(_SLACK_COSTS)
+        of_parts = textures.amax(1) * inside[..., 0]
+        texture = (of_parts * weights).sum(1) / (weights.sum(1) + 1e-6)
         singles = (
             crops.known,
-            2 * views.cues[..., 0].detach().sigmoid() * views.known,
+            2 * weights,
             3 * similarities.diagonal(0, 1, 2),
             wholes[:, None].expand_as(crops.known),
+            4 * textures.amax(2).clamp(min=0) - 1.5,
+            4 * of_parts,
+            3 * textures.diagonal(0, 1, 2),
+            (8 * texture - 3.5)[:, None].expand_as(crops.known),
         )
         evidence = (
             0.5 * crops.cues,
@@ -161,36 +135,30 @@ class Network(nn.Module):
             torch.stack(singles, -1),
         )
         cells = torch.cat(evidence, -1).unflatten(1, (8, 8)).permute(0, 3, 1, 2)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
+        with torch.autocast("cpu", torch.bfloat16):
             context = self.match_context(self.match_cells(cells).relu_()).relu_()
             context = (context + self.match_b(self.match_a(context).relu_())).relu_()
             said = self.match_head(context).float().mean((2, 3))
         answers = Answers(4 * said[:, 0], 0.3 * said[:, 1:6], said[:, 6] - 2, said[:, 7:_ANSWERS])
         return answers, similarities
 
-    def tensors(self) -> dict[str, NDArray[Any]]:
-        """What the core reads: each weight as a signed byte, and a scale for each output."""
-        tensors = {}
-        for name, layer in self.named_children():
-            assert isinstance(layer, Convolution)
-            weights, biases = (values.detach().contiguous().numpy() for values in layer.folded())
-            scales = np.abs(weights).max((0, 1, 2)) / 127
-            tensors[f"{name}.weights"] = np.rint(weights / scales).astype(np.int8)
-            tensors[f"{name}.scales"], tensors[f"{name}.biases"] = scales, biases
-        return tensors
 
-
-def twin_cases(network: Network) -> list[float]:
-    """The matcher's answers for two made-up crops, which a test holds the core's against."""
+def made_up_crops() -> Tensor:
+    """A crop and a view, on which tests hold the core's networks against the trained ones."""
     y, x, channel = np.indices((64, 64, 4))
     # The view is a disc of waves. The crop has the same waves everywhere, six pixels to the right.
     waves = (
-        0.6 + 0.3 * np.sin((x - shift) * (channel + 1) / 9) * np.cos(y / 7) for shift in (6, 0)
+        0.5 + 0.3 * np.sin((x - shift) * (channel + 1) / 9) * np.cos(y / 7) for shift in (6, 0)
     )
     crops = np.stack([np.where(channel < 3, values, 1) for values in waves])
     crops[1] *= np.hypot(x - 31.5, y - 31.5) < 24
+    return torch.from_numpy(crops).float()
+
+
+def twin_cases(network: Network, made_up: Features) -> list[float]:
+    """The matcher's answers for the made-up crops."""
     with torch.no_grad():
-        said = network(torch.from_numpy(crops).float())
+        said = network(made_up)
         answers, _ = network.match(said[torch.tensor([0])], said[torch.tensor([1])])
     values = answers.same, answers.extent[0], answers.error, answers.rotation[0]
     return [round(value, 4) for value in torch.cat(values).tolist()]

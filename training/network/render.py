@@ -60,6 +60,9 @@ def draw(solid: Solid, rotation: Floats, gloss: float, harshness: float, rng: Ge
             at + crumple * (3.5 * noise(SIDE, 32, rng) + 1.5 * np.abs(noise(SIDE, 12, rng)))
             for at in _GRID
         )
+        columns = SIDE / 2 + (columns - SIDE / 2) * np.float32(
+            1 + 0.5 * crumple * rng.random() ** 2
+        )
         keys = cv2.remap(keys, columns, rows, cv2.INTER_NEAREST, None, cv2.BORDER_CONSTANT, _EMPTY)
     inside = np.flatnonzero(keys < _EMPTY)
     points = solid.points.take(keys.ravel()[inside].astype(np.int32) % _DEPTH_STEP, 0).T
@@ -76,6 +79,9 @@ def draw(solid: Solid, rotation: Floats, gloss: float, harshness: float, rng: Ge
     depth = np.minimum(keys / _DEPTH_STEP, 170)
     hollow = (depth - cv2.blur(depth, (11, 11))).ravel()[inside].clip(0, 25)
     light *= 1 - 0.025 * harshness * hollow
+    if solid.foil > 0:
+        mirrored = np.tanh(2 * noise(SIDE, 8, rng) + noise(SIDE, 3, rng)).ravel()[inside]
+        light *= 1 + solid.foil * harshness * (0.6 * mirrored - 0.25)
     halfway = lamp - np.array((0, 0, 1), np.float32)
     glint = np.exp(rng.uniform(10, 90) * (np.abs(halfway @ normals) / np.linalg.norm(halfway) - 1))
     shine = (

@@ -18,16 +18,6 @@ from scipy.spatial.transform import Rotation
 from training import data
 from training.network.artwork import ARTWORK_SIDE, Floats, artwork, colour, photo_patch
 
-#: The other three scans are the objects of `ycb-padova`, which is kept for scoring.
-SCANS = (
-    "002_master_chef_can",
-    "003_cracker_box",
-    "005_tomato_soup_can",
-    "007_tuna_fish_can",
-    "008_pudding_box",
-    "009_gelatin_box",
-    "010_potted_meat_can",
-)
 #: Points per unit of length. Objects are about two units long, and are drawn on about 80 pixels.
 _DENSITY = 46
 #: The renderer keeps a point's number in 16 bits.
@@ -46,6 +36,8 @@ class Solid:
     max_tilt: float = 180
     #: How much it crumples between two pictures, from 0 to 1.
     softness: float = 0
+    #: How far its folds mirror their surroundings, from 0 to 1.
+    foil: float = 0
 
 
 _Maker: TypeAlias = Callable[[Generator, Generator, Floats], Solid]
@@ -105,6 +97,8 @@ def _toy(form: Generator, ink: Generator, colours: Floats) -> Solid:
         size = 0.5 * 0.86**number * np.exp(form.normal(0, 0.35, 3)).clip(0.4, 1.6)
         pick = int(ink.integers(-2, len(colours) + 1))
         skin = printed if pick == len(colours) else colours[max(pick, 0)]
+        if pick == 1:
+            skin = 0.5 * skin + 0.5 * np.ascontiguousarray(photo_patch(ARTWORK_SIDE, ink))
         if ink.random() < grainy:
             skin = skin * (0.45 + photo_patch(ARTWORK_SIDE, ink)[..., 1:2])
         lump = _lump(
@@ -161,7 +155,18 @@ def _box(form: Generator, ink: Generator, colours: Floats) -> Solid:
 def _bag(form: Generator, ink: Generator, colours: Floats) -> Solid:
     size = np.array((form.uniform(0.35, 0.9), 0.95, form.uniform(0.12, 0.3)))
     radii = 1.02 - np.abs(np.linspace(-1, 1, 24)) ** 2.5
-    return Solid(_lathe(radii, size, 0, artwork(colours, ink), bag=True), 60, form.uniform(0.4, 1))
+    points = _lathe(radii, size, 0, artwork(colours, ink), bag=True)
+    return Solid(points, 60, form.uniform(0.4, 1.2), form.random() ** 3)
+
+
+def _sweet(form: Generator, ink: Generator, colours: Floats) -> Solid:
+    """A small pack in a wrapper that is twisted or sealed at both ends."""
+    body, neck = form.uniform(0.4, 0.75), form.uniform(0.15, 0.8)
+    along = np.abs(np.linspace(-1, 1, 40))
+    radii = np.interp(along, (0, 0.8 * body, body + 0.08, 1), (1, 0.9, neck, form.uniform(0.5, 1)))
+    size = np.array((form.uniform(0.22, 0.5), 1, form.uniform(0.15, 0.3)))
+    points = _lathe(radii, size, 0.4 * form.random(), artwork(colours, ink))
+    return Solid(points, 180, form.uniform(0.3, 1), form.random() ** 2)
 
 
 def _sheet(size: Floats, skin: Floats) -> Floats:
@@ -191,8 +196,8 @@ def _board(form: Generator, ink: Generator, colours: Floats) -> Solid:
     return Solid(np.vstack(parts), 70)
 
 
-_MAKERS: tuple[_Maker, ...] = (_toy, _turned, _bottle, _box, _bag, _card, _board)
-_SHARES = (0.33, 0.09, 0.18, 0.06, 0.2, 0.07, 0.07)
+_MAKERS: tuple[_Maker, ...] = (_toy, _turned, _bottle, _box, _bag, _sweet, _card, _board)
+_SHARES = (0.3, 0.08, 0.2, 0.07, 0.18, 0.05, 0.06, 0.06)
 
 
 def _fitted(solid: Solid) -> Solid:
@@ -212,19 +217,25 @@ def invented_pair(colours: Floats, rng: Generator) -> tuple[Solid, Solid]:
 
     form, ink, other_form, other_ink = rng.integers(2**32, size=4).tolist()
     first, kind = make(form, ink, colours), rng.random()
-    if kind < 0.6:
+    if kind < 0.5:
         flavoured = colours.copy()
         for changed in {0, int(rng.integers(len(colours)))}:
             flavoured[changed] = colour(rng)
-        second = make(form, ink, flavoured) if kind < 0.35 else make(form, other_ink, colours)
+        second = make(form, ink, flavoured) if kind < 0.3 else make(form, other_ink, colours)
         if np.abs(first.points[::9, 6:9] - second.points[::9, 6:9]).mean() > MIN_DIFFERENCE:
             return first, second
-    return first, make(other_form, other_ink, colours)
+    other = make(other_form, other_ink, colours)
+    if kind > 0.8:
+        # Two of one series have the same base, and another top.
+        cut = rng.uniform(-0.3, 0.1)
+        halves = first.points[first.points[:, 1] > cut], other.points[other.points[:, 1] <= cut]
+        return first, _fitted(replace(first, points=np.vstack(halves)))
+    return first, other
 
 
 @cache
 def scan(name: str) -> Solid:
-    """One of `SCANS`, upright."""
+    """One of `FITTED_SCANS`, upright."""
     import trimesh
 
     folder = data.folder("ycb-meshes")

@@ -90,4 +90,9 @@ def training_sets(seed: int, left_out: Collection[str] = ()) -> list[TrainingSet
         make = partial(photographed.photographed, name, rng(name, FITTING))
         version = (name, shared, data.code_version(photographed))
         sets.append(TrainingSet(name, name not in left_out, weight, version, make))
+        sparse = f"{name}-sparse"
+        make = partial(photographed.sparsely_learned, name, rng(sparse, FITTING))
+        sets.append(
+            TrainingSet(sparse, name not in left_out, weight, (sparse, version), make, "looked")
+        )
     return sorted(sets, key=lambda each: not each.fitted)

@@ -14,6 +14,8 @@ from training.sets.group import Group
 
 #: The harshness of the second copy's light and camera, and the least factor by which it shrinks.
 _HARSHNESS, _MIN_ZOOM = 0.5, 0.5
+#: The scenes are shared among so many models with few views, which lack this share of the objects.
+_SPARSE_MODELS, _STRANGER_SHARE = 4, 0.15
 
 
 def photographed(name: str, rng: Generator) -> list[Group]:
@@ -32,6 +34,21 @@ def photographed(name: str, rng: Generator) -> list[Group]:
             [_mirrored_shot(scene, picture, rng) for scene, picture in pairs],
         ),
     ]
+
+
+def sparsely_learned(name: str, rng: Generator) -> list[Group]:
+    """The set with very few views, so that most instances align with none, and with strangers."""
+    objects, scenes = data.photographs(name)
+    pictures = (np.asarray(Image.open(str(scene.image)).convert("RGB")) for scene in scenes)
+    shots = [replace(scene, image=pixels) for scene, pixels in zip(scenes, pictures, strict=True)]
+    groups = []
+    for first in range(_SPARSE_MODELS):
+        known = [key for key in objects if rng.random() > _STRANGER_SHARE] or list(objects)
+        few = {key: rng.permutation(len(objects[key]))[: rng.integers(2, 5)] for key in known}
+        views = {key: [objects[key][at] for at in chosen] for key, chosen in few.items()}
+        learned = {key: [view_of(Cutout.of(view)) for view in each] for key, each in views.items()}
+        groups.append(Group(learned, shots[first::_SPARSE_MODELS]))
+    return groups
 
 
 def _mirrored(view: Cutout) -> Cutout:

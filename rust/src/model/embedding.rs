@@ -2,6 +2,7 @@
 //! when a search first asks, and is never stored.
 
 use crate::geometry::Transform;
+use crate::network::TEXTURE;
 
 /// The lengths of the descriptors of a part and of a whole object.
 pub const PART: usize = 32;
@@ -21,4 +22,5 @@ pub struct Part {
     /// The share of the cell that shows the object.
     pub weight: f32,
     pub descriptor: [f32; PART],
+    pub texture: [f32; TEXTURE],
 }

@@ -1,20 +1,17 @@
 //! The small pictures that the network reads, cut from a scene or from a view.
 //!
-//! A crop's own coordinates run from -1 to 1. Its pixels hold the roots of red, green and blue, and
-//! then 1; or four zeros outside the scene or the view's mask. `training/network/crops.py` frames its
-//! crops alike.
+//! A crop's own coordinates run from -1 to 1. Its colours are unknown outside the scene or the view's
+//! mask. `training/network/crops.py` frames its crops alike.
 
 use nalgebra::{Matrix2, Vector2};
 
-use super::convolution::Map;
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Point, Transform, floor};
 use crate::image::{Pyramid, rgb};
 use crate::model::{Appearance, Template};
+use crate::network::{CHANNELS, Map, SIDE};
 
-pub const SIDE: usize = 64;
-pub const CHANNELS: usize = 4;
 /// Half a crop's side, in standard deviations of the object's area. It leaves room for a poor pose.
 pub const REACH: f32 = 2.6;
 /// Pyramids and templates are blurred, so they are read this much finer than the crop's pixels.
@@ -140,11 +137,11 @@ fn bilinear(template: &Template, [x, y]: Point) -> [f32; CHANNELS] {
 /// Writes sixteen pixels, given as luma and opponent colours.
 #[inline(always)]
 fn write<S: Simd>(colour: [F<S>; 3], known: F<S>, into: &mut [f32]) {
-    let mut roots = rgb(colour);
+    let mut shares = rgb(colour);
     for channel in 0..3 {
-        roots[channel] = (roots[channel].max(0.0).min(255.0) * (1.0 / 255.0)).sqrt() * known;
+        shares[channel] = shares[channel].max(0.0).min(255.0) * (1.0 / 255.0) * known;
     }
-    let (even, odd) = (roots[0].interleave(roots[2]), roots[1].interleave(known));
+    let (even, odd) = (shares[0].interleave(shares[2]), shares[1].interleave(known));
     let ((a, b), (c, d)) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
     for (at, vector) in [a, b, c, d].into_iter().enumerate() {
         store(vector, into, at * LANES);

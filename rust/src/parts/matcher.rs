@@ -2,33 +2,36 @@
 //!
 //! The similarity of two cells is the product of their descriptors. Each cell of either side gets its
 //! best similarity, and votes for the mean place of its good matches, each weighted by its similarity
-//! to the 16th power. Five small convolutions read these maps, and so tell whether neighbouring parts
-//! vote alike. `Network.match` in `training/network/model.py` is this file's twin.
+//! to the 16th power. The backbone's textures are matched too, near their own places. Five small
+//! convolutions read these maps, and so tell whether neighbouring parts vote alike. `Network.match` in
+//! `training/network/model.py` is this file's twin.
 
 use std::cell::Cell;
 
 use nalgebra::Matrix2;
 
-use super::convolution::Output::{Linear, Rectified, Residual};
-use super::convolution::{Convolution, Map};
+use super::WEIGHTS;
 use super::crop::REACH;
-use super::network::{ACROSS, CELLS, CUES, Description};
-use super::weights::layers;
+use super::description::{ACROSS, CELLS, CUES, Description};
 use crate::base::lazy::Lazy;
 use crate::base::simd::*;
 use crate::base::threads::with_scratch;
 use crate::geometry::{Point, Transform, length};
-use crate::model::embedding::{Embedding, PART, Part};
+use crate::model::embedding::{Embedding, Part};
+use crate::network::Output::{Linear, Rectified, Residual};
+use crate::network::{Convolution, Map, layers};
 
 const VECTORS: usize = CELLS / LANES;
 /// The inputs for each cell.
-const EVIDENCE: usize = CUES + 12;
+const EVIDENCE: usize = CUES + 16;
 /// The weight of a match with a similarity of a half, which stands for "none of these".
 const NO_VOTE: f32 = 1.0 / 65536.0;
 /// A part of the view is in sight if its best similarity is above this.
 const SEEN: f32 = 0.6;
-/// The similarity that a match loses in [`nearness`], per square of its distance in the crop.
-const SLACK_COST: f32 = 0.15;
+/// The weight from which a part is sought in [`best_parts`]. One with less is mostly background.
+const MIN_VOTING: f32 = 0.5;
+/// The similarity that a match of textures loses, per square of its distance in the crop.
+const SLACK_COST: f32 = 0.2;
 
 /// What the matcher says of a crop and a view.
 #[derive(Clone, Copy)]
@@ -45,6 +48,8 @@ pub struct Match {
     /// The mean of the best similarities of the view's parts, and of those of the crop's foreground.
     pub of_view: f32,
     pub of_crop: f32,
+    /// As [`nearness`].
+    pub texture: f32,
     /// The share of the view's parts that are in sight.
     pub visible: f32,
 }
@@ -68,22 +73,40 @@ pub fn likeness(crop: &Description, view: &Embedding) -> f32 {
     crop.whole.iter().zip(&view.whole).map(|(a, b)| a * b).sum()
 }
 
-/// The mean similarity of the view's parts to cells near their own places. It costs a twentieth of
-/// a [`compare`], and ranks the views for it.
+/// The mean similarity of the view's textures to those near their own places in the crop. It costs a
+/// tenth of a [`compare`], and ranks the views for it.
 #[simd]
 pub fn nearness<S: Simd>(simd: S, crop: &Description, view: &Embedding) -> f32 {
     let (mut sum, mut total) = (0.0, 1e-6);
     for part in &view.parts {
-        let (row, [x, y]) = (similarities(simd, crop, part), place(part.cell));
-        let mut best = splat(simd, -1.0);
-        for vector in 0..VECTORS {
-            let [u, v] = places(simd, vector);
-            best = best.max(row[vector] - ((u - x) * (u - x) + (v - y) * (v - y)) * SLACK_COST);
-        }
-        sum += part.weight * best.reduce_max();
+        sum += part.weight * most(near_textures(simd, crop, part));
         total += part.weight;
     }
     sum / total
+}
+
+/// For each cell, the most similar part of all the views: its similarity, its view and its own cell.
+#[simd]
+pub fn best_parts<S: Simd>(
+    simd: S,
+    crop: &Description,
+    views: &[&Embedding],
+) -> [(f32, usize, usize); CELLS] {
+    let (mut best, mut whose) = ([splat(simd, -1.0); VECTORS], [splat(simd, 0.0); VECTORS]);
+    for (at, view) in views.iter().enumerate() {
+        for part in view.parts.iter().filter(|part| part.weight > MIN_VOTING) {
+            let row = similarities(simd, &crop.parts, &part.descriptor);
+            let number = splat(simd, (at * CELLS + part.cell) as f32);
+            for vector in 0..VECTORS {
+                whose[vector] = row[vector].simd_gt(best[vector]).select(number, whose[vector]);
+                best[vector] = best[vector].max(row[vector]);
+            }
+        }
+    }
+    std::array::from_fn(|cell| {
+        let number = whose[cell / LANES][cell % LANES] as usize;
+        (best[cell / LANES][cell % LANES], number / CELLS, number % CELLS)
+    })
 }
 
 pub fn compare(crop: &Description, view: &Embedding) -> Match {
@@ -107,23 +130,25 @@ struct Maps {
     evidence: Map,
     cells: Map,
     context: Map,
-    narrow: Map,
+    between: Map,
+    answers: Map,
 }
 
 impl Maps {
     fn new() -> Box<Self> {
         Box::new(Self {
             evidence: Map::zeros(ACROSS, EVIDENCE),
-            cells: Map::zeros(ACROSS, 32),
+            cells: Map::zeros(ACROSS, 64),
             context: Map::zeros(ACROSS / 2, 64),
-            narrow: Map::zeros(ACROSS / 2, 32),
+            between: Map::zeros(ACROSS / 2, 64),
+            answers: Map::zeros(ACROSS / 2, 32),
         })
     }
 }
 
 impl Matcher {
     fn compiled_in() -> Self {
-        let layer = layers();
+        let layer = layers(WEIGHTS);
         Self {
             cells: layer("match_cells"),
             to_context: layer("match_context"),
@@ -141,16 +166,16 @@ impl Matcher {
         maps: &mut Maps,
     ) -> Match {
         const POOLED: usize = CELLS / 4;
-        let Maps { evidence, cells, context, narrow } = maps;
-        let [of_view, of_crop, visible] = gather(simd, crop, view, evidence);
+        let Maps { evidence, cells, context, between, answers } = maps;
+        let [of_view, of_crop, texture, visible] = gather(simd, crop, view, evidence);
         self.cells.apply(simd, evidence, cells, Rectified);
         self.to_context.apply(simd, cells, context, Rectified);
-        self.context[0].apply(simd, context, narrow, Rectified);
-        self.context[1].apply(simd, narrow, context, Residual);
-        self.head.apply(simd, context, narrow, Linear);
+        self.context[0].apply(simd, context, between, Rectified);
+        self.context[1].apply(simd, between, context, Residual);
+        self.head.apply(simd, context, answers, Linear);
         let mut sum = splat(simd, 0.0);
         for at in 0..POOLED {
-            sum += load(simd, narrow.at(at % (ACROSS / 2), at / (ACROSS / 2)), 0);
+            sum += load(simd, answers.at(at % (ACROSS / 2), at / (ACROSS / 2)), 0);
         }
         let [same, x, y, a, b, c, error, cos, sin, ..] = (sum / POOLED as f32).to_array();
         Match {
@@ -160,22 +185,25 @@ impl Matcher {
             rotation: [cos, sin],
             of_view,
             of_crop,
+            texture,
             visible,
         }
     }
 }
 
-/// Writes the matcher's inputs, each scaled to about unit spread. Gives [`Match`]'s last three fields.
+/// Writes the matcher's inputs, each scaled to about unit spread. Gives [`Match`]'s last four fields.
 #[inline(always)]
-fn gather<S: Simd>(simd: S, crop: &Description, view: &Embedding, into: &mut Map) -> [f32; 3] {
+fn gather<S: Simd>(simd: S, crop: &Description, view: &Embedding, into: &mut Map) -> [f32; 4] {
     let zero = splat(simd, 0.0);
     // For each cell of the crop: its best similarity, and the sums of its votes' x, y and weight.
     let mut of_cells = [[zero; 4]; VECTORS];
-    // For each cell of the view: its three matches' numbers, its weight, and the similarity in place.
-    let mut of_parts = [[0.0; 5]; CELLS];
-    let (mut sum, mut seen, mut total) = (0.0, 0.0, 1e-6);
+    // For each cell of the view: its three matches' numbers, its weight, and the similarity in place;
+    // and its texture's best similarity, and that in place.
+    let mut of_parts = [[0.0; 7]; CELLS];
+    let mut best_textures = [zero; VECTORS];
+    let (mut sum, mut texture, mut seen, mut total) = (0.0, 0.0, 0.0, 1e-6);
     for part in &view.parts {
-        let (row, [x, y]) = (similarities(simd, crop, part), place(part.cell));
+        let (row, [x, y]) = (similarities(simd, &crop.parts, &part.descriptor), place(part.cell));
         let mut own = [splat(simd, -1.0), zero, zero, zero];
         for vector in 0..VECTORS {
             let mut vote = row[vector].max(0.05);
@@ -188,8 +216,21 @@ fn gather<S: Simd>(simd: S, crop: &Description, view: &Embedding, into: &mut Map
         let (best, [across, down, votes]) =
             (own[0].reduce_max(), totals(&[own[1], own[2], own[3]]));
         let [a, b, c] = best_match([best, across, down, votes]);
-        let in_place = row[part.cell / LANES][part.cell % LANES];
-        of_parts[part.cell] = [a, b, c, 2.0 * part.weight, 3.0 * in_place];
+        let textures = near_textures(simd, crop, part);
+        for vector in 0..VECTORS {
+            best_textures[vector] = best_textures[vector].max(textures[vector]);
+        }
+        let (vector, lane, near) = (part.cell / LANES, part.cell % LANES, most(textures));
+        of_parts[part.cell] = [
+            a,
+            b,
+            c,
+            2.0 * part.weight,
+            3.0 * row[vector][lane],
+            4.0 * near,
+            3.0 * textures[vector][lane],
+        ];
+        texture += part.weight * near;
         sum += part.weight * best;
         seen += if best > SEEN { part.weight } else { 0.0 };
         total += part.weight;
@@ -198,7 +239,8 @@ fn gather<S: Simd>(simd: S, crop: &Description, view: &Embedding, into: &mut Map
     for cell in 0..CELLS {
         let (sums, lane) = (&of_cells[cell / LANES], cell % LANES);
         let [best, u, v] = best_match([sums[0][lane], sums[1][lane], sums[2][lane], sums[3][lane]]);
-        let ([a, b, c, weight, in_place], [x, y]) = (of_parts[cell], place(cell));
+        let ([a, b, c, weight, in_place, near, texture_in_place], [x, y]) =
+            (of_parts[cell], place(cell));
         let (cues, rest) = into.at_mut(cell % ACROSS, cell / ACROSS)[..EVIDENCE].split_at_mut(CUES);
         cues.copy_from_slice(&crop.cues[cell].map(|cue| 0.5 * cue));
         let known = crop.known[cell];
@@ -215,11 +257,15 @@ fn gather<S: Simd>(simd: S, crop: &Description, view: &Embedding, into: &mut Map
             weight,
             in_place,
             whole,
+            4.0 * best_textures[cell / LANES][lane] - 1.5,
+            near,
+            texture_in_place,
+            8.0 * texture / total - 3.5,
         ]);
         crop_sum += crop.foreground[cell] * sums[0][lane];
         area += crop.foreground[cell];
     }
-    [sum / total, crop_sum / area, seen / total]
+    [sum / total, crop_sum / area, texture / total, seen / total]
 }
 
 #[inline(always)]
@@ -239,20 +285,40 @@ fn best_match([best, across, down, votes]: [f32; 4]) -> [f32; 3] {
 
 /// Of a view's part to every cell of the crop.
 #[inline(always)]
-fn similarities<S: Simd>(simd: S, crop: &Description, part: &Part) -> [F<S>; VECTORS] {
+fn similarities<S: Simd, const N: usize>(
+    simd: S,
+    cells: &[[f32; CELLS]; N],
+    part: &[f32; N],
+) -> [F<S>; VECTORS] {
     let mut sums = [splat(simd, 0.0); VECTORS];
-    for channel in 0..PART {
+    for channel in 0..N {
         for vector in 0..VECTORS {
-            sums[vector] = load(simd, &crop.parts[channel], vector * LANES)
-                .mul_add(part.descriptor[channel], sums[vector]);
+            sums[vector] =
+                load(simd, &cells[channel], vector * LANES).mul_add(part[channel], sums[vector]);
         }
     }
     sums
 }
 
+/// As [`similarities`] for textures, less what the distance to each cell costs.
+#[inline(always)]
+fn near_textures<S: Simd>(simd: S, crop: &Description, part: &Part) -> [F<S>; VECTORS] {
+    let (mut row, [x, y]) = (similarities(simd, &crop.textures, &part.texture), place(part.cell));
+    for vector in 0..VECTORS {
+        let [u, v] = places(simd, vector);
+        row[vector] -= ((u - x) * (u - x) + (v - y) * (v - y)) * SLACK_COST;
+    }
+    row
+}
+
+#[inline(always)]
+fn most<S: Simd>([a, b, c, d]: [F<S>; VECTORS]) -> f32 {
+    a.max(b).max(c.max(d)).reduce_max()
+}
+
 /// The centre of a cell, in the crop's coordinates.
 #[inline(always)]
-const fn place(cell: usize) -> Point {
+pub const fn place(cell: usize) -> Point {
     const STEP: f32 = 2.0 / ACROSS as f32;
     [((cell % ACROSS) as f32 + 0.5) * STEP - 1.0, ((cell / ACROSS) as f32 + 0.5) * STEP - 1.0]
 }

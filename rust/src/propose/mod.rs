@@ -43,6 +43,16 @@ parameters! {
     }
 }
 
+impl Parameters {
+    /// With the thresholds of the votes lower by some log odds.
+    pub fn lenient(&self, odds: f32) -> Self {
+        let mut lowered = self.clone();
+        lowered.votes.min_glanced -= odds;
+        lowered.votes.min_probed -= odds;
+        lowered
+    }
+}
+
 #[derive(Default)]
 pub struct Seeds {
     pub of_windows: Vec<Hypothesis>,

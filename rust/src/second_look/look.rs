@@ -12,8 +12,12 @@ parameters! {
         /// those are matched in full.
         ranked: usize = 12,
         matched: usize = 3,
+        /// In that ranking, the weight of the wholes' similarity beside that of the textures.
+        whole_weight: f32 = 0.5,
         /// Log odds that a view loses as the logarithm of its pose's expected error rises.
         error_cost: f32 = 1.5,
+        /// Log odds that a view gains by the similarity of its textures.
+        texture_odds: f32 = 10.0,
         /// The matcher errs toward the part of an object that is easy to see, so its size is raised by
         /// this logarithm.
         growth: f32 = 0.04,
@@ -38,6 +42,10 @@ features! {
         /// The mean best similarity of the view's parts, and of the crop's.
         of_view,
         of_crop,
+        /// The best similarity of textures among the object's views, and by how much it exceeds that of
+        /// any other object.
+        texture,
+        texture_margin,
         /// Minus how far the matcher moved and scaled the pose.
         steadiness,
         /// The logarithm of the cells that show one object.
@@ -50,6 +58,7 @@ features! {
 /// Leads beyond these say no more, and a model of one object has them.
 const MAX_MARGIN: f32 = 5.0;
 const MAX_WHOLE_MARGIN: f32 = 0.3;
+const MAX_TEXTURE_MARGIN: f32 = 0.12;
 
 pub struct Look {
     /// Its score is the matcher's log odds.
@@ -73,13 +82,13 @@ pub fn look(
 
     let mut wholes: Vec<_> = pool.iter().map(|&row| (row, likeness(crop, view(row)))).collect();
     wholes.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let mut ranked =
-        Vec::from_iter(wholes.iter().take(parameters.ranked).map(|&(row, whole)| {
-            (row, whole + vectorised!(simd => nearness(simd, crop, view(row))))
-        }));
+    let mut ranked = Vec::from_iter(wholes.iter().take(parameters.ranked).map(|&(row, whole)| {
+        let texture = vectorised!(simd => nearness(simd, crop, view(row)));
+        (row, texture + parameters.whole_weight * whole, texture)
+    }));
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let mut rows: Vec<u32> = ranked.iter().take(parameters.matched).map(|&(row, _)| row).collect();
-    let rival = ranked.iter().map(|&(row, _)| row).find(|&row| object(row) != object(rows[0]));
+    let mut rows: Vec<u32> = ranked.iter().take(parameters.matched).map(|each| each.0).collect();
+    let rival = ranked.iter().map(|each| each.0).find(|&row| object(row) != object(rows[0]));
     for row in rival.into_iter().chain([seed.view]) {
         if !rows.contains(&row) {
             rows.push(row);
@@ -87,7 +96,9 @@ pub fn look(
     }
     let matches = Vec::from_iter(rows.into_iter().map(|row| (row, compare(crop, view(row)))));
 
-    let merit = |found: &Match| found.same - parameters.error_cost * found.error;
+    let merit = |found: &Match| {
+        found.same - parameters.error_cost * found.error + parameters.texture_odds * found.texture
+    };
     let allowed = matches.iter().filter(|(row, _)| !pinned || object(*row) == seed.object);
     let &(row, best) = allowed.max_by(|a, b| merit(&a.1).total_cmp(&merit(&b.1)))?;
     let is_own = |other: u32| object(other) == object(row);
@@ -105,6 +116,13 @@ pub fn look(
     let rivals = matches.iter().filter(|found| !is_own(found.0));
     let whole = wholes.iter().find(|found| is_own(found.0))?.1;
     let other_whole = wholes.iter().find(|found| !is_own(found.0)).map_or(-1.0, |found| found.1);
+    let textures = ranked
+        .iter()
+        .map(|each| (each.0, each.2))
+        .chain(matches.iter().map(|found| (found.0, found.1.texture)));
+    let [texture, other_texture] = [true, false].map(|own| {
+        textures.clone().filter(|each| is_own(each.0) == own).map(|each| each.1).fold(0.0, f32::max)
+    });
     let seen = Seen {
         same: best.same,
         same_in_views: own.iter().map(|found| found.same).sum::<f32>() / own.len() as f32,
@@ -115,6 +133,8 @@ pub fn look(
         whole_margin: (whole - other_whole).min(MAX_WHOLE_MARGIN),
         of_view: best.of_view,
         of_crop: best.of_crop,
+        texture,
+        texture_margin: (texture - other_texture).min(MAX_TEXTURE_MARGIN),
         steadiness: -pooled.extent[..3].iter().map(|value| value.abs()).sum::<f32>(),
         area: crop.foreground.iter().sum::<f32>().ln_1p(),
         in_frame: crop.known.iter().sum::<f32>() / crop.known.len() as f32,

@@ -1,9 +1,10 @@
 //! One detection for each instance, from those of the exact search and the scored looks.
 
-use super::places::Boxed;
+use super::bounds::Boxes;
+use super::places::{Boxed, DoubtfulPlaces};
 use crate::align::edges::Aligner;
 use crate::model::Kind;
-use crate::refine::{Refined, Verified};
+use crate::refine::Verified;
 use crate::search::classifier::probability;
 use crate::search::{Detection, Hypothesis, Search};
 use crate::select::report::{similarity, steady};
@@ -68,22 +69,22 @@ struct Taken {
     evidence: Evidence,
 }
 
-/// The `kept` detections all stay, and no look takes the place of a `sure` instance. The `unlikely`
+/// The `kept` detections all stay, and no look takes the place of a sure instance. The `unlikely`
 /// detections stay where no look has taken their place.
 pub fn merge(
     search: &Search,
     parameters: &Parameters,
-    refined: &Refined,
-    sure: &[Boxed],
+    places: &DoubtfulPlaces,
     kept: Vec<(Boxed, Detection)>,
     mut scored: Vec<(Boxed, Evidence)>,
     unlikely: Vec<(Boxed, Detection)>,
 ) -> Vec<Detection> {
     scored.sort_by(|a, b| b.0.hypothesis.score.total_cmp(&a.0.hypothesis.score));
     // A flat view that aligns has a truer pose than any look. A view of a solid may fit only a part.
-    let aligned = Vec::from_iter(scored.iter().filter_map(|(boxed, evidence)| {
+    let aligned = Boxes::from_iter(scored.iter().filter_map(|(boxed, evidence)| {
         let is_flat = search.gallery.object(boxed.hypothesis.object).kind == Kind::Flat;
-        (evidence.is_exact() && is_flat && boxed.hypothesis.score > 0.0).then_some(*boxed)
+        (evidence.is_exact() && is_flat && boxed.hypothesis.score > 0.0)
+            .then_some((boxed.bounds, *boxed))
     }));
     scored.retain(|(boxed, evidence)| {
         let repeats = |other: &Boxed| {
@@ -91,42 +92,49 @@ pub fn merge(
                 && other.bounds.within(&boxed.bounds).max(boxed.bounds.within(&other.bounds))
                     > parameters.overlap
         };
-        evidence.is_exact() || !aligned.iter().any(repeats)
+        evidence.is_exact() || !aligned.touching(&boxed.bounds).any(repeats)
     });
-    let mut taken: Vec<Taken> = Vec::new();
+    let mut taken = Boxes::<Taken>::default();
     for (boxed, evidence) in scored {
         // The exact search has already suppressed the overlaps among its own detections.
         let is_exact = evidence.is_exact();
-        if !is_exact && sure.iter().any(|sure| parameters.is_same(sure, &boxed)) {
+        if !is_exact
+            && places.sure.touching(&boxed.bounds).any(|sure| parameters.is_same(sure, &boxed))
+        {
             continue;
         }
-        let is_same = |other: &&mut Taken| {
+        let is_same = |other: &Taken| {
             !(is_exact && other.evidence.is_exact()) && parameters.is_same(&other.boxed, &boxed)
         };
-        match taken.iter_mut().find(is_same) {
-            None => {
-                taken.push(Taken { boxed, score: probability(boxed.hypothesis.score), evidence })
-            }
-            Some(better) if is_exact && parameters.agree(&better.boxed, &boxed) => {
-                better.evidence = evidence
+        match taken.position(&boxed.bounds, is_same) {
+            None => taken.push(
+                boxed.bounds,
+                Taken { boxed, score: probability(boxed.hypothesis.score), evidence },
+            ),
+            Some(at) if is_exact && parameters.agree(&taken[at].boxed, &boxed) => {
+                taken[at].evidence = evidence
             }
             Some(_) => {}
         }
     }
     let is_free = |(boxed, found): &(Boxed, Detection)| {
-        !taken.iter().any(|look| look.score > found.score && parameters.is_same(&look.boxed, boxed))
+        let mut looks = taken.touching(&boxed.bounds);
+        !looks.any(|look| look.score > found.score && parameters.is_same(&look.boxed, boxed))
     };
-    let unlikely = Vec::from_iter(unlikely.into_iter().filter(is_free));
-    taken.retain(|look| {
+    let unlikely =
+        Boxes::from_iter(unlikely.into_iter().filter(is_free).map(|each| (each.0.bounds, each)));
+    let taken = Vec::from_iter(taken.into_items().filter(|look| {
+        let mut others = unlikely.touching(&look.boxed.bounds);
         look.score >= search.query.min_score
-            && !unlikely.iter().any(|(boxed, _)| parameters.is_same(&look.boxed, boxed))
-    });
+            && !others.any(|(boxed, _)| parameters.is_same(&look.boxed, boxed))
+    }));
     let looked = taken.into_iter().filter_map(|Taken { boxed, score, evidence }| match evidence {
         Evidence::Exact(found) => Some(Detection { score, ..found }),
-        Evidence::Tolerant { visible } => tolerant(search, parameters, refined, &boxed, visible),
+        Evidence::Tolerant { visible } => tolerant(search, parameters, places, &boxed, visible),
     });
-    let mut detections =
-        Vec::from_iter(kept.into_iter().chain(unlikely).map(|(_, found)| found).chain(looked));
+    let mut detections = Vec::from_iter(
+        kept.into_iter().chain(unlikely.into_items()).map(|(_, found)| found).chain(looked),
+    );
     detections.sort_by(|a, b| b.score.total_cmp(&a.score));
     detections
 }
@@ -135,7 +143,7 @@ pub fn merge(
 fn tolerant(
     search: &Search,
     parameters: &Parameters,
-    refined: &Refined,
+    places: &DoubtfulPlaces,
     look: &Boxed,
     visible: f32,
 ) -> Option<Detection> {
@@ -144,7 +152,7 @@ fn tolerant(
         hypothesis.score > parameters.exact_odds
             && parameters.agree(look, &Boxed::new(search, *hypothesis))
     };
-    let verified = refined.verified.iter().filter(agrees);
+    let verified = places.verified.touching(&look.bounds).copied().filter(agrees);
     let (Hypothesis { view, object, pose, .. }, viewpoint) = verified
         .max_by(|a, b| a.hypothesis.score.total_cmp(&b.hypothesis.score))
         .map_or((look.hypothesis, gallery.view(look.hypothesis.view).viewpoint), |exact| {

@@ -1,8 +1,8 @@
 //! A second, tolerant look at the places where exact alignment is in doubt.
 //!
 //! Whatever the exact search is sure of stays as it is. Elsewhere, its best hypotheses are taken as
-//! [`places`], and each gets a [`look`] by the network of [`crate::parts`], which may move and rename
-//! it. The promising ones get another look at their new pose. The classifier `looked` then weighs what
+//! [`places`], and a [`survey`] adds more. On a [`tour`] of them each gets a [`look`] by the network of
+//! [`crate::parts`], which may move and rename it. The classifier `looked` then weighs what
 //! the network saw together with the exact search's log odds, and [`merge`] keeps one detection for
 //! each instance.
 
@@ -11,6 +11,8 @@ mod look;
 mod merge;
 mod places;
 mod pool;
+mod survey;
+mod tour;
 
 use crate::base::error::Result;
 use crate::model::Kind;
@@ -18,7 +20,7 @@ use crate::refine::{Refined, each};
 use crate::search::classifier::log_odds;
 use crate::search::trace::named;
 use crate::search::{Detection, Hypothesis, Search, prior};
-use look::{Look, Seen, look};
+use look::{Seen, look};
 use merge::Evidence;
 use places::{Boxed, DoubtfulPlaces};
 use pool::Pool;
@@ -27,21 +29,15 @@ parameters! {
     Parameters {
         /// The exact search's log odds from which an instance needs no second look.
         sure: f32 = 4.0,
-        /// Places are looked at so many at a time, until a batch holds no new promising one.
-        batch: usize = 12,
+        /// See [`leniency`].
+        leniency: f32 = 0.8,
         /// The most places for a picture of a megapixel or less. Larger pictures get more.
         max_places: f32 = 72.0,
-        /// The matcher's log odds from which a place is looked at again, and from which it is promising.
-        again: f32 = -0.5,
-        promising: f32 = 2.0,
-        /// Looks whose boxes overlap by more than this are of one thing.
-        same_look: f32 = 0.55,
-        /// A pose that moved by more than this is looked at once more, up to so many times in all.
-        unsteady: f32 = 0.25,
-        max_looks: usize = 3,
         /// A detection of the exact search keeps this share of its own log odds. That search sees
         /// details, such as a card's suit, which the network does not.
         exact_share: f32 = 0.5,
+        tour: tour::Parameters = Default::default(),
+        survey: survey::Parameters = Default::default(),
         places: places::Parameters = Default::default(),
         pool: pool::Parameters = Default::default(),
         look: look::Parameters = Default::default(),
@@ -85,6 +81,12 @@ pub fn features() -> Vec<String> {
     named(&[Seen::NAMES, Context::NAMES].concat())
 }
 
+/// Log odds by which the first stages should be more lenient, so that there are places to look at.
+pub fn leniency(search: &Search, parameters: &Parameters) -> f32 {
+    let is_off = parameters.max_places == 0.0 || Pool::new(search, &parameters.pool).is_empty();
+    if is_off { 0.0 } else { parameters.leniency }
+}
+
 /// `exact` must hold every detection with a score of 0.5 or more, whatever the query's threshold.
 pub fn second_look(
     search: &Search,
@@ -97,21 +99,16 @@ pub fn second_look(
         search.trace.record::<0>("looked", std::iter::empty(), features);
         return Ok(exact);
     }
-    let boxed = |detection: &Detection| {
-        let (view, pose, score) = (detection.view, detection.pose, log_odds(detection.score));
-        let object = search.gallery.view(view).object;
-        Boxed::new(search, Hypothesis { view, object, pose, score, votes: 0 })
-    };
     let (unlikely, likely): (Vec<_>, Vec<_>) = exact
         .into_iter()
-        .map(|found| (boxed(&found), found))
+        .map(|found| (Boxed::of(search, &found), found))
         .partition(|(b, _)| b.hypothesis.score < 0.0);
     let (doubtful, kept): (Vec<_>, Vec<_>) = likely.into_iter().partition(|(boxed, _)| {
         boxed.hypothesis.score < parameters.sure && pool.admits(boxed.hypothesis.view)
     });
     let places = DoubtfulPlaces::new(search, &parameters.places, refined, &kept, parameters.sure);
 
-    let looks = look_in_order(search, parameters, &pool, &places)?;
+    let looks = tour::tour(search, parameters, &pool, &places)?;
     let pinned = each(search.control, doubtful.iter(), 1, |_, (boxed, found)| {
         let mut rows = pool.around(&places.nominees(boxed), true);
         // Objects that the exact search cannot tell apart are no rivals.
@@ -141,58 +138,7 @@ pub fn second_look(
     }
     let traced = scored.iter().zip(&rows).map(|(each, row)| (&each.0.hypothesis, [&row[..]]));
     search.trace.record("looked", traced, features);
-    Ok(merge::merge(search, &parameters.merge, refined, &places.sure, kept, scored, unlikely))
-}
-
-/// Looks at the places in their order for as long as they yield, and follows up the promising ones.
-fn look_in_order(
-    search: &Search,
-    parameters: &Parameters,
-    pool: &Pool,
-    places: &DoubtfulPlaces,
-) -> Result<Vec<Look>> {
-    let megapixels = (search.pixels.width * search.pixels.height) as f32 / 1e6;
-    let most = parameters.max_places * search.effort * megapixels.sqrt().max(1.0);
-    let batch = (parameters.batch as f32 * search.effort).ceil() as usize;
-    let mut seeds = places.in_order(pool).take(most as usize);
-    let look_at = |seed: &Boxed, closely: bool| {
-        let rows = pool.around(&places.nominees(seed), closely);
-        look(search, &parameters.look, &seed.hypothesis, &rows, false)
-    };
-    let mut followed: Vec<Boxed> = Vec::new();
-    loop {
-        let seeds = Vec::from_iter(seeds.by_ref().take(batch));
-        let mut looks = each(search.control, seeds.iter(), 1, |_, seed| look_at(seed, false))?;
-        looks.retain(|look| look.hypothesis.score > parameters.again);
-        looks.sort_by(|a, b| b.hypothesis.score.total_cmp(&a.hypothesis.score));
-        let mut is_promising = false;
-        for look in looks {
-            let (boxed, score) = (Boxed::new(search, look.hypothesis), look.hypothesis.score);
-            let is_same =
-                |other: &&mut Boxed| other.bounds.overlap(&boxed.bounds) > parameters.same_look;
-            match followed.iter_mut().find(is_same) {
-                Some(other) if other.hypothesis.score < score => *other = boxed,
-                Some(_) => {}
-                None if places.is_explained(&boxed.bounds) => {}
-                None => {
-                    is_promising |= score > parameters.promising;
-                    followed.push(boxed);
-                }
-            }
-        }
-        if !is_promising {
-            break;
-        }
-    }
-    each(search.control, followed.iter(), 1, |_, seed| {
-        let mut look = look_at(seed, true)?;
-        for _ in 2..parameters.max_looks {
-            if look.hypothesis.score > 0.0 && -look.seen.steadiness > parameters.unsteady {
-                look = look_at(&Boxed::new(search, look.hypothesis), true)?;
-            }
-        }
-        Some(look)
-    })
+    Ok(merge::merge(search, &parameters.merge, &places, kept, scored, unlikely))
 }
 
 fn context(search: &Search, places: &DoubtfulPlaces, boxed: &Boxed, pinned: bool) -> Context {

@@ -1,8 +1,9 @@
 //! The places that the exact search leaves in doubt, and what it says of each.
 
-use super::bounds::Bounds;
+use super::bounds::{Bounds, Boxes};
 use super::pool::Pool;
-use crate::refine::Refined;
+use crate::refine::{Refined, Verified};
+use crate::search::classifier::log_odds;
 use crate::search::{Detection, Hypothesis, Search};
 use crate::verify::contradiction::Contradiction;
 
@@ -35,15 +36,20 @@ impl Boxed {
     pub fn new(search: &Search, hypothesis: Hypothesis) -> Self {
         Self { hypothesis, bounds: Bounds::of(search, &hypothesis) }
     }
+
+    pub fn of(search: &Search, &Detection { view, pose, score, .. }: &Detection) -> Self {
+        let object = search.gallery.view(view).object;
+        Self::new(search, Hypothesis { view, object, pose, score: log_odds(score), votes: 0 })
+    }
 }
 
 pub struct DoubtfulPlaces<'a> {
     parameters: &'a Parameters,
     /// The verified, compared and aligned hypotheses, best first, each with its stage in that order.
-    hypotheses: Vec<(usize, Boxed)>,
-    contradictions: Vec<(Boxed, Contradiction)>,
+    hypotheses: Boxes<(usize, Boxed)>,
+    pub verified: Boxes<&'a Verified>,
     /// Also those that are not reported, as of an object that the query leaves out.
-    pub sure: Vec<Boxed>,
+    pub sure: Boxes<Boxed>,
 }
 
 impl<'a> DoubtfulPlaces<'a> {
@@ -52,7 +58,7 @@ impl<'a> DoubtfulPlaces<'a> {
     pub fn new(
         search: &Search,
         parameters: &'a Parameters,
-        refined: &Refined,
+        refined: &'a Refined,
         kept: &[(Boxed, Detection)],
         sure: f32,
     ) -> Self {
@@ -64,42 +70,41 @@ impl<'a> DoubtfulPlaces<'a> {
         let rank =
             |(stage, boxed): &(usize, Boxed)| boxed.hypothesis.score + parameters.bonus[*stage];
         hypotheses.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
-        let mut explained = Vec::from_iter(kept.iter().map(|(boxed, _)| *boxed));
-        for (_, boxed) in
-            hypotheses.iter().filter(|(stage, b)| *stage == 0 && b.hypothesis.score >= sure)
-        {
-            if explained.iter().all(|other| boxed.bounds.overlap(&other.bounds) < SAME_INSTANCE) {
-                explained.push(*boxed);
+        let mut explained = Boxes::from_iter(kept.iter().map(|(boxed, _)| (boxed.bounds, *boxed)));
+        for &(stage, boxed) in &hypotheses {
+            let is_sure = stage == 0 && boxed.hypothesis.score >= sure;
+            if is_sure && explained.overlapping(&boxed.bounds, SAME_INSTANCE).next().is_none() {
+                explained.push(boxed.bounds, boxed);
             }
         }
-        let contradictions = refined
-            .verified
-            .iter()
-            .map(|each| (Boxed::new(search, each.hypothesis), each.contradiction));
-        Self { parameters, hypotheses, contradictions: contradictions.collect(), sure: explained }
+        let verified =
+            refined.verified.iter().map(|each| (Bounds::of(search, &each.hypothesis), each));
+        let hypotheses = hypotheses.into_iter().map(|each| (each.1.bounds, each)).collect();
+        Self { parameters, hypotheses, verified: verified.collect(), sure: explained }
     }
 
     /// The greatest share of a box that one sure instance covers.
     pub fn covered(&self, bounds: &Bounds) -> f32 {
-        self.sure.iter().map(|sure| bounds.within(&sure.bounds)).fold(0.0, f32::max)
+        self.sure.touching(bounds).map(|sure| bounds.within(&sure.bounds)).fold(0.0, f32::max)
     }
 
     pub fn is_explained(&self, bounds: &Bounds) -> bool {
-        self.sure.iter().any(|Boxed { bounds: sure, .. }| {
+        self.sure.touching(bounds).any(|Boxed { bounds: sure, .. }| {
             bounds.within(sure) > self.parameters.explained || bounds.overlap(sure) > SAME_INSTANCE
         })
     }
 
     /// The best hypothesis of each place that no sure instance explains, best first.
     pub fn in_order(&self, pool: &Pool) -> impl Iterator<Item = Boxed> {
-        let mut taken: Vec<Bounds> = Vec::new();
+        let mut taken = Boxes::default();
         self.hypotheses.iter().map(|&(_, boxed)| boxed).filter(
             move |Boxed { hypothesis, bounds }| {
-                let is_new =
-                    taken.iter().all(|other| bounds.overlap(other) <= self.parameters.same_place)
-                        && pool.admits(hypothesis.view)
-                        && !self.is_explained(bounds);
-                taken.extend(is_new.then_some(*bounds));
+                let is_new = pool.admits(hypothesis.view)
+                    && taken.overlapping(bounds, self.parameters.same_place).next().is_none()
+                    && !self.is_explained(bounds);
+                if is_new {
+                    taken.push(*bounds, ());
+                }
                 is_new
             },
         )
@@ -108,10 +113,10 @@ impl<'a> DoubtfulPlaces<'a> {
     /// The seed's view, and the best others that the exact search proposed in its place.
     pub fn nominees(&self, seed: &Boxed) -> Vec<u32> {
         let mut rows = vec![seed.hypothesis.view];
-        for (_, Boxed { hypothesis, bounds }) in &self.hypotheses {
-            if bounds.overlap(&seed.bounds) > self.parameters.same_place
-                && !rows.contains(&hypothesis.view)
-            {
+        for (_, Boxed { hypothesis, .. }) in
+            self.hypotheses.overlapping(&seed.bounds, self.parameters.same_place)
+        {
+            if !rows.contains(&hypothesis.view) {
                 rows.push(hypothesis.view);
                 if rows.len() == NOMINEES {
                     break;
@@ -123,19 +128,17 @@ impl<'a> DoubtfulPlaces<'a> {
 
     /// That of the best verified hypothesis for the same instance, or all zeros.
     pub fn contradiction(&self, look: &Boxed) -> Contradiction {
-        let same = self.contradictions.iter().filter(|(other, _)| {
-            other.hypothesis.object == look.hypothesis.object
-                && other.bounds.overlap(&look.bounds) > SAME_INSTANCE
-        });
-        let best = same.max_by(|a, b| a.0.hypothesis.score.total_cmp(&b.0.hypothesis.score));
-        best.map(|found| found.1).unwrap_or_default()
+        let same = self.verified.overlapping(&look.bounds, SAME_INSTANCE);
+        let own = same.filter(|other| other.hypothesis.object == look.hypothesis.object);
+        let best = own.max_by(|a, b| a.hypothesis.score.total_cmp(&b.hypothesis.score));
+        best.map(|found| found.contradiction).unwrap_or_default()
     }
 
     /// The best log odds of each stage in a box, among the objects that count.
     pub fn best_odds(&self, bounds: &Bounds, counts: impl Fn(u32) -> bool) -> [f32; 3] {
         let mut best = MIN_ODDS;
-        for (stage, other) in &self.hypotheses {
-            if counts(other.hypothesis.object) && other.bounds.overlap(bounds) > SAME_INSTANCE {
+        for (stage, other) in self.hypotheses.overlapping(bounds, SAME_INSTANCE) {
+            if counts(other.hypothesis.object) {
                 best[*stage] = best[*stage].max(other.hypothesis.score.min(MAX_ODDS));
             }
         }

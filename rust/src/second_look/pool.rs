@@ -25,11 +25,16 @@ parameters! {
 pub struct Pool<'a> {
     search: &'a Search<'a>,
     parameters: &'a Parameters,
+    whole: Vec<u32>,
 }
 
 impl<'a> Pool<'a> {
     pub fn new(search: &'a Search, parameters: &'a Parameters) -> Self {
-        Self { search, parameters }
+        let mut pool = Self { search, parameters, whole: Vec::new() };
+        if search.gallery.views.len() <= parameters.max_views {
+            pool.whole = pool.all().collect();
+        }
+        pool
     }
 
     pub fn admits(&self, row: u32) -> bool {
@@ -56,11 +61,16 @@ impl<'a> Pool<'a> {
         self.all().next().is_none()
     }
 
+    /// All of the views, unless the model has too many to try them all.
+    pub fn whole(&self) -> &[u32] {
+        &self.whole
+    }
+
     /// The views for a place in which the `nominees` were proposed.
     pub fn around(&self, nominees: &[u32], closely: bool) -> Vec<u32> {
         let gallery = self.search.gallery;
-        if gallery.views.len() <= self.parameters.max_views {
-            return self.all().collect();
+        if !self.whole.is_empty() {
+            return self.whole.clone();
         }
         let mut rows = nominees.to_vec();
         let mut room = if closely { self.parameters.related_views } else { 0 };

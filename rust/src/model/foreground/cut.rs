@@ -33,12 +33,6 @@ impl Cut {
         Self { width, costs, flows: [(); 2].map(|()| vec![0.0; width + count]), inside }
     }
 
-    /// Starts again from another region.
-    pub fn restart(&mut self, inside: Vec<f32>) {
-        self.flows.iter_mut().for_each(|flows| flows.fill(0.0));
-        self.inside = inside;
-    }
-
     /// `gains` is what each cell earns by being inside.
     pub fn solve(&mut self, gains: &[f32], steps: usize) {
         // The method converges if their product is at most 1/8.
@@ -76,18 +70,6 @@ impl Cut {
                 (ahead[at], inside[at]) = (2.0 * next - inside[at], next);
             }
         }
-    }
-
-    /// The cost of the present region's boundary.
-    pub fn boundary(&self) -> f32 {
-        let steps = |at: usize| {
-            let [x, y] = [(0, 1), (1, self.width)].map(|(axis, step)| {
-                let next = self.inside.get(at + step).unwrap_or(&0.0);
-                self.costs[axis][at] * (next - self.inside[at])
-            });
-            (x * x + y * y).sqrt()
-        };
-        (0..self.inside.len()).map(steps).sum()
     }
 }
 

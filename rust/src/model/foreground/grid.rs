@@ -1,7 +1,7 @@
 //! A box and its surround, averaged into a small grid of colours.
 
 use crate::base::statistics::median;
-use crate::image::{Pixels, opponent};
+use crate::image::{Pixels, opponent, rgb};
 
 /// Luma and the two chromas, in levels from 0 to 255 of the box's brightest cell.
 pub type Colour = [f32; 3];
@@ -68,6 +68,12 @@ impl Grid {
             four.into_iter().fold([0.0; 3], add).map(|sum| sum / 4.0)
         });
         Self { width, height, frame: self.frame.map(|edge| edge / 2), colours: colours.collect() }
+    }
+
+    /// A cell's red, green and blue.
+    pub fn rgb(&self, at: usize) -> [f32; 3] {
+        let [luma, red, yellow] = self.colours[at];
+        rgb([luma, red / CHROMA_GAIN, yellow / CHROMA_GAIN])
     }
 
     /// The box's width and height in cells.

@@ -1,15 +1,15 @@
 //! Working out what in a box, or in a plain crop, is the object.
 //!
-//! A box on plain ground is left to [`plain`]. Any other is divided by [`segment`], with what the
-//! object's other views say of its colours, and [`mod@doubt`] decides whether to believe the result. A
-//! view for which there is no estimate is learned whole.
+//! A box on plain ground is left to [`plain`]. Any other is divided by [`segment`], from a network's
+//! [`prior`] and what the object's other views say of its colours, and [`mod@doubt`] decides whether to
+//! believe the result. A view for which there is no estimate is learned whole.
 
 mod cut;
 mod doubt;
 mod grid;
-mod guess;
 mod palette;
 mod plain;
+mod prior;
 mod region;
 mod segment;
 
@@ -33,16 +33,15 @@ const ACROSS: usize = 112;
 const MIN_SIDE: usize = 24;
 /// An object with this many views is taken for something that was photographed where it stood.
 const MANY_VIEWS: usize = 3;
-/// How many of the other views are asked, and the step between the cells that each gives.
+/// How many of the other views are asked.
 const OTHER_VIEWS: usize = 6;
-const SAMPLE_STEP: usize = 3;
 /// The most doubt in a view that is judged alone.
 const MAX_DOUBT: f32 = 1.2;
 /// Many views are judged together, by their median doubt. If they pass, each finite doubt does: a
 /// view that stays whole among cut ones matches its background, and steals the others' instances.
-const MAX_MEDIAN_DOUBT: f32 = 1.9;
+const MAX_MEDIAN_DOUBT: f32 = 2.4;
 /// Views whose backgrounds correlate more than this say no more together than each does alone.
-const MAX_REPETITION: f32 = 0.55;
+const MAX_REPETITION: f32 = 0.85;
 
 pub struct Foreground {
     /// One flag for each pixel of the picture.
@@ -133,8 +132,7 @@ fn of_object(
     let candidates = views.par_iter().enumerate().map(|(at, view)| {
         control.check()?;
         let others = samples.iter().cycle().skip(at + 1).take(OTHER_VIEWS.min(views.len() - 1));
-        let others =
-            Vec::from_iter(others.flat_map(|each| each.iter().step_by(SAMPLE_STEP)).copied());
+        let others = Vec::from_iter(others.flatten().copied());
         Ok(Candidate::of(view, &others, has_many))
     });
     let candidates = candidates.collect::<Result<Vec<_>>>()?;
@@ -175,7 +173,7 @@ fn segmenter(view: &Given) -> Segmenter {
 impl Candidate {
     fn of(view: &Given, other_views: &[Sample], has_many: bool) -> Option<Self> {
         let segmenter = segmenter(view);
-        let on_plain = on_plain_ground(segmenter.middle());
+        let on_plain = on_plain_ground(&segmenter.middle);
         let is_silhouette = matches!(on_plain, Some(OnPlainGround::Silhouette(_)));
         let region = match on_plain {
             Some(OnPlainGround::Thing(region) | OnPlainGround::Silhouette(region)) => region,
@@ -184,10 +182,10 @@ impl Candidate {
             Some(OnPlainGround::Pieces) if has_many => segmenter.divide(other_views),
             Some(_) => return None,
         };
-        if !has_many && is_framed(segmenter.middle(), &region) {
+        if !has_many && is_framed(&segmenter.middle, &region) {
             return None;
         }
-        let doubt = doubt(segmenter.middle(), &region);
+        let doubt = doubt(&segmenter.middle, &region);
         doubt.is_finite().then(|| {
             let inside = segmenter.refine(&region);
             Self { inside, grid: segmenter.fine, doubt, is_silhouette }

@@ -91,11 +91,6 @@ impl Models {
         }))
     }
 
-    /// The log likelihood of a cell's colour, if it is the object's to the degree `inside`.
-    pub fn fit(&self, shares: &Histogram, inside: f32) -> f32 {
-        inside * dot(shares, &self.0[0]) + (1.0 - inside) * dot(shares, &self.0[1])
-    }
-
     /// The log odds that a cell's colour gives for the object.
     pub fn evidence(&self, shares: &Histogram) -> f32 {
         dot(shares, &std::array::from_fn(|k| self.0[0][k] - self.0[1][k]))
