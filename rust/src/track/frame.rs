@@ -175,7 +175,9 @@ impl FrameSearch<'_> {
         let keyed = exact.into_iter().map(|(found, sighting)| ((key(&found), sighting), found));
         let (mut sightings, exact): (FxHashMap<_, _>, Vec<_>) = keyed.unzip();
         let mut looking = self.stages.second_look.clone();
-        (looking.batch, looking.max_places) = (places, looking.max_places.min(places as f32));
+        (looking.tour.batch, looking.max_places) = (places, looking.max_places.min(places as f32));
+        // These would read the whole frame, or make it slow.
+        (looking.survey.sizes, looking.tour.turns) = (0, 0);
         let mut all = second_look(self.search, &looking, refined, exact)?;
         locate_rest(self.search, &mut all)?;
         let sighted = all.into_iter().map(|found| {
