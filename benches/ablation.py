@@ -34,6 +34,7 @@ PASSES: dict[str, dict[str, object]] = {
     "second-look": {"second_look.max_places": 0},
     "leniency": {"second_look.leniency": 0},
     "survey": {"second_look.survey.sizes": 0},
+    "turns": {"second_look.tour.turns": 0},
     "lightness": {"identify.by_lightness": False},
 }
 

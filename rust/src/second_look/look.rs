@@ -10,14 +10,14 @@ parameters! {
     Parameters {
         /// So many views, the most similar as wholes, are ranked by their parts, and so many of
         /// those are matched in full.
-        ranked: usize = 12,
+        ranked: usize = 24,
         matched: usize = 3,
         /// In that ranking, the weight of the wholes' similarity beside that of the textures.
-        whole_weight: f32 = 0.5,
+        whole_weight: f32 = 0.3,
         /// Log odds that a view loses as the logarithm of its pose's expected error rises.
         error_cost: f32 = 1.5,
         /// Log odds that a view gains by the similarity of its textures.
-        texture_odds: f32 = 10.0,
+        texture_odds: f32 = 20.0,
         /// The matcher errs toward the part of an object that is easy to see, so its size is raised by
         /// this logarithm.
         growth: f32 = 0.04,

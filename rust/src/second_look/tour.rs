@@ -34,7 +34,7 @@ parameters! {
         /// It is looked at in so many more rotations.
         turned_odds: [f32; 2] = [0.5, 5.0],
         unsure_rotation: f32 = 0.75,
-        turns: usize = 5,
+        turns: usize = 3,
     }
 }
 
