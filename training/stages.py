@@ -14,7 +14,7 @@ RISING = frozenset(
         *("first", "third", "sixth", "last", "evidence", "crosswise_evidence"),
         *("log_votes", "vote_odds", "in_frame", "colour_ends", "colour_evidence", "information"),
         *("same", "same_in_views", "margin", "precision", "rotation", "whole", "whole_margin"),
-        *("of_view", "of_crop", "texture", "texture_margin"),
+        *("of_view", "of_crop", "nearness", "texture_margin"),
         *("verified_odds", "compared_odds", "aligned_odds", "unrivalled"),
         *("uncovered", "isotropy", "resolution", "chances"),
     }

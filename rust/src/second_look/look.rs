@@ -44,7 +44,7 @@ features! {
         of_crop,
         /// The best similarity of textures among the object's views, and by how much it exceeds that of
         /// any other object.
-        texture,
+        nearness,
         texture_margin,
         /// Minus how far the matcher moved and scaled the pose.
         steadiness,
@@ -133,7 +133,7 @@ pub fn look(
         whole_margin: (whole - other_whole).min(MAX_WHOLE_MARGIN),
         of_view: best.of_view,
         of_crop: best.of_crop,
-        texture,
+        nearness: texture,
         texture_margin: (texture - other_texture).min(MAX_TEXTURE_MARGIN),
         steadiness: -pooled.extent[..3].iter().map(|value| value.abs()).sum::<f32>(),
         area: crop.foreground.iter().sum::<f32>().ln_1p(),

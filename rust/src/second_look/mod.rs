@@ -124,8 +124,12 @@ pub fn second_look(
     let (mut scored, mut rows) = (Vec::new(), Vec::new());
     for (look, exact) in pinned.chain(looks.into_iter().map(|look| (look, None))) {
         let mut boxed = Boxed::new(search, look.hypothesis);
-        let row =
-            [look.seen.row(), context(search, &places, &boxed, exact.is_some()).row()].concat();
+        let context = context(search, &places, &boxed, exact.is_some());
+        // The exact search found this likely, and then gave its evidence to the instance that covers it.
+        if exact.is_none() && context.verified_odds > 0.0 && context.uncovered < 0.5 {
+            continue;
+        }
+        let row = [look.seen.row(), context.row()].concat();
         boxed.hypothesis.score =
             vectorised!(simd => search.classifiers.looked.log_odds(simd, &row));
         if let Some(found) = &exact {

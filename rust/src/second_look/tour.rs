@@ -108,7 +108,7 @@ impl Tour<'_> {
             self.look(&Boxed::new(self.search, Hypothesis { pose, ..first }), true)
         });
         let merit =
-            |look: &Look| look.hypothesis.score + self.stage.look.texture_odds * look.seen.texture;
+            |look: &Look| look.hypothesis.score + self.stage.look.texture_odds * look.seen.nearness;
         match looks.max_by(|a, b| merit(a).total_cmp(&merit(b))) {
             Some(best) if merit(&best) > merit(&look) => {
                 let again = self.look(&Boxed::new(self.search, best.hypothesis), true);

@@ -41,7 +41,7 @@ const MAX_DOUBT: f32 = 1.2;
 /// view that stays whole among cut ones matches its background, and steals the others' instances.
 const MAX_MEDIAN_DOUBT: f32 = 2.4;
 /// Views whose backgrounds correlate more than this say no more together than each does alone.
-const MAX_REPETITION: f32 = 0.85;
+const MAX_REPETITION: f32 = 0.68;
 
 pub struct Foreground {
     /// One flag for each pixel of the picture.
