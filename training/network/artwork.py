@@ -36,7 +36,9 @@ def _labels() -> list[Floats]:
 def label_patch(side: int, rng: Generator) -> Floats:
     """A square of real print, from the texture of a scanned pack, in another order of colours."""
     while True:
-        patch = _square(_labels()[rng.integers(len(_labels()))], rng.integers(50, 260), side, rng)
+        patch = _square(
+            _labels()[rng.integers(len(_labels()))], int(rng.integers(50, 260)), side, rng
+        )
         # A texture is black where no face of the mesh uses it.
         if (patch.max(2) > 0.03).mean() > 0.95 and patch.std((0, 1)).max() > 0.08:
             return (rng.uniform(1, 1.5) * patch[..., rng.permutation(3)]).clip(0, 1)

@@ -14,8 +14,8 @@ from PIL import Image
 from training import data
 from training.augmentation import pick
 from training.classifier import Table
-from training.network.solids import SCANS
 from training.solids import scenes, shapes
+from training.split import FITTED_SCANS
 
 if TYPE_CHECKING:
     from coherency_rs._core import _Mesh
@@ -56,7 +56,7 @@ def generated(number: int, count: int, photographs: Sequence[scenes.Shot]) -> Gr
         shapes.pack(rng) for _ in range(3)
     ]
     solids = {
-        "scan": shapes.scan(SCANS[number % len(SCANS)]),
+        "scan": shapes.scan(FITTED_SCANS[number % len(FITTED_SCANS)]),
         "printed": shapes.pack(rng) if number % 2 else shapes.assembly(3, rng),
         "plain": shapes.assembly(1 + number % 2, rng),
         "bare": shapes.assembly(1, rng),
