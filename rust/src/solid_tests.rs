@@ -49,7 +49,8 @@ fn a_solid_is_followed_from_a_predicted_pose() {
     let search =
         SolidSearch::new((&engine.gallery, 1.0), &parameters.solids, &scene, &query, &control);
     let predicted = truth.stepped(&Vector6::new(0.1, -0.08, 0.06, 4.0, -3.0, 12.0));
-    let (found, pose) = search.follow(0, &predicted).unwrap().unwrap();
+    let found = search.follow(0, &predicted).unwrap().unwrap();
+    let pose = found.rigid.unwrap();
     assert!(found.score > 0.5 && pose.angle_to(&truth) < 1.5);
     assert!((pose.translation - truth.translation).norm() < 3.0);
 }

@@ -26,6 +26,11 @@ def box_corners(boxes: Floats) -> Floats:
     return boxes[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
+def polygon_area(polygon: Floats) -> float:
+    x, y = polygon.T
+    return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
+
+
 def local_pose(transforms: Floats, points: Floats) -> tuple[Floats, Floats, Floats]:
     """Where each of (n, 3, 3) transforms puts its point, and how it turns and scales it there.
 

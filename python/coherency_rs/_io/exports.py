@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coherency_rs._base.extras import require
-from coherency_rs._base.geometry import Floats
+from coherency_rs._base.geometry import Floats, polygon_area
 
 #: Hundredths of a pixel keep files short, and are finer than any use of a box.
 _DECIMALS = 2
@@ -24,7 +24,7 @@ def coco_shape(clipped: Floats, outline: Floats, holes: Sequence[Floats]) -> dic
     return {
         "bbox": box.round(_DECIMALS).tolist(),
         "segmentation": [(_keyholed(outline, holes) + 0.5).round(_DECIMALS).ravel().tolist()],
-        "area": round(_area(outline) - sum(map(_area, holes)), _DECIMALS),
+        "area": round(polygon_area(outline) - sum(map(polygon_area, holes)), _DECIMALS),
         "iscrowd": 0,
     }
 
@@ -65,8 +65,3 @@ def _keyholed(outline: Floats, holes: Sequence[Floats]) -> Floats:
         parts += [outline[done : corner + 1], *detours[corner]]
         done = corner + 1
     return np.concatenate([*parts, outline[done:]])
-
-
-def _area(polygon: Floats) -> float:
-    x, y = polygon.T
-    return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2

@@ -16,7 +16,7 @@ from PIL import Image
 
 from coherency_rs._base.geometry import Floats
 from coherency_rs._io.pictures import Mask, Pixels, to_rgb8
-from coherency_rs._masks.shapes import regions
+from coherency_rs._masks.shapes import mask_box, regions
 from coherency_rs.errors import InputError
 
 #: Larger shots are shrunk to this side, which averages their noise and sharpens their edges.
@@ -46,8 +46,8 @@ def cut_out(pixels: Pixels, within: Mask | None, label: str) -> Mask:
     """The object's mask. With `within`, only the box around that is looked at."""
     if within is None:
         within = np.ones(pixels.shape[:2], np.bool_)
-    rows, columns = np.flatnonzero(within.any(axis=1)), np.flatnonzero(within.any(axis=0))
-    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    left, top, right, bottom = mask_box(within)
+    box = np.s_[top:bottom, left:right]
     shot = Image.fromarray(to_rgb8(pixels[box]))
     shrink = math.ceil(max(shot.size) / _WORKING_SIDE)
     found = _object(np.asarray(shot.reduce(shrink), np.float64), label)

@@ -23,7 +23,7 @@ from PIL import Image
 
 from coherency_rs._base.geometry import Box
 from coherency_rs._io.pictures import Mask
-from coherency_rs._masks.shapes import regions
+from coherency_rs._masks.shapes import mask_box, regions
 
 Plane: TypeAlias = NDArray[Any]
 
@@ -68,8 +68,7 @@ class Sight:
     def box(self) -> Box:
         """Around the object, as `square` is given."""
         x0, y0, x1, _ = self.square
-        rows, columns = np.flatnonzero(self.mask.any(1)), np.flatnonzero(self.mask.any(0))
-        cells = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+        cells = np.array(mask_box(self.mask))
         left, top, right, bottom = (cells * (x1 - x0) / _CELLS + (x0, y0, x0, y0)).tolist()
         return left, top, right, bottom
 
@@ -86,8 +85,7 @@ class Follower:
     """Is given the first frame with the object's mask, and then each later frame."""
 
     def __init__(self, frame: Image.Image, mask: Mask) -> None:
-        rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
-        square = _square_around((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
+        square = _square_around(mask_box(mask))
         inside = _read(Image.fromarray(mask * np.uint8(255)), square) > 127
         self._frame, self.sight = frame, Sight(square, _read(frame, square), inside)
         self._colours = _histogram(_bins(self.sight.colours), inside)

@@ -27,6 +27,12 @@ def box_mask(box: Box, shape: tuple[int, ...]) -> Mask:
     return mask
 
 
+def mask_box(mask: Mask) -> tuple[int, int, int, int]:
+    """The first column and row of a mask that is not empty, and those just past its last."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+
 def polygon_mask(corners: Floats, shape: tuple[int, ...]) -> Mask:
     """The pixels whose centres lie in the polygon, by the even-odd rule.
 

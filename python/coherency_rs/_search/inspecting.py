@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from coherency_rs._base import checks
-from coherency_rs._base.geometry import Floats, box_slices, project, translation
+from coherency_rs._base.geometry import Floats, box_slices, polygon_area, project, translation
 from coherency_rs._core import Inspector
 from coherency_rs._io.pictures import is_picture
 from coherency_rs._search.batch import Inputs, decoded_items
@@ -96,13 +96,8 @@ def _defect(scene: Scene, searched: Floats, area: float, deviation: float) -> De
     outline.flags.writeable = False
     (x0, y0), (x1, y1) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
     if scene.ideal:
-        area *= _area(outline) / _area(searched)
+        area *= polygon_area(outline) / polygon_area(searched)
     return Defect(deviation=deviation, bbox=(x0, y0, x1, y1), outline=outline, area=area)
-
-
-def _area(polygon: Floats) -> float:
-    x, y = (polygon - polygon[0]).T
-    return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
 
 
 def _evidence(

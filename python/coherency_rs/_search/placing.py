@@ -11,6 +11,7 @@ import numpy as np
 
 from coherency_rs._base.geometry import Box, box_slices
 from coherency_rs._io.pictures import Mask
+from coherency_rs._masks.shapes import mask_box
 from coherency_rs._metric.ideal import Ideal, facing_plane, undistorted
 from coherency_rs.camera import Camera
 from coherency_rs.errors import InputError
@@ -77,8 +78,7 @@ def _box(marking: "_Marking") -> Box:
     """The outer edges of the mask's box, or of the box that is given."""
     mask, box, _ = marking
     if mask is not None:
-        columns, rows = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (0, 1))
-        box = columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
+        box = mask_box(mask)
     assert box is not None
     return box[0] - 0.5, box[1] - 0.5, box[2] - 0.5, box[3] - 0.5
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,6 +30,10 @@ ThreadsOption = Annotated[
 ]
 #: A model file ends with its checksum.
 _CHECKSUM_BYTES = 8
+
+
+def output_option(text: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Output")
 
 
 def open_model(source: Path, config: Config | None = None) -> Model:

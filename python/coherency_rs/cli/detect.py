@@ -29,6 +29,7 @@ from coherency_rs.cli.common import (
     model_checksum,
     model_files,
     open_model,
+    output_option,
 )
 from coherency_rs.cli.destination import Destination, open_destination
 from coherency_rs.cli.drawings import claim_drawings, drawn
@@ -43,29 +44,27 @@ from coherency_rs.cli.terminal import counted, note, progress_bar, report_error
 from coherency_rs.errors import CoherencyError, FileError, InputError
 
 
-def _output(text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Output")
-
-
 @with_search_options()
 def detect(
     model: ModelArgument,
     pictures: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
     form: Annotated[
-        Format | None, _output("By default a table, or as --output ends.", "--format")
+        Format | None, output_option("By default a table, or as --output ends.", "--format")
     ] = None,
     output: Annotated[
-        Path | None, _output("Write the results to this file.", "--output", "-o")
+        Path | None, output_option("Write the results to this file.", "--output", "-o")
     ] = None,
     resume: Annotated[
-        bool, _output("Skip the pictures that --output has a JSON line for.", "--resume")
+        bool, output_option("Skip the pictures that --output has a JSON line for.", "--resume")
     ] = False,
     draw: Annotated[
         Path | None,
-        _output("Write pictures with outlines and labels in this folder, or as one .mp4 video."),
+        output_option(
+            "Write pictures with outlines and labels in this folder, or as one .mp4 video."
+        ),
     ] = None,
     coco_ids: Annotated[
-        Path | None, _output("Write COCO with the image and category ids of this file.")
+        Path | None, output_option("Write COCO with the image and category ids of this file.")
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster.")

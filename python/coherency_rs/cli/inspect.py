@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Unpack
 
 import typer
 
@@ -16,7 +16,13 @@ from coherency_rs._search.inspecting import checked_tolerance, inspect_many
 from coherency_rs._search.options import Options
 from coherency_rs._search.query import Query
 from coherency_rs.cli import formats, kinds, verdict_formats
-from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
+from coherency_rs.cli.common import (
+    ModelArgument,
+    ThreadsOption,
+    model_files,
+    open_model,
+    output_option,
+)
 from coherency_rs.cli.destination import Destination, open_destination
 from coherency_rs.cli.drawings import claim_drawings, drawn
 from coherency_rs.cli.inputs import Inputs
@@ -40,10 +46,6 @@ ToleranceOption = Annotated[
 ]
 
 
-def _output(text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Output")
-
-
 @with_search_options()
 def inspect(
     model: ModelArgument,
@@ -57,13 +59,14 @@ def inspect(
             help="Fail a picture or frame with fewer parts. By default a file must show one.",
         ),
     ] = None,
-    form: Annotated[Format, _output("Of standard output.", "--format")] = Format.TABLE,
+    form: Annotated[Format, output_option("Of standard output.", "--format")] = Format.TABLE,
     draw: Annotated[
-        Path | None, _output("Write pictures with verdicts and defects here.", metavar="FOLDER")
+        Path | None,
+        output_option("Write pictures with verdicts and defects here.", metavar="FOLDER"),
     ] = None,
     report: Annotated[
         Path | None,
-        _output("Write each part beside a good one and its heat map.", metavar="FILE.html"),
+        output_option("Write each part beside a good one and its heat map.", metavar="FILE.html"),
     ] = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,

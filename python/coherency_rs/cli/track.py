@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Unpack
@@ -22,6 +21,7 @@ from coherency_rs.cli.common import (
     ThreadsOption,
     model_files,
     open_model,
+    output_option,
 )
 from coherency_rs.cli.destination import Destination, open_destination
 from coherency_rs.cli.drawn_video import claim_video, drawn_into
@@ -34,8 +34,6 @@ from coherency_rs.cli.terminal import counted, note, printable, progress_bar, te
 from coherency_rs.errors import InputError
 from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
 
-_output = partial(typer.Option, rich_help_panel="Output")
-
 
 @with_search_options()
 def track(
@@ -45,13 +43,13 @@ def track(
         typer.Argument(help="A video, a folder of frames, a camera's index or a stream's URL."),
     ],
     form: Annotated[
-        Format | None, _output("--format", help="By default a table, or as --output ends.")
+        Format | None, output_option("By default a table, or as --output ends.", "--format")
     ] = None,
     output: Annotated[
-        Path | None, _output("--output", "-o", help="Write the tracks to this file.")
+        Path | None, output_option("Write the tracks to this file.", "--output", "-o")
     ] = None,
     draw: Annotated[
-        Path | None, _output(help="Write a video with outlines and labels.", metavar="FILE.mp4")
+        Path | None, output_option("Write a video with outlines and labels.", metavar="FILE.mp4")
     ] = None,
     patience: Annotated[
         int, typer.Option(metavar="FRAMES", help="How long an unseen object keeps its identity.")

@@ -19,6 +19,7 @@ from coherency_rs import _bop as bop
 from coherency_rs._base.geometry import Floats
 from coherency_rs._io.pictures import StrPath
 from coherency_rs._search.options import Options
+from coherency_rs.camera import as_camera
 from coherency_rs.errors import InputError
 from coherency_rs.meshes import Mesh
 from coherency_rs.model import Model
@@ -149,9 +150,10 @@ def evaluate_poses(
     shapes = {
         number: Shape.read(bop.models_folder(scenes[0]), number) for number in labelled & set(names)
     }
+    lens = as_camera(given, "camera") if (given := options.get("camera")) else None
     hits: dict[int, list[Floats]] = defaultdict(list)
     for done, frame in enumerate(frames, 1):
-        camera = options.get("camera") or frame.camera
+        camera = lens or frame.camera
         asked: Options = {**options, "camera": camera, "min_score": options.get("min_score") or 0}
         found = model.detect(frame.picture, **asked)
         for number, shape in shapes.items():

@@ -8,7 +8,7 @@
 use nalgebra::{SMatrix, SVector};
 
 use crate::base::simd::*;
-use crate::geometry::step::{HOMOGRAPHY, Misfit, motion, step};
+use crate::geometry::step::{Equations, HOMOGRAPHY, Misfit, motion, step};
 use crate::geometry::{Freedom, Transform};
 use crate::image::Scene;
 use crate::image::{Image, Located};
@@ -125,31 +125,16 @@ impl<'a> Aligner<'a> {
         pose: &Transform,
         tolerance: f32,
     ) -> (SMatrix<f32, N, N>, SVector<f32, N>) {
-        let zero = splat(simd, 0.0);
-        let (mut normal, mut pull) = ([[zero; N]; N], [zero; N]);
+        let mut equations = Equations::new(simd);
         for block in 0..self.template.edges.len() {
             let found = self.find(simd, pose, block);
             let Found { edges, offset, .. } = found;
             let closeness = agreement(offset * offset, 1.5 * tolerance);
             let weight = found.weight() * closeness * closeness;
-            let motion = motion([edges.x, edges.y], edges.normal);
-            for i in 0..N {
-                let weighted = motion[i] * weight;
-                pull[i] = weighted.mul_add(offset, pull[i]);
-                for j in 0..=i {
-                    normal[i][j] = weighted.mul_add(motion[j], normal[i][j]);
-                }
-            }
+            equations.add(&motion([edges.x, edges.y], edges.normal), offset, weight);
         }
-        let (mut matrix, mut vector) = (SMatrix::<f32, N, N>::zeros(), SVector::<f32, N>::zeros());
-        vector.copy_from_slice(&totals(&pull));
-        vector /= self.template.grid.scale;
-        for i in 0..N {
-            for (j, total) in totals(&normal[i]).into_iter().enumerate() {
-                matrix[(i, j)] = total;
-            }
-        }
-        (matrix, vector)
+        let (matrix, vector) = equations.totals();
+        (matrix, vector / self.template.grid.scale)
     }
 
     /// The weight of the edges that are met within a tolerance, and of those that are found at all.

@@ -6,8 +6,10 @@ use numpy::{
 use pyo3::prelude::*;
 
 use crate::base::memory;
-use crate::geometry::Transform;
+use crate::geometry::{Point, Transform};
 use crate::image::{Pixels, Values};
+
+pub type Array<'py> = Bound<'py, PyAny>;
 
 /// A picture, borrowed from NumPy without a copy.
 #[derive(FromPyObject)]
@@ -40,10 +42,14 @@ pub fn table<'py, T: Element>(
     py: Python<'py>,
     row: &[usize],
     values: impl IntoIterator<Item = T>,
-) -> PyResult<Bound<'py, PyAny>> {
+) -> PyResult<Array<'py>> {
     let values = memory::caught(|| Ok(memory::collect(values)))?;
     let rows = values.len() / row.iter().product::<usize>().max(1);
     Ok(PyArray1::from_vec(py, values).reshape([&[rows], row].concat())?.into_any())
+}
+
+pub fn contour<'py>(py: Python<'py>, points: &[Point]) -> PyResult<Array<'py>> {
+    table(py, &[2], points.as_flattened().iter().map(|&at| f64::from(at)))
 }
 
 /// Row by row, with 1 in the last place.

@@ -10,12 +10,12 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray3};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use super::arrays::{Picture, entries, flags, table};
+use super::arrays::{Array, Picture, contour, entries, flags, table};
 use super::meshes::MeshArgument;
 use super::run::run;
 use crate::base::error::Error;
 use crate::engine::Engine;
-use crate::geometry::{Point, Transform};
+use crate::geometry::Transform;
 use crate::model::{Given, Placement, UNITS_ACROSS, Variant, View};
 use crate::parameters::Parameters;
 use crate::search::{Detection, Outcome, Query, Stage};
@@ -38,7 +38,6 @@ struct ViewArgument<'py> {
     either_polarity: bool,
 }
 
-type Array<'py> = Bound<'py, PyAny>;
 pub(super) type Proposals<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray3<'py, f64>);
 type Portrait<'py> = (Array<'py>, Array<'py>);
 
@@ -370,10 +369,6 @@ impl PyEngine {
         columns.set_item("stages", stages.collect::<PyResult<Vec<_>>>()?)?;
         Ok(columns)
     }
-}
-
-fn contour<'py>(py: Python<'py>, points: &[Point]) -> PyResult<Array<'py>> {
-    table(py, &[2], points.as_flattened().iter().map(|&at| f64::from(at)))
 }
 
 fn placement(view: &ViewArgument) -> PyResult<Option<Arc<Placement>>> {

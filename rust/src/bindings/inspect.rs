@@ -3,21 +3,17 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::{Picture, entries, table};
+use super::arrays::{Array, Picture, contour, entries, table};
 use super::engine::{Proposals, PyEngine, PyParameters};
 use super::run::run;
 use crate::base::error::{Error, Result};
 use crate::base::threads::Control;
-
 use crate::engine::Engine;
 use crate::geometry::Transform;
 use crate::image::{Pixels, Plane, rgb};
 use crate::inspect::{self, Inspector, Task, Taught, Verdict};
 use crate::parameters::{Parameters, with_changes};
-
 use crate::search::{Outcome, Query};
-
-type Array<'py> = Bound<'py, PyAny>;
 
 /// `Inspector` in `_core.pyi`.
 #[pyclass(frozen, name = "Inspector", module = "coherency_rs._core")]
@@ -145,11 +141,9 @@ impl PyInspector {
         let Verdict { deviation, defects, heat, units_from_grid, nearest, is_cut } = verdict;
         let view_from_grid: Transform =
             self.engine().gallery.units_from_given(row).inverse() * units_from_grid;
-        let defects = defects.iter().map(|defect| {
-            let outline =
-                table(py, &[2], defect.outline.as_flattened().iter().map(|&at| f64::from(at)))?;
-            Ok((outline, defect.area, defect.deviation))
-        });
+        let defects = defects
+            .iter()
+            .map(|defect| Ok((contour(py, &defect.outline)?, defect.area, defect.deviation)));
         let fields = PyDict::new(py);
         fields.set_item("deviation", deviation)?;
         fields.set_item("defects", defects.collect::<PyResult<Vec<_>>>()?)?;

@@ -38,13 +38,6 @@ impl Rigid {
         *self * Self { rotation, translation: step.fixed_rows::<3>(3).into() }
     }
 
-    /// How far each part of a small step moves a point along a direction, both in the source's frame.
-    #[inline]
-    pub fn motion(point: Vector3<f64>, direction: Vector3<f64>) -> Vector6<f64> {
-        let moment = point.cross(&direction);
-        Vector6::new(moment.x, moment.y, moment.z, direction.x, direction.y, direction.z)
-    }
-
     /// The angle of the rotation from one pose to the other, in degrees.
     pub fn angle_to(&self, other: &Self) -> f64 {
         // Unlike the trace, the distance between the matrices keeps its precision at small angles.
@@ -94,16 +87,17 @@ impl TryFrom<[[f64; 4]; 4]> for Rigid {
 proptest::proptest! {
     #![proptest_config(crate::seeded())]
     #[test]
-    fn a_step_moves_points_as_its_motion_says(
+    fn a_step_turns_and_shifts_points_in_their_own_frame(
         start in proptest::array::uniform6(-1.5f64..1.5),
         step in proptest::array::uniform6(-1e-5f64..1e-5),
         point in proptest::array::uniform3(-9f64..9.0),
         direction in proptest::array::uniform3(-1f64..1.0),
     ) {
-        let (step, point, direction) = (Vector6::from(step), point.into(), direction.into());
+        let (step, point, direction) =
+            (Vector6::from(step), Vector3::from(point), Vector3::from(direction));
         let pose = Rigid::IDENTITY.stepped(&start.into());
         let moved = (pose.inverse() * pose.stepped(&step)).apply(point) - point;
-        let expected = Rigid::motion(point, direction).dot(&step);
+        let expected = point.cross(&direction).dot(&step.xyz()) + direction.dot(&step.fixed_rows::<3>(3));
         proptest::prop_assert!((moved.dot(&direction) - expected).abs() < 1e-8);
         let angle = pose.angle_to(&pose.stepped(&step)).to_radians();
         proptest::prop_assert!((angle - step.xyz().norm()).abs() < 1e-12);

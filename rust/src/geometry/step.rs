@@ -9,6 +9,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 use nalgebra::{Matrix3, SMatrix, SVector};
 
 use super::{Freedom, Transform};
+use crate::base::simd::*;
 
 /// How many parameters a step may change.
 pub const SIMILARITY: usize = 4;
@@ -42,6 +43,44 @@ where
     let (x, y) = (x * LEVER.recip(), y * LEVER.recip());
     let outward = nx * x + ny * y;
     [nx, ny, outward, ny * x - nx * y, nx * x - ny * y, nx * y + ny * x, -outward * x, -outward * y]
+}
+
+/// The sums of the normal equations, for a vector of points at a time.
+pub struct Equations<S: Simd, const N: usize> {
+    normal: [[F<S>; N]; N],
+    pull: [F<S>; N],
+}
+
+impl<S: Simd, const N: usize> Equations<S, N> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        let zero = splat(simd, 0.0);
+        Self { normal: [[zero; N]; N], pull: [zero; N] }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, motion: &[F<S>; HOMOGRAPHY], offset: F<S>, weight: F<S>) {
+        let Self { normal, pull } = self;
+        for i in 0..N {
+            let weighted = motion[i] * weight;
+            pull[i] = weighted.mul_add(offset, pull[i]);
+            for j in 0..=i {
+                normal[i][j] = weighted.mul_add(motion[j], normal[i][j]);
+            }
+        }
+    }
+
+    /// The lower half of the matrix, and the vector.
+    #[inline(always)]
+    pub fn totals(&self) -> (SMatrix<f32, N, N>, SVector<f32, N>) {
+        let mut matrix = SMatrix::<f32, N, N>::zeros();
+        for i in 0..N {
+            for (j, total) in totals(&self.normal[i]).into_iter().enumerate() {
+                matrix[(i, j)] = total;
+            }
+        }
+        (matrix, totals(&self.pull).into())
+    }
 }
 
 /// Solves the normal equations, of which the lower half is given, and moves the pose. Priors, which

@@ -1,6 +1,7 @@
 //! From a part's heat map to its defects.
 
 use super::flow::Flow;
+use super::grid::around;
 use crate::base::memory;
 use crate::base::simd::*;
 use crate::geometry::contour::cracks;
@@ -26,13 +27,12 @@ pub struct Defect {
 pub fn defects(heat: &Plane, flow: &Flow, scene_from_grid: &Transform) -> Vec<Defect> {
     let Plane { width, height, .. } = *heat;
     let mut waiting = memory::zeros::<bool>(width * height);
-    let around = |at: usize, end: usize| at.saturating_sub(JOIN)..(at + JOIN + 1).min(end);
     let mut seeds = Vec::new();
     vectorised!(simd => for y in 0..height {
         for left in (0..width).step_by(LANES) {
             for x in lanes_of(heat.load(simd, left, y).simd_gt(EXTENT)).map(|lane| left + lane).filter(|&x| x < width) {
                 seeds.extend((heat[(x, y)] > 1.0 && (x == 0 || heat[(x - 1, y)] <= 1.0)).then_some((x, y)));
-                around(y, height).for_each(|y| waiting[y * width..][around(x, width)].fill(true));
+                around(y, JOIN, height).for_each(|y| waiting[y * width..][around(x, JOIN, width)].fill(true));
             }
         }
     });

@@ -45,18 +45,18 @@ parameters! {
         /// So many times the median difference is noise, up to these levels.
         noise: [f32; 2] = [3.5, 30.0],
         /// This share of the brightness is shading. Where a part has little that is dark, the fit of
-/// its light says little of it, and may be off by up to this share of the contrast.
- shading: [f32; 2] = [0.03, 0.1],
+        /// its light says little of it, and may be off by up to this share of the contrast.
+        shading: [f32; 2] = [0.03, 0.1],
         /// The edges' play grows by the first of these for each pixel by which the worst edge of a
         /// typical block is further off than the second, which resampling alone explains.
         play: [f32; 2] = [6.0, 0.15],
         /// Beside an edge, each such pixel also allows these levels, up to the second: ragged edges have stray specks.
- specks: [f32; 2] = [120.0, 60.0],
-/// Pixels by which colour bleeds across an edge.
-bleed: f32 = 0.6,
-/// The typical block is the one with this share of them below it.
-typical: f64 = 0.6,
-/// The least and the most play, in pixels of the coarser picture.
+        specks: [f32; 2] = [120.0, 60.0],
+        /// Pixels by which colour bleeds across an edge.
+        bleed: f32 = 0.6,
+        /// The typical block is the one with this share of them below it.
+        typical: f64 = 0.6,
+        /// The least and the most play, in pixels of the coarser picture.
         play_range: [f32; 2] = [0.15, 3.0],
         /// Pixels with a slope of these levels, beyond the noise, are edges.
         edge: f32 = 10.0,

@@ -63,20 +63,20 @@ parameters! {
         sure: [f32; 2] = [2.0, 0.025],
         /// Below this correlation, a part's details are not those of the pattern.
         copy: f32 = 0.88,
-/// Below this correlation, the pooled pattern has met clutter or a large fault, and has no say.
-min_pooled: f32 = 0.8,
+        /// Below this correlation, the pooled pattern has met clutter or a large fault, and has no say.
+        min_pooled: f32 = 0.8,
         /// A freer pose must take this share off what the correlation lacks of 1.
         clear_gain: f32 = 0.25,
-/// Above this correlation nothing but noise is left to be fitted, and this share is enough.
-exact: (f32, f32) = (0.96, 0.08),
+        /// Above this correlation nothing but noise is left to be fitted, and this share is enough.
+        exact: (f32, f32) = (0.96, 0.08),
         /// What the default search's own choice adds to a correlation. It alone tells twins and nearly equal turns apart.
         trust: f32 = 0.04,
         /// What an upright pose adds, which keeps a round part's angle steady.
         upright: f32 = 0.01,
         /// Two finds are one if they share the first of these of the smaller; or the second, if one has less than the third of the other's correlation.
- overlap: [f32; 3] = [0.45, 0.15, 0.65],
-/// The picture is explained if what is left has no square in which this share of the pixels are edges. Dust has none.
- leftover: f32 = 0.25,
+        overlap: [f32; 3] = [0.45, 0.15, 0.65],
+        /// The picture is explained if what is left has no square in which this share of the pixels are edges. Dust has none.
+        leftover: f32 = 0.25,
     }
 }
 

@@ -1,5 +1,7 @@
 //! Small operations on planes that the steps of an inspection share.
 
+use std::ops::Range;
+
 use crate::base::simd::*;
 use crate::geometry::{Point, Transform};
 use crate::image::{Plane, Spacing};
@@ -61,14 +63,19 @@ pub fn corners([width, height]: [usize; 2], transform: &Transform) -> [Point; 4]
     [[0.0, 0.0], [right, 0.0], [right, bottom], [0.0, bottom]].map(|at| transform.apply(at))
 }
 
+/// The places within `reach` of one, on an axis that ends before `end`.
+#[inline(always)]
+pub fn around(at: usize, reach: usize, end: usize) -> Range<usize> {
+    at.saturating_sub(reach)..(at + reach + 1).min(end)
+}
+
 /// The greatest value within `reach` pixels along each axis.
 pub fn dilated(plane: &Plane, reach: usize) -> Plane {
-    let around = |at: usize, end: usize| at.saturating_sub(reach)..(at + reach + 1).min(end);
     let [width, height] = size(plane);
-    let across = |x, y| around(x, width).map(|x| plane[(x, y)]).fold(0.0, f32::max);
+    let across = |x, y| around(x, reach, width).map(|x| plane[(x, y)]).fold(0.0, f32::max);
     let across = Plane::from_fn(width, height, across);
     Plane::from_fn(width, height, |x, y| {
-        around(y, height).map(|y| across[(x, y)]).fold(0.0, f32::max)
+        around(y, reach, height).map(|y| across[(x, y)]).fold(0.0, f32::max)
     })
 }
 

@@ -220,9 +220,7 @@ impl<'a> Inspector<'a> {
             let is_copy = fitted.correlation > MAY_BE_COPY;
             fitted.pose =
                 if is_copy { vectorised!(simd => exact(simd, search, &start)) } else { start.pose };
-            fitted.pose = query
-                .freedom(gallery, *row, &fitted.pose)
-                .impose(query.fit.map_or(fitted.pose, |fit| fit.reduce(fitted.pose)));
+            fitted.pose = query.imposed(gallery, *row, fitted.pose);
             search.control.check()
         })?;
         Ok(parts)

@@ -34,8 +34,8 @@ parameters! {
         /// The standard deviation, in cells, of the window over which novelty is averaged.
         smoothing: f32 = 1.0,
         /// What so many good parts all have, and a part lacks, counts this much beside what is new on it.
-lacking: (usize, f32) = (3, 0.5),
-of_novelty: Even = Default::default(),
+        lacking: (usize, f32) = (3, 0.5),
+        of_novelty: Even = Default::default(),
         of_excess: Sparse = Default::default(),
         /// Two good parts are of one variant if their colours are within so many times the usual
         /// distance between neighbours. That reach is kept within these levels.

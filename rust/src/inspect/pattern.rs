@@ -3,7 +3,6 @@
 //! Edges that all good parts share are strong in the mean, and those that vary are weak. A fit is
 //! Lucas and Kanade's alignment of the scene's field with it, and ends with their correlation.
 
-use nalgebra::{SMatrix, SVector};
 use rayon::prelude::*;
 
 use super::field::{Field, field, pooled};
@@ -15,7 +14,7 @@ use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::base::threads::Control;
-use crate::geometry::step::{SIMILARITY, motion, step};
+use crate::geometry::step::{Equations, SIMILARITY, motion, step};
 use crate::geometry::{Freedom, Transform, distance};
 use crate::image::{Plane, Planes};
 use crate::model::SAMPLED;
@@ -233,7 +232,7 @@ impl Level {
 
         let gain = (both / in_sight).max(0.1);
         let slope = 0.5 * gain / self.units_from_grid.scale();
-        let (mut normal, mut pull) = ([[zero; N]; N], [zero; N]);
+        let mut equations = Equations::<S, N>::new(simd);
         for (x, y, seen) in runs {
             let (u, v) =
                 self.units_from_grid.apply_lanes(ramp(simd) + x as f32, splat(simd, y as f32));
@@ -249,26 +248,11 @@ impl Level {
                 let across = (load(simd, values, at + 1) - load(simd, values, at - 1)) * slope;
                 let down =
                     (load(simd, values, at + stride) - load(simd, values, at - stride)) * slope;
-                let motion = motion([u, v], [across, down]);
-                for i in 0..N {
-                    let weighted = motion[i] * weight;
-                    pull[i] = weighted.mul_add(error, pull[i]);
-                    for j in 0..=i {
-                        normal[i][j] = weighted.mul_add(motion[j], normal[i][j]);
-                    }
-                }
+                equations.add(&motion([u, v], [across, down]), error, weight);
             }
         }
-        let mut matrix = SMatrix::<f32, N, N>::zeros();
-        for i in 0..N {
-            for (j, total) in totals(&normal[i]).into_iter().enumerate() {
-                matrix[(i, j)] = total;
-            }
-        }
+        let (matrix, vector) = equations.totals();
         let per_point = POINTS / (matrix[(0, 0)] + matrix[(1, 1)] + 1e-6);
-        (
-            fitted,
-            step(&pose, matrix * per_point, SVector::from(totals(&pull)) * per_point, 1.0, freedom),
-        )
+        (fitted, step(&pose, matrix * per_point, vector * per_point, 1.0, freedom))
     }
 }

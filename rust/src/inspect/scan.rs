@@ -4,7 +4,7 @@ use nalgebra::Rotation2;
 use rayon::prelude::*;
 
 use super::field::{Field, field, strength};
-use super::grid::{places, shrunk, size};
+use super::grid::{around, places, shrunk, size};
 use super::pattern::Pattern;
 use crate::base::error::Result;
 use crate::base::simd::*;
@@ -146,13 +146,13 @@ fn agreements<S: Simd>(
 /// The pixels above `least` that none of their neighbours exceeds.
 #[simd]
 fn peaks<S: Simd>(simd: S, scores: &Plane, least: f32) -> Vec<(usize, usize)> {
-    let around = |at: usize, end: usize| at.saturating_sub(1)..(at + 2).min(end);
     let mut peaks = Vec::new();
     for y in 0..scores.height {
         for left in (0..scores.width).step_by(LANES) {
             for x in lanes_of(scores.load(simd, left, y).simd_gt(least)).map(|lane| left + lane) {
-                let is_below = |v| around(x, scores.width).any(|u| scores[(u, v)] > scores[(x, y)]);
-                if x < scores.width && !around(y, scores.height).any(is_below) {
+                let is_below =
+                    |v| around(x, 1, scores.width).any(|u| scores[(u, v)] > scores[(x, y)]);
+                if x < scores.width && !around(y, 1, scores.height).any(is_below) {
                     peaks.push((x, y));
                 }
             }

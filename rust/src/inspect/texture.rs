@@ -27,10 +27,8 @@ const ROOT_WEIGHT: f32 = 8.0;
 parameters! {
     Parameters {
         /// Ground is plain if nearly all of its slopes are below the first of these levels per pixel, as
-/// those of a shadow are, and clutter beyond the second.
-plain: [f32; 2] = [8.0, 14.0],
-/// Ground within these levels of the reference's is left as it is.
-        ground_slack: f32 = 0.0,
+        /// those of a shadow are, and clutter beyond the second.
+        plain: [f32; 2] = [8.0, 14.0],
         /// Whether a part is brought to the light of the good part that is nearest to it.
         relight: bool = true,
     }
@@ -101,8 +99,6 @@ impl Coarse {
         for (channel, plane) in planes.iter_mut().enumerate() {
             let usual = frame.ground[channel];
             let change = usual - gain * ground.colour[channel];
-            let change = change
-                - change.clamp(-parameters.ground_slack, parameters.ground_slack) * plainness;
             for at in (0..count).step_by(LANES) {
                 let open = -load(simd, &coverage.values, at) + 1.0;
                 let level = open.mul_add(change, load(simd, &plane.values, at) * gain);

@@ -14,8 +14,8 @@ use crate::base::threads::with_scratch;
 pub const SIDE: usize = 64;
 /// The channels of the maps of [`Features`].
 pub const CHANNELS: usize = 4;
-pub const FINE: usize = 64;
-pub const COARSE: usize = 128;
+const FINE: usize = 64;
+const COARSE: usize = 128;
 pub const TEXTURE: usize = 64;
 
 pub struct Features {

@@ -10,7 +10,7 @@ mod products;
 pub mod twins;
 mod weights;
 
-pub use backbone::{CHANNELS, COARSE, FINE, Features, SIDE, TEXTURE, with_features};
+pub use backbone::{CHANNELS, Features, SIDE, TEXTURE, with_features};
 pub use convolution::{Convolution, Output};
 pub use map::Map;
 pub use weights::layers;

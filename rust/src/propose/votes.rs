@@ -23,8 +23,8 @@ parameters! {
         /// The log odds that a match needs after the probes of colours, and after those of edges.
         min_glanced: f32 = -5.5,
         min_probed: f32 = -4.3,
-/// Coarse levels have few windows, so the thresholds fall by this much over each of two octaves.
-odds_per_octave: f32 = 0.7,
+        /// Coarse levels have few windows, so the thresholds fall by this much over each of two octaves.
+        odds_per_octave: f32 = 0.7,
         /// How far a vote's scale and angle may lie outside the ranges asked for: alignment will move it.
         slack: f32 = 0.2,
     }

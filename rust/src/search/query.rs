@@ -1,5 +1,7 @@
 //! What a search is asked, and what it answers, for every preset.
 
+use super::Hypothesis;
+use super::classifier::log_odds;
 use super::plane::{SIZE_TOLERANCE, scale_on_plane};
 use crate::geometry::{Camera, Fit, Freedom, Point, Rigid, Transform};
 use crate::model::Gallery;
@@ -37,6 +39,12 @@ pub struct Query {
 impl Query {
     pub fn wants(&self, object: u32) -> bool {
         self.objects.as_ref().is_none_or(|objects| objects.binary_search(&object).is_ok())
+    }
+
+    /// The wanted objects: the solids, and the others.
+    pub fn solids_and_rest(&self, gallery: &Gallery) -> (Vec<u32>, Vec<u32>) {
+        let wanted = (0..gallery.objects.len() as u32).filter(|&object| self.wants(object));
+        wanted.partition(|&object| gallery.object(object).solid.is_some())
     }
 
     /// Whether poses come from the picture itself, and not from other cues alone.
@@ -87,6 +95,11 @@ impl Query {
         }
     }
 
+    /// A row's pose as the kind of transform that is asked for, and within the ranges.
+    pub fn imposed(&self, gallery: &Gallery, row: u32, pose: Transform) -> Transform {
+        self.freedom(gallery, row, &pose).impose(self.fit.map_or(pose, |fit| fit.reduce(pose)))
+    }
+
     /// Whether a pose from a row's units lies in the ranges, once they are widened by the relative
     /// `slack`, which for angles is in radians.
     #[inline]
@@ -123,6 +136,19 @@ pub struct Detection {
     pub viewpoint: [f32; 2],
     /// Rows of other objects that fit as well.
     pub look_alikes: Vec<u32>,
+}
+
+impl Detection {
+    pub fn hypothesis(&self, gallery: &Gallery) -> Hypothesis {
+        let &Self { view, pose, score, .. } = self;
+        Hypothesis {
+            view,
+            object: gallery.view(view).object,
+            pose,
+            score: log_odds(score),
+            votes: 0,
+        }
+    }
 }
 
 /// What one stage kept, as a table.

@@ -163,8 +163,7 @@ fn tolerant(
     if !search.reports(object) || !query.admits(gallery, view, &pose, parameters.slack) {
         return None;
     }
-    let pose =
-        query.freedom(gallery, view, &pose).impose(query.fit.map_or(pose, |fit| fit.reduce(pose)));
+    let pose = query.imposed(gallery, view, pose);
     let appearance = &*gallery.view(view).look;
     let (similarity, residual) = vectorised!(simd => (
         similarity(simd, search, appearance, &pose),

@@ -101,7 +101,7 @@ pub fn second_look(
     }
     let (unlikely, likely): (Vec<_>, Vec<_>) = exact
         .into_iter()
-        .map(|found| (Boxed::of(search, &found), found))
+        .map(|found| (Boxed::new(search, found.hypothesis(search.gallery)), found))
         .partition(|(b, _)| b.hypothesis.score < 0.0);
     let (doubtful, kept): (Vec<_>, Vec<_>) = likely.into_iter().partition(|(boxed, _)| {
         boxed.hypothesis.score < parameters.sure && pool.admits(boxed.hypothesis.view)

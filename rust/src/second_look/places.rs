@@ -3,7 +3,6 @@
 use super::bounds::{Bounds, Boxes};
 use super::pool::Pool;
 use crate::refine::{Refined, Verified};
-use crate::search::classifier::log_odds;
 use crate::search::{Detection, Hypothesis, Search};
 use crate::verify::contradiction::Contradiction;
 
@@ -35,11 +34,6 @@ pub struct Boxed {
 impl Boxed {
     pub fn new(search: &Search, hypothesis: Hypothesis) -> Self {
         Self { hypothesis, bounds: Bounds::of(search, &hypothesis) }
-    }
-
-    pub fn of(search: &Search, &Detection { view, pose, score, .. }: &Detection) -> Self {
-        let object = search.gallery.view(view).object;
-        Self::new(search, Hypothesis { view, object, pose, score: log_odds(score), votes: 0 })
     }
 }
 

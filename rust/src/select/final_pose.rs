@@ -36,8 +36,7 @@ pub fn final_pose<S: Simd>(
         if is_between { between_views(simd, search, verified) } else { exact(simd, search, best) };
     let located = locate(simd, search, &Hypothesis { pose, ..*best });
     let pose = located.map_or(pose, |located| located.pose);
-    let freedom = search.query.freedom(search.gallery, best.view, &pose);
-    let pose = freedom.impose(search.query.fit.map_or(pose, |fit| fit.reduce(pose)));
+    let pose = search.query.imposed(search.gallery, best.view, pose);
     let template = match look.true_to_outline(pose.scale()) {
         [.., finest] if !is_between => finest,
         templates => &templates[0],

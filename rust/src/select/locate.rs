@@ -103,9 +103,7 @@ pub fn locate_rest(search: &Search, detections: &mut [Detection]) -> Result<()> 
     });
     let lacking = Vec::from_iter(lacking);
     let located = each(search.control, lacking.into_iter(), 1, |_, &(index, detection)| {
-        let &Detection { view, pose, .. } = detection;
-        let object = search.gallery.view(view).object;
-        let start = Hypothesis { view, object, pose, score: 0.0, votes: 0 };
+        let start = detection.hypothesis(search.gallery);
         Some((index, vectorised!(simd => locate(simd, search, &start))?.rigid))
     })?;
     located.into_iter().for_each(|(index, rigid)| detections[index].rigid = Some(rigid));

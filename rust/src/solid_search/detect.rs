@@ -47,7 +47,7 @@ pub struct SolidSearch<'a> {
     parameters: &'a Parameters,
     query: &'a Query,
     scene: &'a Scene,
-    pub matrix: Matrix3<f32>,
+    matrix: Matrix3<f32>,
     pub part: Part<'a>,
     effort: f32,
     control: &'a Control,
@@ -66,9 +66,7 @@ pub fn with_solids(
     if gallery.objects.iter().all(|object| object.solid.is_none()) {
         return others(query);
     }
-    let wanted = (0..gallery.objects.len() as u32).filter(|&object| query.wants(object));
-    let (solids, rest): (Vec<u32>, Vec<u32>) =
-        wanted.partition(|&at| gallery.object(at).solid.is_some());
+    let (solids, rest) = query.solids_and_rest(gallery);
     let mut outcome = Outcome::default();
     if !rest.is_empty() {
         outcome = others(&Query { objects: Some(rest), ..query.clone() })?;
@@ -103,6 +101,16 @@ pub fn solid_scene(pixels: &Pixels, control: &Control) -> Result<Scene> {
     Scene::new(pixels, &Vec::from_iter(levels.map(|shrink| (shrink, true))), control)
 }
 
+/// The camera's matrix for a search that is given none.
+pub fn assumed_matrix(scene: &Scene) -> Matrix3<f32> {
+    let image = &scene.pyramid.levels[0];
+    let [width, height] =
+        [image.width(), image.height()].map(|side| side as f32 * scene.pyramid.shrinks[0]);
+    let focal = USUAL_FOCAL * width.max(height);
+    let [x, y] = [width, height].map(|side| (side - 1.0) / 2.0);
+    Matrix3::new(focal, 0.0, x, 0.0, focal, y, 0.0, 0.0, 1.0)
+}
+
 impl<'a> SolidSearch<'a> {
     pub fn new(
         (gallery, effort): (&'a Gallery, f32),
@@ -111,28 +119,14 @@ impl<'a> SolidSearch<'a> {
         query: &'a Query,
         control: &'a Control,
     ) -> Self {
-        let image = &scene.pyramid.levels[0];
-        let [width, height] =
-            [image.width(), image.height()].map(|side| side as f32 * scene.pyramid.shrinks[0]);
-        let focal = USUAL_FOCAL * width.max(height);
-        let usual = Matrix3::new(
-            focal,
-            0.0,
-            (width - 1.0) / 2.0,
-            0.0,
-            focal,
-            (height - 1.0) / 2.0,
-            0.0,
-            0.0,
-            1.0,
-        );
-        let matrix = query.camera.map_or(usual, |camera| camera.matrix.cast());
         Self {
             gallery,
             parameters,
             query,
             scene,
-            matrix,
+            matrix: query
+                .camera
+                .map_or_else(|| assumed_matrix(scene), |camera| camera.matrix.cast()),
             part: (1, &|_, _| true),
             effort,
             control,
@@ -205,16 +199,15 @@ impl<'a> SolidSearch<'a> {
             && self.query.admits(self.gallery, found.view, &found.pose, RANGE_SLACK)
     }
 
-    /// The instance of an object near a `predicted` pose, whatever its score, and its own pose. Both
-    /// are `camera_from_object`; without a camera in the query, that is the one that is assumed.
-    pub fn follow(&self, object: u32, predicted: &Rigid) -> Result<Option<(Detection, Rigid)>> {
+    /// The instance of an object near a `predicted` pose, whatever its score. That pose is
+    /// `camera_from_object`; without a camera in the query, that is the one that is assumed.
+    pub fn follow(&self, object: u32, predicted: &Rigid) -> Result<Option<Detection>> {
         let Some(cascade) = self.cascade(object) else { return Ok(None) };
         let (context, solid) = (&cascade.context, cascade.context.solid);
         let predicted = solid.pose(predicted);
         let refined = cascade.follow(&predicted)?;
-        let pose = solid.rigid(&solid.symmetries.nearest(&refined.guess.pose, &predicted.rotation));
         let instance = self.instance(object, context, refined, &predicted.rotation);
-        Ok(instance.map(|instance| (instance.detection, pose)))
+        Ok(instance.map(|instance| instance.detection))
     }
 
     /// The best of the `verified` poses at each place, after its last fit.

@@ -20,4 +20,4 @@ mod report;
 mod responses;
 mod scan;
 
-pub use detect::{Parameters, SolidSearch, solid_scene, with_solids};
+pub use detect::{Parameters, SolidSearch, assumed_matrix, solid_scene, with_solids};

@@ -4,7 +4,7 @@ use nalgebra::{Matrix3, Vector3};
 
 use super::context::{Context, Guess};
 use super::refine::Refined;
-use crate::geometry::{Fit, Point, Rigid, Transform};
+use crate::geometry::{Point, Rigid, Transform};
 use crate::model::solids::viewpoint;
 use crate::model::{Gallery, outline};
 use crate::search::classifier::probability;
@@ -89,11 +89,7 @@ pub fn report(
         visible: rated.visible,
         similarity: (edges * rated.visible).sqrt().min(1.0),
         symmetry: solid.symmetries.count(),
-        pose: match query.fit {
-            Some(Fit::Similarity) => transform.similarity(),
-            Some(Fit::Affine) => Transform::affine(transform.linear(), transform.centre()),
-            _ => transform,
-        },
+        pose: query.fit.map_or(transform, |fit| fit.reduce(transform)),
         rigid: query.camera.map(|_| rigid),
         contours,
         residual: rated.residual,

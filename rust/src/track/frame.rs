@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::follow::{self, hold_between, recover};
 use super::instance::Track;
 use super::sighting::{self, Sighting};
-use super::tracks::{self, hypothesis};
+use super::tracks;
 use crate::base::error::Result;
 use crate::detect::without_excluded;
 use crate::geometry::{Nearness, Place, Places, Transform, distance};
@@ -190,7 +190,7 @@ impl FrameSearch<'_> {
 
 /// Adds the detections of a whole search, but for those of the tracks that were followed.
 pub fn add_whole(gallery: &Gallery, found: &mut Vec<(Detection, Sighting)>, whole: Vec<Detection>) {
-    let place = |found: &Detection| hypothesis(gallery, found).place();
+    let place = |found: &Detection| found.hypothesis(gallery).place();
     found.retain(|(found, sighting)| sighting.track.is_some() && found.score >= 0.5);
     let mut taken = Places::new(Nearness::RIVALS);
     found.iter().for_each(|(found, _)| taken.insert(place(found), ()));

@@ -8,14 +8,13 @@ use rayon::prelude::*;
 
 use super::instance::{Spatial, Track};
 use super::sighting::Sighting;
-use super::tracks::hypothesis;
 use crate::base::error::Result;
 use crate::geometry::{Camera, Nearness, Point, Rigid, distance};
 use crate::image::Scene;
 use crate::model::Gallery;
 use crate::search::classifier::log_odds;
 use crate::search::{Detection, Query, Search};
-use crate::solid_search::{self, SolidSearch};
+use crate::solid_search::{self, SolidSearch, assumed_matrix};
 
 parameters! {
     Parameters {
@@ -43,9 +42,7 @@ pub struct Solids<'a> {
 
 /// The wanted solids, and the query for the other objects if there are any solids.
 pub fn split(gallery: &Gallery, query: &Query) -> (Vec<u32>, Query) {
-    let wanted = (0..gallery.objects.len() as u32).filter(|&object| query.wants(object));
-    let (solids, rest): (Vec<_>, _) =
-        wanted.partition(|&object| gallery.object(object).solid.is_some());
+    let (solids, rest) = query.solids_and_rest(gallery);
     let objects = if solids.is_empty() { query.objects.clone() } else { Some(rest) };
     (solids, Query { objects, ..query.clone() })
 }
@@ -56,14 +53,8 @@ impl<'a> Solids<'a> {
         parameters: (&'a Parameters, &'a solid_search::Parameters),
         objects: Vec<u32>,
     ) -> Self {
-        let Search { gallery, effort, scene, query, control, .. } = *search;
-        let assumed = || {
-            Camera::pinhole(
-                SolidSearch::new((gallery, effort), parameters.1, scene, query, control)
-                    .matrix
-                    .cast(),
-            )
-        };
+        let Search { scene, query, .. } = *search;
+        let assumed = || Camera::pinhole(assumed_matrix(scene).cast());
         let camera = query.camera.unwrap_or_else(assumed);
         Self {
             search,
@@ -101,9 +92,7 @@ impl<'a> Solids<'a> {
         let (enough, mut best) =
             (parameters.sure.max(track.usual_odds - parameters.max_fall), None::<Detection>);
         for place in places {
-            let found = search
-                .follow(object, &self.predicted(track, spatial, place))?
-                .map(|(found, _)| found);
+            let found = search.follow(object, &self.predicted(track, spatial, place))?;
             best = best.into_iter().chain(found).max_by(|a, b| a.score.total_cmp(&b.score));
             if best.as_ref().is_some_and(|best| log_odds(best.score) >= enough) {
                 break;
@@ -142,7 +131,7 @@ impl<'a> Solids<'a> {
                 && log_odds(found.score) >= self.parameters.0.sure
         });
         let known =
-            Vec::from_iter(sure.map(|(found, _)| hypothesis(self.search.gallery, found).place()));
+            Vec::from_iter(sure.map(|(found, _)| found.hypothesis(self.search.gallery).place()));
         let takes = |rank: usize, place: Point| {
             rank % turns == turn
                 && known.iter().all(|known| distance(known.centre, place) > known.size / 2.0)
@@ -159,11 +148,11 @@ impl<'a> Solids<'a> {
         const SAME: Nearness = Nearness { offset: 0.35, ratio: 1.6 };
         let gallery = self.search.gallery;
         for new in more {
-            let own = hypothesis(gallery, &new);
+            let own = new.hypothesis(gallery);
             let is_covered =
                 found.iter().any(|(other, _)| other.score >= 0.5 && covers(other, &new));
             let same = found.iter_mut().find(|(other, _)| {
-                let other = hypothesis(gallery, other);
+                let other = other.hypothesis(gallery);
                 gallery.object(other.object).solid.is_some()
                     && other.place().is_near(&own.place(), SAME)
             });

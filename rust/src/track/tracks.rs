@@ -14,7 +14,7 @@ use crate::geometry::circles::touching;
 use crate::geometry::{Point, distance, length};
 use crate::model::Gallery;
 use crate::search::classifier::{log_odds, probability};
-use crate::search::{Detection, Hypothesis, Query};
+use crate::search::{Detection, Query};
 use crate::select::claims::circle;
 
 parameters! {
@@ -49,11 +49,6 @@ impl Parameters {
     pub fn matcher<'a>(&'a self, gallery: &'a Gallery, query: &'a Query) -> Matcher<'a> {
         Matcher { parameters: &self.assign, motion: &self.motion, gallery, query }
     }
-}
-
-pub fn hypothesis(gallery: &Gallery, found: &Detection) -> Hypothesis {
-    let (view, pose, score) = (found.view, found.pose, log_odds(found.score));
-    Hypothesis { view, object: gallery.view(view).object, pose, score, votes: 0 }
 }
 
 #[derive(Default)]
@@ -114,7 +109,7 @@ impl Tracks {
             if odds + credit < threshold {
                 continue;
             }
-            let finding = (&hypothesis(gallery, &found), found.visible);
+            let finding = (&found.hypothesis(gallery), found.visible);
             let waits = sighting.track.is_some_and(|at| {
                 must_wait(&parameters.reunion, matcher, (&self.all, &is_taken), at, finding)
             });
@@ -208,7 +203,7 @@ impl Tracks {
                 .filter(|(_, sighting)| sighting.track.is_none() && sighting.names.is_none()),
         );
         let hypotheses =
-            Vec::from_iter(rest.iter().map(|(found, _)| hypothesis(matcher.gallery, found)));
+            Vec::from_iter(rest.iter().map(|(found, _)| found.hypothesis(matcher.gallery)));
         for ((_, sighting), track) in
             rest.into_iter().zip(matcher.assign(&self.all, &mut free, &hypotheses))
         {

@@ -160,13 +160,12 @@ impl Grid {
     }
 
     /// For each cell, the least contrast that a path from any seed has to cross. Of each step, only
-    /// what passes `noise` counts, and `toll` is added.
-    pub fn geodesic(&self, is_seed: impl Fn(usize) -> bool, noise: f32, toll: f32) -> Vec<f32> {
+    /// what passes `noise` counts.
+    pub fn geodesic(&self, is_seed: impl Fn(usize) -> bool, noise: f32) -> Vec<f32> {
         /// Each lets a path turn back once more.
         const SWEEPS: usize = 3;
         let (width, count) = (self.width, self.colours.len());
-        let [across, down] =
-            self.steps(f32::INFINITY, |contrast| (contrast - noise).max(0.0) + toll);
+        let [across, down] = self.steps(f32::INFINITY, |contrast| (contrast - noise).max(0.0));
         let mut least = Vec::from_iter((0..count).map(|at| if is_seed(at) { 0.0 } else { 1e9f32 }));
         for _ in 0..SWEEPS {
             for at in 1..count {

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use self::doubt::{doubt, is_framed, repetition};
 use self::grid::Grid;
 use self::plain::{OnPlainGround, on_plain_ground};
-use self::segment::{Sample, Segmenter};
+use self::segment::{Rough, Sample, Segmenter};
 use super::{Gallery, Given, Shape, Variant};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -125,15 +125,14 @@ fn of_object(
     has_many: bool,
     control: &Control,
 ) -> Result<Vec<Option<Foreground>>> {
-    let consulted = if views.len() > 1 { views } else { &[] };
-    let samples =
-        consulted.par_iter().map(|view| control.check().map(|()| segmenter(view).samples()));
-    let samples = samples.collect::<Result<Vec<_>>>()?;
-    let candidates = views.par_iter().enumerate().map(|(at, view)| {
+    let roughs = views.par_iter().map(|view| control.check().map(|()| rough(view)));
+    let roughs = roughs.collect::<Result<Vec<_>>>()?;
+    let samples = Vec::from_iter(roughs.iter().map(Rough::samples));
+    let candidates = roughs.into_par_iter().enumerate().map(|(at, rough)| {
         control.check()?;
         let others = samples.iter().cycle().skip(at + 1).take(OTHER_VIEWS.min(views.len() - 1));
         let others = Vec::from_iter(others.flatten().copied());
-        Ok(Candidate::of(view, &others, has_many))
+        Ok(Candidate::of(rough, &others, has_many))
     });
     let candidates = candidates.collect::<Result<Vec<_>>>()?;
     let is_vouched_for = has_many && vouch(&candidates);
@@ -163,16 +162,16 @@ fn vouch(candidates: &[Option<Candidate>]) -> bool {
     doubt <= if median(repeated) > MAX_REPETITION { MAX_DOUBT } else { MAX_MEDIAN_DOUBT }
 }
 
-fn segmenter(view: &Given) -> Segmenter {
+fn rough(view: &Given) -> Rough {
     let frame @ [left, top, right, bottom] = view.region();
     // The middle grid, on which most is decided, is no finer than the pixels.
     let across = (2 * ((right - left) * (bottom - top)).isqrt()).min(ACROSS);
-    Segmenter::new(Grid::read(&view.pixels, frame, across, 4))
+    Rough::new(Grid::read(&view.pixels, frame, across, 4))
 }
 
 impl Candidate {
-    fn of(view: &Given, other_views: &[Sample], has_many: bool) -> Option<Self> {
-        let segmenter = segmenter(view);
+    fn of(rough: Rough, other_views: &[Sample], has_many: bool) -> Option<Self> {
+        let segmenter = Segmenter::new(rough);
         let on_plain = on_plain_ground(&segmenter.middle);
         let is_silhouette = matches!(on_plain, Some(OnPlainGround::Silhouette(_)));
         let region = match on_plain {

@@ -52,7 +52,7 @@ pub fn on_plain_ground(grid: &Grid) -> Option<OnPlainGround> {
     let steps =
         grid.rim().flat_map(|at| grid.neighbours(at).map(move |next| grid.contrast(at, next)));
     let noise = median(steps);
-    let ways = grid.geodesic(|at| seeds[at], 2.0 * noise + SOFT_SHADOW, 0.0);
+    let ways = grid.geodesic(|at| seeds[at], 2.0 * noise + SOFT_SHADOW);
     let marks = pieces(grid, |at| ways[at] > APART);
     let Some((largest, others)) = marks.split_first() else { return Some(OnPlainGround::Drawing) };
     if others.iter().flatten().count() as f32 > MAX_OTHER_MARKS * largest.len() as f32 {

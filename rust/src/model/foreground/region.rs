@@ -46,7 +46,7 @@ pub fn edge(grid: &Grid, region: &[bool]) -> Vec<usize> {
 }
 
 /// How far a place in the box is from its left, top, right and bottom, as shares of the box.
-pub fn to_sides([x, y]: [f32; 2]) -> [f32; 4] {
+fn to_sides([x, y]: [f32; 2]) -> [f32; 4] {
     [x, y, -x, -y].map(|place| (place + 1.0) / 2.0)
 }
 

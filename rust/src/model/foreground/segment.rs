@@ -27,6 +27,33 @@ const CERTAIN: f32 = 20.0;
 /// A colour, and how far it is the object's.
 pub type Sample = (Colour, f32);
 
+/// A box as the prior alone divides it.
+pub struct Rough {
+    middle: Grid,
+    fine: Grid,
+    odds: Vec<f32>,
+}
+
+impl Rough {
+    /// The sides of the grid and of its box must be even.
+    pub fn new(fine: Grid) -> Self {
+        let middle = fine.halved();
+        Self { odds: prior(&fine, &middle, -CERTAIN), middle, fine }
+    }
+
+    /// What this view tells the object's other views.
+    pub fn samples(&self) -> Vec<Sample> {
+        (0..self.odds.len())
+            .step_by(SAMPLE_STEP)
+            .map(|at| (self.middle.colours[at], probability(self.odds[at])))
+            .collect()
+    }
+}
+
+fn probability(odds: f32) -> f32 {
+    1.0 / (1.0 + (-odds).exp())
+}
+
 pub struct Segmenter {
     palette: Palette,
     /// The grid on which the box is divided.
@@ -38,25 +65,10 @@ pub struct Segmenter {
 }
 
 impl Segmenter {
-    /// The sides of the grid and of its box must be even.
-    pub fn new(fine: Grid) -> Self {
-        let middle = fine.halved();
+    pub fn new(Rough { middle, fine, odds }: Rough) -> Self {
         let palette = Palette::of(&Vec::from_iter(middle.colours.iter().step_by(3).copied()));
         let shares = middle.colours.iter().map(|&colour| palette.shares(colour)).collect();
-        let odds = prior(&fine, &middle, -CERTAIN);
         Self { palette, middle, fine, shares, odds }
-    }
-
-    fn probability(&self, at: usize) -> f32 {
-        1.0 / (1.0 + (-self.odds[at]).exp())
-    }
-
-    /// What this view, roughly divided, tells the object's other views.
-    pub fn samples(&self) -> Vec<Sample> {
-        (0..self.odds.len())
-            .step_by(SAMPLE_STEP)
-            .map(|at| (self.middle.colours[at], self.probability(at)))
-            .collect()
     }
 
     /// The object's cells in the middle grid.
@@ -72,7 +84,7 @@ impl Segmenter {
             odds[at] + seen + BIAS
         });
         // The surround says less about the box's background than the box's own corners do.
-        let trust = grid.filled(0.13, |at| self.probability(at));
+        let trust = grid.filled(0.13, |at| probability(odds[at]));
         let mut cut = Cut::new(grid, grid.filled(0.0, |at| trust[at].round()));
         let worth = WORTH / grid.across();
         for _ in 0..ROUNDS {
