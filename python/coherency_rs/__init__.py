@@ -11,6 +11,7 @@ from coherency_rs._coco.reading import read_coco
 from coherency_rs._io.video import Frame, read_video
 from coherency_rs._search.explain import Explanation
 from coherency_rs._search.finding import Answer
+from coherency_rs._search.reasons import Reason
 from coherency_rs.calibration import Calibration, calibrate
 from coherency_rs.camera import Camera
 from coherency_rs.config import Config
@@ -52,6 +53,7 @@ __all__ = [
     "OutOfMemoryError",
     "Part",
     "Parts",
+    "Reason",
     "Tracker",
     "View",
     "calibrate",

@@ -63,3 +63,10 @@ def test_a_picture_of_nothing_is_drawn_too(either, shape):
     told = either.explain(np.zeros(shape, np.uint8))
     assert told.counts["detections"] == 0
     assert told.draw().width >= 320
+
+
+def test_both_presets_give_reasons(either, scene):
+    assert either.explain(scene.image).why("a", (50, 60)).code == "found"
+    assert either.explain(scene.image, angle=(90, 180)).why("a").code == "angle"
+    assert either.explain(scene.image).why("a", (140, 66)).rival.name == "b"
+    assert either.explain(scene.image).why("a", (3, 3)).code == "stage"

@@ -6,34 +6,48 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from PIL import Image
 
-from coherency_rs._base.tables import Table, has_column
-from coherency_rs._io.pictures import Picture, Pixels, read_pixels
+from coherency_rs._base import checks
+from coherency_rs._base.tables import Table
+from coherency_rs._io.pictures import Picture, read_pixels
 from coherency_rs._search.query import Query
+from coherency_rs._search.reasons import Point, Reason, Trial, rows_of, why
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.detections import Detections
-from coherency_rs.errors import memory_errors
+from coherency_rs.errors import InputError, memory_errors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """One search, stage by stage. `print` it for the counts, and `draw` it to see where."""
+    """One search, stage by stage. Ask it `why` an object is missing, or `draw` it."""
 
     #: In the order of the search. Places and sizes are in pixels of the picture, and `view` is a
     #: row of the model's views, counted over all objects, or -1 for a negative.
     stages: Mapping[str, Table]
     detections: Detections
-    _snapshot: Snapshot = field(repr=False)
-    _pixels: Pixels = field(repr=False)
+    _trial: Trial = field(repr=False)
+
+    @memory_errors()
+    def why(self, name: str, at: Point | None = None) -> Reason:
+        """Why an object was or was not reported. This searches the picture a few more times.
+
+        Args:
+            at: The (x, y) of the instance's middle, roughly. By default the likeliest place at
+                which the object was not reported, or else one at which it was.
+        """
+        if at is not None:
+            x, y = checks.array(at, "at", (2,)).tolist()
+            height, width = self._trial.pixels.shape[:2]
+            if not (-0.5 <= x <= width and -0.5 <= y <= height):
+                raise InputError(f"at ({x:g}, {y:g}) is outside the {width} x {height} pixels")
+            at = x, y
+        return why(self._trial, name, at)
 
     def of(self, name: str) -> "Explanation":
         """Only what speaks for one object. A stage that knows no objects yet stays whole."""
-        rows = self._snapshot.rows(name)
-        stages = {
-            stage: table[np.isin(table["view"], rows)] if has_column(table, "view") else table
-            for stage, table in self.stages.items()
-        }
-        spelling = self._snapshot.name_of(rows[0])
+        snapshot = self._trial.snapshot
+        stages = rows_of(self.stages, snapshot.rows(name))
+        spelling = snapshot.names[snapshot.index(name)]
         own = tuple(found for found in self.detections if found.name == spelling)
         return replace(self, stages=stages, detections=replace(self.detections, items=own))
 
@@ -52,9 +66,8 @@ class Explanation:
         """
         from coherency_rs._draw.stages import draw_stages
 
-        return draw_stages(
-            self._pixels, self.stages, self.detections.draw(self._pixels), self.counts
-        )
+        pixels = self._trial.pixels
+        return draw_stages(pixels, self.stages, self.detections.draw(pixels), self.counts)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{stage} {count:,}" for stage, count in self.counts.items())
@@ -72,5 +85,6 @@ def explain(snapshot: Snapshot, image: Picture, query: Query) -> Explanation:
         unique = [c if c not in columns[:i] else f"{c}_{i}" for i, c in enumerate(columns)]
         stages[name] = table = rows.view([(column, np.float32) for column in unique])[:, 0]
         table["x"], table["y"] = scene.to_picture(np.column_stack([table["x"], table["y"]])).T
+    trial = Trial(snapshot, pixels, query, dict(stages), outcome.detections)
     stages.pop("detections", None)
-    return Explanation(stages, outcome.detections, snapshot, pixels)
+    return Explanation(stages, outcome.detections, trial)

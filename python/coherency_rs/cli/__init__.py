@@ -15,6 +15,7 @@ from coherency_rs.cli.calibrate import calibrate
 from coherency_rs.cli.demo import demo
 from coherency_rs.cli.detect import detect
 from coherency_rs.cli.evaluate import evaluate
+from coherency_rs.cli.explain import explain
 from coherency_rs.cli.find import find
 from coherency_rs.cli.info import info
 from coherency_rs.cli.inspect import inspect
@@ -55,6 +56,7 @@ app.command()(remove)
 app.command(cls=SearchCommand)(detect)
 app.command(cls=SearchCommand)(track)
 app.command(cls=SearchCommand)(find)
+app.command(cls=SearchCommand)(explain)
 app.command(cls=SearchCommand)(inspect)
 app.command()(info)
 app.command()(calibrate)
