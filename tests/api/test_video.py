@@ -19,7 +19,7 @@ def encode(path, codec="mpeg4", frames=FRAMES, prepare=None, sound=0, options=No
     height, width = frames[0].shape[:2]
     with av.open(path, "w", options=muxing) as container:
         stream = container.add_stream(codec, RATE, options, width=width, height=height)
-        stream.pix_fmt = "rgb24" if codec == "png" else "yuv420p"
+        stream.codec_context.pix_fmt = "rgb24" if codec == "png" else "yuv420p"
         if prepare:
             prepare(stream)
         if sound:

@@ -11,7 +11,7 @@ from typing import Any, TypeGuard
 
 from coherency_rs._base.extras import require
 from coherency_rs._io.video import Frame, decoded_frames, video_errors
-from coherency_rs.errors import FileError, InputError, MissingExtraError
+from coherency_rs.errors import FileError, InputError
 
 _URL = re.compile(r"(?:https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://", re.IGNORECASE)
 _DEVICE = re.compile(r"/dev/(?:video\d+|v4l/.+)")
@@ -62,7 +62,7 @@ def _open(av: Any, source: int | str) -> Any:
         # Over UDP, lost packets smear the picture until the next key frame.
         options = {"rtsp_flags": "prefer_tcp"} if scheme.lower() == "rtsp" else {}
         url = f"{scheme.lower()}:{rest}"
-        return av.open(url, options=options, timeout=_TIMEOUT, metadata_errors="replace")
+        return av.open(url, options=options, timeout=_TIMEOUT)
     if isinstance(source, str):
         return av.open(source, format="v4l2")
     if source < 0:
@@ -76,8 +76,6 @@ def _open(av: Any, source: int | str) -> Any:
 
 def _windows_camera(av: Any, index: int) -> str:
     """DirectShow knows a camera only by its name."""
-    if not hasattr(av, "enumerate_input_devices"):
-        raise MissingExtraError(f"camera {index}: on Windows this needs a newer PyAV; upgrade av")
     cameras = [each for each in av.enumerate_input_devices("dshow") if "video" in each.media_types]
     if index >= len(cameras):
         raise FileError(f"camera {index}: there is no such camera; {len(cameras)} are connected")

@@ -27,8 +27,6 @@ _SUFFIXES = frozenset(
 _TIMED_BY_DECODING = ("avi", "asf")
 #: Frames a second that FFmpeg assumes of a stream that does not say.
 USUAL_RATE = 25
-#: FFmpeg's `AVCOL_RANGE_JPEG`: levels run from 0 to 255, and not from 16 to 235.
-_FULL_RANGE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +54,10 @@ def read_video(path: StrPath) -> Iterator[Frame]:
     """Each frame in turn, as a player would show it: turned, mirrored and with square pixels."""
     source = str(path)
     av = require("av", "video", f"{source}: reading video")
-    # FFmpeg takes a relative name with a colon for a URL. Titles come in any encoding.
+    # FFmpeg takes a relative name with a colon for a URL.
     with (
         video_errors(av, source, "read the video"),
-        av.open(str(Path(path).absolute()), metadata_errors="replace") as container,
+        av.open(str(Path(path).absolute())) as container,
     ):
         yield from (frame() for frame in decoded_frames(av, container, source, Path(path)))
 
@@ -82,7 +80,7 @@ def decoded_frames(
     """For each frame, a function that converts it. In a `live` stream, lost data is no error."""
     stream = _video_stream(container, source)
     # Decoding several frames at once is faster, but holds each back until later ones have come.
-    stream.thread_type = "SLICE" if live else "AUTO"
+    stream.codec_context.thread_type = "SLICE" if live else "AUTO"
     display, clock, count = _Display(av, stream, source), _Clock(stream), 0
 
     def converted(frame: Any, number: int, time: float | None) -> Frame:
@@ -107,7 +105,6 @@ def _video_stream(container: Any, source: str) -> Any:
     if not container.streams.video:
         raise FileError(f"{source}: holds no video")
     stream = container.streams.video[0]
-    # Before release 18, PyAV crashes on most attributes of a stream that has no decoder.
     if stream.codec_context is None:
         raise FileError(f"{source}: cannot read the video: FFmpeg has no decoder for its codec")
     return stream
@@ -157,12 +154,7 @@ class _Display:
         if self._mirrored is None:  # Asked once: side data keeps its frame alive until collected.
             self._mirrored = _is_mirrored(frame)
         stretch = {} if width == frame.width else {"width": width, "interpolation": "BICUBIC"}
-        # Before release 17, PyAV heeds a frame's colour matrix and range only if it is given two
-        # ranges that differ. The second has no effect on RGB.
-        given, other = ("JPEG", "MPEG") if frame.color_range == _FULL_RANGE else ("MPEG", "JPEG")
-        rgb = self._converter.reformat(
-            frame, format="rgb24", src_color_range=given, dst_color_range=other, **stretch
-        )
+        rgb = self._converter.reformat(frame, format="rgb24", **stretch)
         pixels: NDArray[np.uint8] = rgb.to_ndarray()
         # The rotation says where the x axis goes, so what a mirror flips is the stored y axis.
         return np.rot90(pixels[::-1] if self._mirrored else pixels, round(frame.rotation / 90))
@@ -170,10 +162,7 @@ class _Display:
 
 def _is_mirrored(frame: Any) -> bool:
     """Whether the frame's 3 x 3 display matrix has a negative determinant."""
-    try:
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-    except ValueError:  # Before release 18, PyAV fails on kinds of side data that it cannot name.
-        return False
+    matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return False
     return bool(np.linalg.det(np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2]) < 0)

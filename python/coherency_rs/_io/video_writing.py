@@ -34,7 +34,7 @@ def comment_of(path: Path) -> str:
     """The comment in a video's metadata, or nothing if it has none or is no video."""
     av = require("av", "video", f"{path}: writing video")
     try:
-        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        with av.open(str(path.absolute())) as container:
             tags = {key.lower(): value for key, value in container.metadata.items()}
     except av.FFmpegError:
         return ""
@@ -105,7 +105,8 @@ class _Writer:
         if picture.size != self._size:
             picture = ImageOps.pad(picture, self._size)
         # H.264 keeps one colour for two pixels each way, so an odd side gains a black line.
-        picture = picture.crop((0, 0, self._stream.width, self._stream.height))
+        codec = self._stream.codec_context
+        picture = picture.crop((0, 0, codec.width, codec.height))
         frame = self._av.VideoFrame.from_image(picture)
         frame.pts, frame.time_base = self._ticks, _TICK
         self._ticks += self._period
@@ -123,6 +124,7 @@ class _Writer:
         container.metadata["comment"] = self._comment
         rate = (1 / (self._period * _TICK)).limit_denominator(1001)
         self._size, self._stream = size, container.add_stream("h264", rate, _ENCODING)
-        self._stream.width, self._stream.height = (side + side % 2 for side in size)
-        self._stream.pix_fmt, self._stream.codec_context.colorspace = "yuv420p", _BT_601
-        self._stream.time_base = self._stream.codec_context.time_base = _TICK
+        codec = self._stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)
+        codec.pix_fmt, codec.colorspace = "yuv420p", _BT_601
+        self._stream.time_base = codec.time_base = _TICK
