@@ -132,6 +132,9 @@ class Engine:
     def portraits(self, view: int) -> list[_Portrait]:
         """The portrait, and then that of each variant: mirrored, say, or light for dark."""
 
+    def sketches(self) -> NDArray[np.float32]:
+        """A row of `model/sketch.rs` for each view."""
+
     def difference(self, view: int, other: int, other_from_view: list[list[float]]) -> float:
         """How far two views differ: the share of the first that a full-contrast mark would take."""
 

@@ -85,6 +85,32 @@ def test_copies_are_ambiguous_with_nowhere_to_look(scene):
     assert model.graph.look_alikes() == {"b": {"c": [0]}, "c": {"b": [0]}}
 
 
+@pytest.mark.parametrize("name", THINGS)
+def test_sketches_pass_other_photographs_of_a_view_and_no_other_object(name):
+    rng, model = np.random.default_rng(0), co.Model()
+    model.add_many(THINGS)
+    for number in range(3):
+        picture = Image.fromarray(THINGS[name])
+        picture = picture.resize(
+            np.multiply(picture.size, rng.uniform(0.7, 1.4)).astype(int).tolist()
+        )
+        picture = picture.rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC, expand=True)
+        pixels = np.array(picture, float)
+        light = rng.uniform(0.6, 0.9) * rng.uniform(0.97, 1.03, 3)
+        pixels[..., :3] = pixels[..., :3] * light + rng.normal(5, 2, pixels[..., :3].shape)
+        model.add(f"copy {number}", pixels.clip(0, 255).astype(np.uint8))
+    candidates = model.graph._candidates(model.snapshot.row(name, 0))
+    assert candidates == {len(THINGS) + number for number in range(3)}
+
+
+def test_shared_views_are_found_in_every_block_of_a_large_model():
+    model = co.Model()
+    model.add_many(
+        {"many": [THINGS["stamp"][::3, ::3]] * 130, "a": THINGS["tea"], "b": THINGS["tea"]}
+    )
+    assert model.graph.look_alikes() == {"a": {"b": [0]}, "b": {"a": [0]}}
+
+
 @pytest.mark.parametrize("names", ["bagded", [], None])
 def test_find_needs_a_known_name(twins, scene, names):
     with pytest.raises(co.InputError, match="name"):

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageStat
 
 from coherency_rs import _core
@@ -21,15 +22,17 @@ from coherency_rs._base.threads import map_ahead
 from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
-from coherency_rs.cues.cue import Portrait, as_points
 from coherency_rs.errors import memory_errors
 
 #: Portraits are searched with this much plain ground round them, in pixels.
 _MARGIN = 12
 #: Views differ from a full-contrast mark of this share of their area.
 _MIN_DIFFERENCE = 2e-4
-#: A sketch reads a view at about this size, and allows these differences of colour and of shape.
-_SKETCHED_SIZE, _SKETCH_COLOUR, _SKETCH_SHAPE = 30, 0.1, 0.06
+#: The most by which the sketches of two photographs of one view differ: in their numbers for the
+#: shape, the luma and the chroma, and in the mean colour. See `model/sketch.rs`.
+_SKETCH_UNITS = np.repeat(np.array([0.03, 0.05, 0.03, 0.12], np.float32), (15, 15, 30, 2))
+#: So many views' sketches are compared with all the others in one product of matrices.
+_BLOCK = 128
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class Node:
 class _Known:
     """What has been worked out about one snapshot. Threads that race store equal things."""
 
-    sketches: Floats | None = None
+    sketches: NDArray[np.float32] | None = None
+    #: For each block of rows, those that have `_candidates`.
+    candidates: dict[int, dict[int, set[int]]] = field(default_factory=dict)
     nearest: dict[tuple[int, int], tuple[int, float]] = field(default_factory=dict)
 
 
@@ -92,21 +97,22 @@ class ViewGraph:
     ) -> dict[str, dict[str, list[int]]]:
         """For each object that has look-alikes: each of those, and the views shared with it.
 
-        This searches every view's portrait. `progress` gets the number done so far.
+        This searches the portrait of each view that is roughly like another object's. `progress`
+        gets the number of views done so far.
         """
         snapshot = self._snapshot
         shared: dict[str, dict[str, list[int]]] = {}
-        views, workers = snapshot.view_numbers.tolist(), _core.threads()
-        # The first row is done alone, since it makes the sketches that all the others read.
-        sharers = map_ahead(
-            self._sharers, range(len(views)), workers=workers, ahead=64, hold=lambda row: row == 0
-        )
-        with closing(sharers):
-            for row, (view, others) in enumerate(zip(views, sharers, strict=True)):
+        views = snapshot.view_numbers.tolist()
+        rows = [row for row in range(len(views)) if self._candidates(row)]
+        with closing(map_ahead(self._sharers, rows, workers=_core.threads(), ahead=64)) as sharers:
+            for row, others in zip(rows, sharers, strict=True):
                 for other in others:
-                    shared.setdefault(snapshot.name_of(row), {}).setdefault(other, []).append(view)
+                    own = shared.setdefault(snapshot.name_of(row), {})
+                    own.setdefault(other, []).append(views[row])
                 if progress:
                     progress(row + 1)
+        if progress:
+            progress(len(views))
         return shared
 
     def next_azimuth(self, name: str, rivals: Iterable[str]) -> float | None:
@@ -142,7 +148,7 @@ class ViewGraph:
         names = self._snapshot.names
         others = set(range(len(names))) - {int(self._snapshot.views["object"][row])}
         sharers: list[int] = []
-        possible = self._roughly_like(row)
+        possible = self._candidates(row)
         # A search reports one object in a place, so ask again until the best differs.
         while others & possible:
             nearest, difference = self._nearest(row, tuple(sorted(others)))
@@ -152,16 +158,22 @@ class ViewGraph:
             others.remove(nearest)
         return tuple(names[index] for index in sorted(sharers))
 
-    def _roughly_like(self, row: int) -> set[int]:
-        """The objects that have a view near enough in colours and shape to be worth a search."""
-        snapshot = self._snapshot
-        if self._known.sketches is None:
-            rows = range(len(snapshot.view_numbers))
-            portraits = (Portrait(snapshot.engine.portrait(each)[0]) for each in rows)
-            self._known.sketches = np.transpose([_sketch(each) for each in portraits]).copy()
-        sketches = self._known.sketches
-        near = np.abs(sketches - sketches[:, row, None]).max(axis=0) < 1
-        return set(snapshot.views["object"][near].tolist())
+    def _candidates(self, row: int) -> set[int]:
+        """The other objects that have a view whose sketch is near enough to be worth a search."""
+        known, first = self._known, row - row % _BLOCK
+        if known.sketches is None:
+            known.sketches = self._snapshot.engine.sketches() / _SKETCH_UNITS
+        if first not in known.candidates:
+            owners = self._snapshot.views["object"]
+            found: dict[int, set[int]] = {}
+            rows, others = _near(known.sketches[first : first + _BLOCK], known.sketches)
+            apart = owners[rows + first] != owners[others]
+            for near, owner in zip(
+                rows[apart].tolist(), owners[others[apart]].tolist(), strict=True
+            ):
+                found.setdefault(first + near, set()).add(owner)
+            known.candidates[first] = found
+        return known.candidates[first].get(row, set())
 
     def _nearest(self, row: int, objects: tuple[int, ...]) -> tuple[int, float]:
         """Which of the objects is most like a view, and how much the two differ."""
@@ -211,23 +223,12 @@ def _rays(viewpoints: Floats) -> Floats:
     return np.stack([across * np.cos(azimuth), across * np.sin(azimuth), np.sin(elevation)], -1)
 
 
-def _sketch(portrait: Portrait) -> Floats:
-    """Quartiles of each colour and the mask's two moments, which no turn, size or gain changes.
-
-    The unit is the most by which two photographs of one view differ.
-    """
-    step = max(1, int(portrait.size / _SKETCHED_SIZE))
-    rows, columns = np.nonzero(portrait.mask[::step, ::step])
-    if len(rows) < 4:
-        return np.zeros(11, np.float32)
-    colours = np.sort(portrait.rgba[rows * step, columns * step, :3], axis=0, kind="stable")
-    quartiles = colours[np.arange(1, 4) * len(rows) // 4].ravel() + 8.0
-    points = as_points(rows, columns)
-    points -= points.mean()
-    spread, stretch = np.mean(np.abs(points) ** 2), abs(np.mean(points**2))
-    shape = np.array([math.log(spread / len(rows)), stretch / spread])
-    parts = quartiles / quartiles[3:6].max() / _SKETCH_COLOUR, shape / _SKETCH_SHAPE
-    return np.concatenate(parts, dtype=np.float32)
+def _near(some: NDArray[np.float32], others: NDArray[np.float32]) -> tuple[NDArray[np.intp], ...]:
+    """The pairs of rows with |a - b| < 1, which is a.b - |b|^2 / 2 > (|a|^2 - 1) / 2."""
+    products = some @ others.T
+    products -= np.einsum("ij,ij->i", others, others) / 2
+    is_near = products > (np.einsum("ij,ij->i", some, some)[:, None] - 1) / 2
+    return np.divmod(np.flatnonzero(is_near), len(others))
 
 
 def _box_onto(source: Floats, target: Floats) -> Floats:

@@ -9,6 +9,7 @@ use nalgebra::Matrix3;
 use numpy::{PyReadonlyArray1, PyReadonlyArray3};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
+use rayon::prelude::*;
 
 use super::arrays::{Array, Picture, contour, entries, flags, table};
 use super::meshes::MeshArgument;
@@ -16,6 +17,7 @@ use super::run::run;
 use crate::base::error::Error;
 use crate::engine::Engine;
 use crate::geometry::Transform;
+use crate::model::sketch::{SKETCH, sketch};
 use crate::model::{Given, Placement, UNITS_ACROSS, Variant, View};
 use crate::parameters::Parameters;
 use crate::search::{Detection, Outcome, Query, Stage};
@@ -185,6 +187,14 @@ impl PyEngine {
 
     fn portraits<'py>(&self, py: Python<'py>, view: usize) -> PyResult<Vec<Portrait<'py>>> {
         self.0.gallery.variants(self.row(view)?).map(|row| self.portrait_of(py, row)).collect()
+    }
+
+    fn sketches<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        let gallery = &self.0.gallery;
+        let of = |&row: &u32| vectorised!(simd => sketch(simd, gallery.view(row).look.base()));
+        let rows = &gallery.numbering.rows;
+        let sketches = run(py, None, |_| Ok(Vec::from_par_iter(rows.par_iter().map(of))))?;
+        table(py, &[SKETCH], sketches.into_flattened())
     }
 
     fn difference(

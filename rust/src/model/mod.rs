@@ -24,6 +24,7 @@ mod rendition;
 mod samples;
 mod shape;
 pub mod silhouette;
+pub mod sketch;
 pub mod solids;
 mod stored;
 mod symmetry;
