@@ -23,7 +23,7 @@ lint: .venv/.built .venv/.tools
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 
-# The sdist and the Linux wheels. docs/installing.md says what this and the next two need.
+# The sdist and the Linux wheels. docs/contributing.md says what this and the next two need.
 dist:
 	PYTHON=$(PYTHON) scripts/build_packages.sh
 

@@ -3,7 +3,7 @@
 #
 #     scripts/check_packages.sh [wheel|sdist|git|simd|no-avx|aarch64]...
 #
-# With no argument it makes every check. It runs on x86-64 Debian; docs/installing.md
+# With no argument it makes every check. It runs on x86-64 Debian; docs/contributing.md
 # says what each check needs. PYTEST_ADDOPTS narrows the Python tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."

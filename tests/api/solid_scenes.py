@@ -4,31 +4,16 @@ import json
 
 import coherency_rs as co
 import numpy as np
-import trimesh
-from coherency_rs import _core
 from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from examples.samples import solid
+
+bracket = solid.fixture
+
 SIZE = 400, 300
 CAMERA = co.Camera([[520, 0, 203], [0, 520, 146], [0, 0, 1]])
-
-
-def painted(mesh, colour):
-    mesh.visual.face_colors = colour
-    return mesh
-
-
-def bracket():
-    """Three blocks and a peg, with no symmetry, away from the origin of its frame."""
-    blocks = [
-        ([[0, 0, 0], [90, 50, 14]], (200, 60, 40)),
-        ([[0, 0, 14], [16, 50, 60]], (200, 60, 40)),
-        ([[60, 0, 14], [90, 18, 32]], (40, 80, 190)),
-    ]
-    parts = [painted(trimesh.creation.box(bounds=bounds), colour) for bounds, colour in blocks]
-    peg = trimesh.creation.cylinder(7, segment=[[40, 34, 14], [40, 34, 44]], sections=20)
-    return trimesh.util.concatenate([*parts, painted(peg, (230, 200, 50))])
 
 
 def pose(angles, at, middle=(45, 25, 25)):
@@ -40,15 +25,7 @@ def pose(angles, at, middle=(45, 25, 25)):
 
 
 def rendered(mesh, camera_from_object, size=SIZE, camera=CAMERA):
-    """Premultiplied colours under a lamp from the upper right, and coverage."""
-    matrix = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ camera.matrix
-    fine = _core.render(
-        mesh, matrix.tolist(), camera_from_object.tolist(), (2 * size[0], 2 * size[1])
-    )
-    light = 0.45 + 0.55 * np.maximum(fine[..., 3:6] @ (0.4, -0.6, -0.69), 0)
-    planes = np.dstack([fine[..., :3] * light[..., None], fine[..., 6] > 0])
-    planes = sum(planes[y::2, x::2] for y in (0, 1) for x in (0, 1)) / 4
-    return planes[..., :3], planes[..., 3]
+    return solid.rendered(mesh, camera_from_object, size, camera)
 
 
 def picture(mesh, *poses, size=SIZE, camera=CAMERA, seed=0):

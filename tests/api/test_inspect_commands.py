@@ -6,7 +6,6 @@ import io
 import json
 import math
 import re
-import sys
 from itertools import product
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from labels import BLANK, RED, anywhere, label, shoot, stain
 from PIL import Image
-from staging import ROOT, run, save, write_video
+from staging import save, write_video
 
 NAME = "=<b>label"
 
@@ -146,9 +145,3 @@ def test_the_auroc_counts_pairs(good, faulty):
     result = Verdicts(tuple(Judgement(Case(Path(), k), d, None) for k, side in sides for d in side))
     wins = [(bad > fine) + (bad == fine) / 2 for bad, fine in product(faulty, good)]
     assert result.auroc == pytest.approx(np.mean(wins))
-
-
-def test_the_example(tmp_path):
-    lines = run([sys.executable, ROOT / "examples" / "inspect_parts.py"], cwd=tmp_path).splitlines()
-    assert lines[0] == "6 parts, 3 faulty"
-    assert (tmp_path / "inspected.png").exists()

@@ -1,16 +1,14 @@
-"""The input of `inspect_parts.py` when it is given none: drawn in code, and written to `out/`."""
-
-from pathlib import Path
+"""One label, eight good ones in two colours, and a tray of six of which three are faulty."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from samples import OUT, Pixels, Pose, save, scene
+
+from examples.samples.common import Pixels, Pose, plain, save, scene
 
 BLUE, RED, PAPER = "#1e6eaa", "#be2832", "#eeece2"
 
 
-def labels() -> tuple[Path, Path, Path]:
-    """One label, eight good ones in two colours, and a tray of six of which three are faulty."""
+def write() -> None:
     rng = np.random.default_rng(3)
 
     def shot(pictures: list[Pixels], columns: int) -> Pixels:
@@ -19,14 +17,15 @@ def labels() -> tuple[Path, Path, Path]:
             for n, picture in enumerate(pictures)
             for angle in [rng.uniform(-180, 180) if pictures[1:] else 0]
         ]
-        size = 20 + 260 * (len(pictures) // columns), 20 + 260 * columns
-        return scene(np.full((*size, 3), (58, 70, 66), np.uint8), poses)
+        rows = len(pictures) // columns
+        return scene(plain(20 + 260 * columns, 20 + 260 * rows, (58, 70, 66)), poses)
 
-    for colour in BLUE, RED:
-        save(shot([_label(colour)] * 4, 2), f"good/{colour[1:]}.png")
+    for name, colour in ("blue", BLUE), ("red", RED):
+        save(shot([_label(colour)] * 4, 2), f"good/{name}.png")
     tray = [_label(BLUE), _label(RED, dose="40"), _label(RED)]
     tray += [_label(BLUE, stain=True), _label(BLUE), _label(RED, dot=BLUE)]
-    return save(shot([_label(BLUE)], 1), "label.png"), OUT / "good", save(shot(tray, 3), "tray.png")
+    save(shot([_label(BLUE)], 1), "label.png")
+    save(shot(tray, 3), "tray.png")
 
 
 def _label(colour: str, dose: str = "10", dot: str = "", stain: bool = False) -> Pixels:
