@@ -119,7 +119,9 @@ class Engine:
         """Forget some views. An object goes with its last one."""
 
     def without_negatives(self) -> Engine: ...
-    def views(self) -> _ViewTable: ...
+    def views(self, first: int = 0) -> _ViewTable:
+        """The table's rows from `first` on."""
+
     def placement(self, view: int) -> str | None:
         """What ties a view to millimetres, as it was given."""
 

@@ -148,8 +148,10 @@ class Model:
         """
         with self._writing:
             now = self._snapshot
-            rows = now.rows(name) if view is None else [now.row(name, view)]
-            self._snapshot = Snapshot(now.engine.without(rows))
+            if view is None:
+                self._snapshot = now.without(name)
+            else:
+                self._snapshot = Snapshot(now.engine.without([now.row(name, view)]))
 
     @memory_errors()
     def remove_negatives(self) -> None:

@@ -214,14 +214,14 @@ impl Engine {
     }
 
     pub fn to_bytes(&self, control: &Control) -> Result<Vec<u8>> {
-        let ready;
+        let forests;
         let mut writer = Writer::default();
         writer.text("options", self.options.clone());
         self.gallery.write(&mut writer);
         match &self.preset {
             Preset::Default { index, .. } => {
-                ready = index.ready(&self.gallery, control)?;
-                index.write(&ready, &mut writer);
+                forests = index.storable(&self.gallery, control)?;
+                Index::write(&forests, &mut writer);
                 self.standards.write(&mut writer);
             }
             Preset::Thesis(index) => index.write(&mut writer),

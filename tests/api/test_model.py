@@ -42,6 +42,26 @@ def test_add_and_remove_on_a_loaded_model(model_file, tmp_path, scene, found):
     assert model.detect(scene.image) == []
 
 
+def test_edits_between_searches_keep_the_table_true_and_survive_saving(tmp_path, scene, found):
+    model, grey = co.Model(), scene.image.mean(axis=2) / 255
+    steps = [
+        *((model.add, name, picture) for name, picture in THINGS.items()),
+        *((model.add, name, THINGS["tea"][::-1].copy()) for name in ("spare", "tape", "other")),
+        (model.remove, "spare"),
+        (model.remove, "tape", 1),
+        (model.remove, "other"),
+    ]
+    for change, *arguments in steps:
+        change(*arguments)
+        np.testing.assert_equal(model.snapshot.views, model.snapshot.engine.views())
+        answers = [model.detect(picture) for picture in (scene.image, grey)]
+        model.save(path := tmp_path / "edited.safetensors")
+        loaded = co.Model.load(path)
+        assert [loaded.detect(picture) for picture in (scene.image, grey)] == answers
+        assert loaded.snapshot.engine.to_bytes() == path.read_bytes()
+    assert_alike(model.detect(scene.image), found)
+
+
 def test_a_folder_in_small_batches_teaches_the_same(tmp_path, monkeypatch, scene, found):
     for name, picture in THINGS.items():
         save(picture, tmp_path / name / "front.png")

@@ -82,7 +82,7 @@ def test_windows_of_another_revision_are_learned_again(tmp_path):
     current = learned(PRESETS["default"]).snapshot.engine.to_bytes()
     header, body = split(current)
     recipe = header["__metadata__"]["windows"].encode()
-    start, end = header["colour.blocks"]["data_offsets"]
+    start, end = header["colour.0.blocks"]["data_offsets"]
     head = current[: -len(body)].replace(recipe, b"0" * len(recipe))
     stale = head + body[:start] + bytes(end - start) + body[end:-8]
     checksum = xxh3(xxh3(stale).to_bytes(8, "little")).to_bytes(8, "little")

@@ -56,7 +56,7 @@ def learn(snapshot: Snapshot, objects: Objects, progress: Progress | None = None
             for count, (name, _) in enumerate(run, 1):
                 _check_name(name)
                 name = snapshot.names[snapshot.index(name)] if name in snapshot else name
-                snapshot = Snapshot(snapshot.engine.with_mesh(name, mesh.read()))
+                snapshot = snapshot.grown(snapshot.engine.with_mesh(name, mesh.read()))
                 report(count)
         done = last
     return snapshot
@@ -91,20 +91,21 @@ def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress |
             report(len(batch))
             done += len(batch)
             batch.clear()
-    learned = Snapshot(engine)
+    learned = snapshot.grown(engine)
     if learned.config.preset == "default":
         warn_of_weak_views(learned, labels)
     return learned
 
 
 def _named_views(snapshot: Snapshot, pairs: Iterable[tuple[str, Views]]) -> Iterable[_NamedView]:
-    spellings = {name_key(name): name for name in snapshot.names}
+    spellings: dict[str, str] = {}
     for name, given in pairs:
         _check_name(name)
         views = as_views(given, name)
+        known = snapshot.names[snapshot.index(name)] if name in snapshot else name
         for number, view in enumerate(views):
             label = f"view {number} of {name!r}" if len(views) > 1 else f"the view of {name!r}"
-            yield spellings.setdefault(name_key(name), name), label, view
+            yield spellings.setdefault(name_key(name), known), label, view
 
 
 def _check_name(name: object) -> None:

@@ -2,10 +2,10 @@
 
 import difflib
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -28,14 +28,22 @@ def _shipped_parameters() -> Parameters:
 class Snapshot:
     """Never changes, so any number of threads can search it without a lock."""
 
-    def __init__(self, engine: Engine, parameters: Parameters | None = None) -> None:
-        """Only benchmarks and `training/` give other `parameters`. They are not saved."""
+    def __init__(
+        self,
+        engine: Engine,
+        parameters: Parameters | None = None,
+        views: "_ViewTable | None" = None,
+    ) -> None:
+        """Only benchmarks and `training/` give other `parameters`. They are not saved.
+
+        `views` is the engine's table, where that is known already.
+        """
         self.engine = engine
         self.parameters = parameters or _shipped_parameters()
         self.config = Config.from_json(engine.options)
         self.names = tuple(engine.names)
         #: One row per view, numbered over the whole model.
-        self.views: _ViewTable = engine.views()
+        self.views: _ViewTable = views or engine.views()
         #: Each row's number among the views of its own object.
         self.view_numbers = np.empty(len(self.views["object"]), np.intp)
         order = np.argsort(self.views["object"], kind="stable")
@@ -46,6 +54,28 @@ class Snapshot:
         self._originals: dict[int, Original | None] = {}
         #: What the cues have learned so far, which follows from the engine.
         self.pathways = Pathways(engine, self.views["object"])
+
+    def grown(self, engine: Engine) -> "Snapshot":
+        """The snapshot of an engine that has these views and then more.
+
+        Only the rows that may have changed are read from it: an object's new views take their share
+        of its windows from the old ones.
+        """
+        first = len(self.view_numbers)
+        rest = engine.views(first)
+        if (known := rest["object"][rest["object"] < len(self.names)]).size:
+            first = int(np.isin(self.views["object"], known).argmax())
+            rest = engine.views(first)
+        views = _mapped(lambda old, new: np.concatenate([old[:first], new]), self.views, rest)
+        return Snapshot(engine, views=views)
+
+    def without(self, name: str) -> "Snapshot":
+        """The snapshot that lacks an object."""
+        gone = self.index(name)
+        kept = self.views["object"] != gone
+        views = _mapped(lambda column: column.compress(kept, axis=0), self.views)
+        views["object"] -= views["object"] > gone
+        return Snapshot(self.engine.without(self.rows(name)), views=views)
 
     @memory_errors()
     def __reduce__(self) -> tuple[Callable[[bytes], "Snapshot"], tuple[bytes]]:
@@ -103,6 +133,11 @@ class Snapshot:
         if row not in self._originals:
             self._originals[row] = Original.of(self.engine.placement(row))
         return self._originals[row]
+
+
+def _mapped(change: Callable[..., object], *tables: Mapping[str, object]) -> "_ViewTable":
+    """The table each of whose columns is `change` of that column of the `tables`."""
+    return cast("_ViewTable", {key: change(*(each[key] for each in tables)) for key in tables[0]})
 
 
 def name_key(name: str) -> str:

@@ -134,9 +134,10 @@ impl PyEngine {
         run(py, None, |control| self.0.without(is_negative, control)).map(Self)
     }
 
-    fn views<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    #[pyo3(signature = (first=0))]
+    fn views<'py>(&self, py: Python<'py>, first: usize) -> PyResult<Bound<'py, PyDict>> {
         let (gallery, columns) = (&self.0.gallery, PyDict::new(py));
-        let rows = || gallery.numbering.rows.iter().copied();
+        let rows = || gallery.numbering.rows.iter().skip(first).copied();
         let views = || rows().map(|row| gallery.view(row));
         let shapes = || views().map(|view| &view.look.shape);
         let objects = views().filter_map(|view| gallery.numbering.object(view.object));

@@ -1,8 +1,13 @@
 //! A kd-tree over 32-byte descriptors, laid out for few cache misses.
 //!
 //! It splits near the median of the axis of greatest variance, at a multiple of sixteen points, so
-//! that leaves are whole [`Block`]s. The tree is immutable: [`Tree::edited`] copies it with points
-//! added and removed.
+//! that leaves are whole [`Block`]s. The tree is immutable.
+//!
+//! One tree serves queries with all axes and queries with only the main ones, as those of a grey
+//! picture are. For that, only its last few cuts may be on the other axes. A query that lacks them
+//! then has only a few more leaves to scan, which lie side by side.
+
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
@@ -10,19 +15,28 @@ use rayon::prelude::*;
 use super::nodes::{self, Kind, Node, Split};
 use crate::base::error::{Result, check_stored};
 use crate::base::memory;
-use crate::base::simd::LANES;
+use crate::base::simd::*;
 use crate::base::threads::Control;
 use crate::store::{Buffer, Reader, Writer};
 
 pub const AXES: usize = 32;
+/// The first axes, which every query has.
+pub const MAIN_AXES: usize = 24;
 pub type Descriptor = [i8; AXES];
 /// Sixteen descriptors, transposed: each row holds two axes of each, for a multiply-add of pairs.
 pub type Block = [[[i8; 2]; LANES]; AXES / 2];
 
 pub(super) const LEAF_BLOCKS: usize = 3;
 const LEAF_POINTS: usize = LEAF_BLOCKS * LANES;
+/// Only a subtree with at most this many points may be cut on any axis. Queries with all axes do as
+/// well from here on as with no limit, and the others scan about as much as with a tree of their own.
+const FREE_POINTS: usize = 256;
+/// Such a subtree has fewer nodes than this, since a leaf is built with at least a block of points.
+pub(super) const FREE_NODES: usize = 2 * FREE_POINTS / LANES;
 /// The variance of this many points is enough to choose an axis.
 const SAMPLE_POINTS: usize = 96;
+/// A thread takes this many nodes at a time.
+const TASK_NODES: usize = 512;
 /// Far deeper than any tree that we build.
 const MAX_DEPTH: usize = 128;
 
@@ -35,38 +49,26 @@ pub struct Tree<T> {
     pub items: Buffer<T>,
 }
 
-/// A tree under construction.
-struct Parts<T> {
-    nodes: Vec<Node>,
-    blocks: Vec<Block>,
-    items: Vec<T>,
-}
-
 impl<T: Pod + Send + Sync> Tree<T> {
-    pub fn new(points: Vec<(Descriptor, T)>) -> Self {
-        Self::stoppable(points, &Control::default())
-    }
-
     /// Once stopped, it splits no further, and the caller should drop the result.
-    pub fn stoppable(mut points: Vec<(Descriptor, T)>, control: &Control) -> Self {
-        let mut parts = Parts::with_capacity(points.len());
-        parts.append(&mut points, control);
-        parts.into()
+    pub fn new(mut points: Vec<(Descriptor, T)>, control: &Control) -> Self {
+        let rule = |points: &mut [_], ()| control.check().ok().and_then(|()| median_split(points));
+        let nodes = nodes::build(&mut points, 0, (), &rule);
+        let runs = || points.par_chunks(LANES).with_min_len(1 << 8);
+        let blocks = memory::par_collect(runs().map(|run| block_of(run)));
+        let items = memory::par_collect(runs().map(|run| items_of(run)));
+        Self { nodes: nodes.into(), blocks: blocks.into(), items: items.into_flattened().into() }
     }
 
-    fn leaves(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
-        self.nodes.iter().filter_map(|node| match node.kind() {
-            Kind::Leaf(range) => Some(range),
-            Kind::Branch { .. } => None,
-        })
+    pub fn count(&self) -> usize {
+        leaves(&self.nodes).map(|range| range.len()).sum()
     }
 
-    pub fn len(&self) -> usize {
-        self.leaves().map(|range| range.len()).sum()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
+    /// Whether the item of every point passes a test.
+    pub fn all(&self, test: impl Fn(&T) -> bool + Sync) -> bool {
+        self.nodes
+            .par_chunks(TASK_NODES)
+            .all(|nodes| leaves(nodes).all(|at| self.items[at].iter().all(&test)))
     }
 
     fn point(&self, at: usize) -> (Descriptor, T) {
@@ -79,63 +81,36 @@ impl<T: Pod + Send + Sync> Tree<T> {
         )
     }
 
-    /// The points that `keep` returns an item for, with that item.
-    pub fn points(&self, keep: impl Fn(T) -> Option<T>) -> impl Iterator<Item = (Descriptor, T)> {
-        self.leaves()
-            .flatten()
-            .filter_map(move |at| keep(self.items[at]).map(|item| (self.point(at).0, item)))
-    }
-
-    /// A copy in which `keep` has changed or dropped each item, and `added` have joined the leaves
-    /// that they fall in. Leaves that outgrow their size are split; the branches stay.
-    pub fn edited(
-        &self,
-        keep: &(impl Fn(T) -> Option<T> + Sync),
-        mut added: Vec<(Descriptor, T)>,
-    ) -> Self {
-        let mut parts = Parts::with_capacity(self.items.len() + LANES * added.len());
-        self.copy_node(0, keep, &mut added, &mut parts);
-        parts.into()
-    }
-
-    fn copy_node(
-        &self,
-        at: usize,
-        keep: &impl Fn(T) -> Option<T>,
-        added: &mut [(Descriptor, T)],
-        into: &mut Parts<T>,
-    ) {
-        match self.nodes[at].kind() {
-            Kind::Branch { axis, cut, upper } => {
-                let below =
-                    nodes::partition(added, |(descriptor, _)| f32::from(descriptor[axis]) <= cut);
-                let (here, (lower_added, upper_added)) =
-                    (into.nodes.len(), added.split_at_mut(below));
-                into.nodes.push(Node::zeroed());
-                self.copy_node(at + 1, keep, lower_added, into);
-                into.nodes[here] = Node::branch(axis, cut, into.nodes.len() - here);
-                self.copy_node(at + upper, keep, upper_added, into);
-            }
-            Kind::Leaf(range) => {
-                let start = into.items.len();
-                into.items.extend(self.items[range.clone()].iter().filter_map(|&item| keep(item)));
-                if added.is_empty() && into.items.len() - start == range.len() {
-                    into.nodes.push(Node::leaf(start..into.items.len()));
-                    into.blocks.extend_from_slice(
-                        &self.blocks[range.start / LANES..range.end.div_ceil(LANES)],
-                    );
-                    into.items.resize(into.blocks.len() * LANES, T::zeroed());
-                } else {
-                    into.items.truncate(start);
-                    let old = range.map(|at| self.point(at));
-                    let kept = old.filter_map(|(descriptor, item)| Some((descriptor, keep(item)?)));
-                    into.append(
-                        &mut kept.chain(added.iter().copied()).collect::<Vec<_>>(),
-                        &Control::default(),
-                    );
+    /// The points that `keep` returns an item for, with that item, in several parts.
+    pub fn points(&self, keep: impl Fn(T) -> Option<T> + Sync) -> Vec<Vec<(Descriptor, T)>> {
+        let parts = self.nodes.par_chunks(TASK_NODES).map(|nodes| {
+            let mut part = Vec::new();
+            for leaf in leaves(nodes) {
+                for (at, &item) in leaf.clone().zip(&self.items[leaf]) {
+                    if let Some(item) = keep(item) {
+                        memory::push(&mut part, (self.point(at).0, item));
+                    }
                 }
             }
-        }
+            part
+        });
+        parts.collect()
+    }
+
+    /// A copy with the same branches, and only some of the points.
+    pub fn retaining(&self, keep: impl Fn(&T) -> bool) -> Self {
+        let mut blocks = memory::with_capacity(self.blocks.len());
+        let (mut items, mut points) = (memory::with_capacity(self.blocks.len()), Vec::new());
+        let nodes = memory::collect(self.nodes.iter().map(|&node| {
+            let Kind::Leaf(leaf) = node.kind() else { return node };
+            let start = blocks.len() * LANES;
+            points.clear();
+            points.extend(leaf.filter(|&at| keep(&self.items[at])).map(|at| self.point(at)));
+            blocks.extend(points.chunks(LANES).map(block_of));
+            items.extend(points.chunks(LANES).map(items_of));
+            Node::leaf(start..start + points.len())
+        }));
+        Self { nodes: nodes.into(), blocks: blocks.into(), items: items.into_flattened().into() }
     }
 
     pub fn write<'a>(&'a self, name: &str, writer: &mut Writer<'a>) {
@@ -156,66 +131,106 @@ impl<T: Pod + Send + Sync> Tree<T> {
         };
         let sound = tree.items.len() == tree.blocks.len() * LANES
             && nodes::are_sound(&tree.nodes, AXES, tree.items.len(), MAX_DEPTH)
-            && tree.leaves().all(|range| range.start % LANES == 0 && range.len() <= LEAF_POINTS)
+            && leaves(&tree.nodes)
+                .all(|range| range.start % LANES == 0 && range.len() <= LEAF_POINTS)
             && tree.items.par_chunks(1 << 14).all(|items| items.iter().all(&is_sound));
         check_stored(sound, name)?;
         Ok(tree)
     }
 }
 
-impl<T: Pod + Send + Sync> Parts<T> {
-    fn with_capacity(points: usize) -> Self {
-        let blocks = points.div_ceil(LANES);
-        Self {
-            nodes: Vec::new(),
-            blocks: memory::with_capacity(blocks),
-            items: memory::with_capacity(blocks * LANES),
-        }
-    }
-
-    /// Adds a subtree over `points`.
-    fn append(&mut self, points: &mut [(Descriptor, T)], control: &Control) {
-        let rule = |points: &mut [_], ()| control.check().ok().and_then(|()| median_split(points));
-        memory::extend(&mut self.nodes, nodes::build(points, self.items.len(), (), &rule));
-        memory::reserve(&mut self.blocks, points.len().div_ceil(LANES));
-        memory::reserve(&mut self.items, points.len().next_multiple_of(LANES));
-        self.blocks.par_extend(points.par_chunks(LANES).with_min_len(1 << 10).map(|run| {
-            let mut block = Block::zeroed();
-            for (lane, (descriptor, _)) in run.iter().enumerate() {
-                for (row, &pair) in block.iter_mut().zip(descriptor.as_chunks().0) {
-                    row[lane] = pair;
-                }
-            }
-            block
-        }));
-        self.items.par_extend(points.par_iter().with_min_len(1 << 14).map(|&(_, item)| item));
-        self.items.resize(self.blocks.len() * LANES, T::zeroed());
-    }
+fn leaves(nodes: &[Node]) -> impl Iterator<Item = Range<usize>> {
+    nodes.iter().filter_map(|node| match node.kind() {
+        Kind::Leaf(range) => Some(range),
+        Kind::Branch { .. } => None,
+    })
 }
 
-impl<T: Pod + Send + Sync> From<Parts<T>> for Tree<T> {
-    fn from(parts: Parts<T>) -> Self {
-        Self { nodes: parts.nodes.into(), blocks: parts.blocks.into(), items: parts.items.into() }
+/// Of up to sixteen points.
+fn block_of<T>(run: &[(Descriptor, T)]) -> Block {
+    let mut block = Block::zeroed();
+    for (lane, (descriptor, _)) in run.iter().enumerate() {
+        for (row, &pair) in block.iter_mut().zip(descriptor.as_chunks().0) {
+            row[lane] = pair;
+        }
     }
+    block
+}
+
+fn items_of<T: Pod>(run: &[(Descriptor, T)]) -> [T; LANES] {
+    std::array::from_fn(|lane| run.get(lane).map_or(T::zeroed(), |point| point.1))
 }
 
 fn median_split<T>(points: &mut [(Descriptor, T)]) -> Option<(Split, [(); 2])> {
     if points.len() <= LEAF_POINTS {
         return None;
     }
-    let (mut sums, mut squares, mut count) = ([0i32; AXES], [0i32; AXES], 0);
-    for (descriptor, _) in points.iter().step_by(points.len().div_ceil(SAMPLE_POINTS)) {
-        for axis in 0..AXES {
-            sums[axis] += i32::from(descriptor[axis]);
-            squares[axis] += i32::from(descriptor[axis]).pow(2);
-        }
-        count += 1;
-    }
-    let axis = (0..AXES).max_by_key(|&axis| squares[axis] * count - sums[axis].pow(2))?;
+    let spreads = vectorised!(simd => spreads(simd, points));
+    let axes = if points.len() <= FREE_POINTS { AXES } else { MAIN_AXES };
+    let axis = (0..axes).rev().max_by_key(|&axis| spreads[axis])?;
     let lower = (points.len() + LANES) / (2 * LANES) * LANES;
-    let (below, first_above, _) =
-        points.select_nth_unstable_by_key(lower, |(descriptor, _)| descriptor[axis]);
-    let last_below = below.iter().map(|(descriptor, _)| descriptor[axis]).max()?;
-    let cut = (f32::from(last_below) + f32::from(first_above.0[axis])) / 2.0;
-    Some((Split { axis, cut, lower }, [(), ()]))
+    Some((Split { axis, cut: divide(points, axis, lower), lower }, [(), ()]))
+}
+
+/// In proportion to the variance of a sample of the points along each axis.
+#[simd]
+fn spreads<S: Simd, T>(simd: S, points: &[(Descriptor, T)]) -> [i32; AXES] {
+    let (mut sums, mut count) = ([[splat(simd, 0.0); 2]; AXES / LANES], 0.0);
+    for (descriptor, _) in points.iter().step_by(points.len().div_ceil(SAMPLE_POINTS)) {
+        for (half, [sum, squares]) in sums.iter_mut().enumerate() {
+            let values = widen(simd, &descriptor[half * LANES..]);
+            (*sum, *squares) = (*sum + values, *squares + values * values);
+        }
+        count += 1.0;
+    }
+    let mut spreads = [[0; LANES]; AXES / LANES];
+    for (spreads, [sum, squares]) in spreads.iter_mut().zip(sums) {
+        *spreads = (squares * count - sum * sum).to_int::<i32x16<S>>().to_array();
+    }
+    bytemuck::cast(spreads)
+}
+
+/// Moves the `lower` points with the least values on an axis to the front, and gives a cut between
+/// them and the rest. Values are bytes, so counting finds the cut, and only misplaced points move.
+fn divide<T>(points: &mut [(Descriptor, T)], axis: usize, lower: usize) -> f32 {
+    let keys = memory::collect(points.iter().map(|point| point.0[axis] as u8 ^ 128));
+    let mut counts = [0u32; 256];
+    keys.iter().for_each(|&key| counts[usize::from(key)] += 1);
+    // Of the points with the last key below the cut, the first `ties` lie below it.
+    let (mut last, mut ties) = (0, lower as u32);
+    while ties > counts[last] {
+        (last, ties) = (last + 1, ties - counts[last]);
+    }
+    let next = (last + usize::from(ties == counts[last])..).find(|&key| counts[key] > 0);
+    let cut = (last + next.expect("some points lie above")) as f32 / 2.0 - 128.0;
+
+    let (mut misplaced, mut count) = (memory::zeros::<u32>(points.len() + 1), 0);
+    for (at, &key) in keys.iter().enumerate() {
+        let is_tie = (usize::from(key) == last) & (ties > 0);
+        ties -= u32::from(is_tie);
+        misplaced[count] = at as u32;
+        count += usize::from(((usize::from(key) < last) | is_tie) != (at < lower));
+    }
+    let (front, back) = misplaced[..count].split_at(count / 2);
+    front.iter().zip(back).for_each(|(&a, &b)| points.swap(a as usize, b as usize));
+    cut
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn dividing_agrees_with_sorting(
+        values in proptest::collection::vec(proptest::prop_oneof![-3i8..3, i8::MIN..=i8::MAX], 2..200),
+        at: proptest::sample::Index,
+    ) {
+        let mut points = Vec::from_iter(values.iter().map(|&value| ([value; AXES], ())));
+        let (lower, mut sorted) = (1 + at.index(values.len() - 1), values);
+        let cut = divide(&mut points, 5, lower);
+        points[..lower].sort_unstable();
+        points[lower..].sort_unstable();
+        sorted.sort_unstable();
+        proptest::prop_assert!(points.iter().map(|point| point.0[5]).eq(sorted.iter().copied()));
+        proptest::prop_assert_eq!(cut, (f32::from(sorted[lower - 1]) + f32::from(sorted[lower])) / 2.0);
+    }
 }

@@ -39,10 +39,10 @@ impl<S: Simd> Descent<S> {
         self.reached.clear();
     }
 
-    /// Moves each query to its nearer child. False if all are at leaves.
+    /// Moves each query to its nearer child. False if all are at leaves, or at branches past the `axes`.
     #[inline(always)]
-    pub fn step(&mut self, nodes: &[Node]) -> bool {
-        let (node, at) = (NodeLanes::load(nodes, &self.at), self.at);
+    pub fn step(&mut self, nodes: &[Node], axes: usize) -> bool {
+        let (node, at) = (NodeLanes::load(nodes, &self.at, axes), self.at);
         if node.is_leaf.all_true() {
             return false;
         }

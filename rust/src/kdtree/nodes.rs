@@ -29,14 +29,15 @@ pub struct NodeLanes<S: Simd> {
 }
 
 impl<S: Simd> NodeLanes<S> {
+    /// A branch on any but the first `axes` counts as a leaf.
     #[inline(always)]
-    pub fn load(nodes: &[Node], at: &i32x16<S>) -> Self {
+    pub fn load(nodes: &[Node], at: &i32x16<S>, axes: usize) -> Self {
         let simd = at.token();
         assert!(at.cast_unsigned().simd_lt(nodes.len() as u32).all_true(), "the tree was checked");
         // SAFETY: a node is two words, and no index is past the last node's.
         let (value, link) = unsafe { gather_pairs(simd, nodes, at) };
         let axis = link & LEAF as i32;
-        let is_leaf = axis.simd_eq(LEAF as i32);
+        let is_leaf = axis.simd_ge(axes as i32);
         let cut = is_leaf.select(splat(simd, 0.0), value.bitcast());
         Self { is_leaf, axis, cut, upper: (link.cast_unsigned() >> 6).cast_signed() }
     }

@@ -29,20 +29,27 @@ pub struct Gallery {
 impl Gallery {
     pub(super) fn new(mut objects: Vec<Object>, views: Vec<View>) -> Self {
         objects.iter_mut().for_each(|object| (object.rows, object.views) = (Vec::new(), 0));
-        let mut ranges: Vec<[Signature; 2]> = vec![[[i8::MAX; _], [i8::MIN; _]]; objects.len()];
-        let (mut signatures, mut plain) = (Vec::with_capacity(views.len()), Vec::new());
-        for (view, row) in views.iter().zip(0..) {
-            objects[view.object as usize].rows.push(row);
-            objects[view.object as usize].views += usize::from(view.variant.is_source());
-            plain.extend(view.look.is_plain.then_some(row));
-            signatures.push(view.look.shape.signature);
-            let [least, most] = &mut ranges[view.object as usize];
-            for (at, &value) in view.look.shape.signature.iter().enumerate() {
+        let mut gallery = Self { objects, ..Self::default() };
+        gallery.extend(views);
+        gallery
+    }
+
+    /// Appends rows, whose objects must be there already.
+    fn extend(&mut self, views: Vec<View>) {
+        self.ranges.resize(self.objects.len(), [[i8::MAX; _], [i8::MIN; _]]);
+        for (view, row) in views.iter().zip(self.views.len() as u32..) {
+            let (object, signature) = (view.object as usize, view.look.shape.signature);
+            self.objects[object].rows.push(row);
+            self.objects[object].views += usize::from(view.variant.is_source());
+            self.plain.extend(view.look.is_plain.then_some(row));
+            self.signatures.push(signature);
+            let [least, most] = &mut self.ranges[object];
+            for (at, &value) in signature.iter().enumerate() {
                 (least[at], most[at]) = (least[at].min(value), most[at].max(value));
             }
         }
-        let numbering = Numbering::new(&objects, &views);
-        Self { objects, views, numbering, plain, signatures, ranges }
+        self.views.extend(views);
+        self.numbering = Numbering::new(&self.objects, &self.views);
     }
 
     #[inline]
@@ -67,7 +74,10 @@ impl Gallery {
         let (objects, first) = (&self.objects, self.views.len() - given.len());
         let has_few = |view: &View| objects[view.object as usize].views <= MAX_VIEWS;
         let (old, new) = self.views.split_at_mut(first);
-        for view in old.iter_mut().filter(|view| view.look.has_detail() && !has_few(view)) {
+        let mut grown = vec![false; objects.len()];
+        new.iter().for_each(|view| grown[view.object as usize] = true);
+        let has_outgrown = |view: &View| grown[view.object as usize] && !has_few(view);
+        for view in old.iter_mut().filter(|view| has_outgrown(view) && view.look.has_detail()) {
             view.look = Arc::new(view.look.with_detail(None));
         }
         new.par_iter_mut().zip(given).filter(|(view, _)| has_few(view)).try_for_each(
@@ -94,7 +104,8 @@ impl Gallery {
 
     /// A copy with new rows at the end. Each variant must follow its source.
     pub fn with(&self, given: &[Given], looks: Vec<Appearance>) -> Self {
-        let (mut objects, mut views) = (self.objects.clone(), self.views.clone());
+        let (mut gallery, mut views) = (self.clone(), Vec::new());
+        let objects = &mut gallery.objects;
         let named = self.numbering.objects.iter();
         let mut known: HashMap<&str, u32> =
             named.map(|&object| (self.object(object).name.as_str(), object)).collect();
@@ -114,7 +125,9 @@ impl Gallery {
             let placement = placement.cloned();
             views.push(View { object, viewpoint, variant, placement, look: Arc::new(look) });
         }
-        Self::edited(objects, views)
+        let before = Vec::from_iter(gallery.objects.iter().map(|object| object.views));
+        gallery.extend(views);
+        gallery.with_kinds(before)
     }
 
     /// A copy without some source rows, their variants, and the objects that have no other view;
@@ -134,18 +147,17 @@ impl Gallery {
             })
         });
         let moved = moved.collect();
-        (Self::edited(objects, views), moved)
+        let before = Vec::from_iter(objects.iter().map(|object| object.views));
+        (Self::new(objects, views).with_kinds(before), moved)
     }
 
-    /// As [`Self::new`], and each object whose number of views has changed gets its kind anew.
-    fn edited(objects: Vec<Object>, views: Vec<View>) -> Self {
-        let before: Vec<usize> = objects.iter().map(|object| object.views).collect();
-        let mut gallery = Self::new(objects, views);
-        for (object, before) in gallery.objects.iter_mut().zip(before) {
+    /// Each object whose number of views is not what it was `before` gets its kind anew.
+    fn with_kinds(mut self, before: Vec<usize>) -> Self {
+        for (object, before) in self.objects.iter_mut().zip(before) {
             if object.views != before {
                 object.kind = Kind::with_views(object.views);
             }
         }
-        gallery
+        self
     }
 }

@@ -15,12 +15,13 @@ use crate::base::memory;
 use crate::base::simd::*;
 use crate::base::threads::with_scratch;
 use crate::geometry::{Place, Point, Transform, distance};
-use crate::kdtree::budgeted::{Budget, Match};
-use crate::kdtree::bytes::Descriptor;
+use crate::kdtree::budgeted::Budget;
+use crate::kdtree::bytes::{AXES, Descriptor, MAIN_AXES};
 use crate::search::trace::named;
 use crate::search::{Hypothesis, Search};
-use crate::windows::descriptor::{describe, without_colour};
-use crate::windows::index::Trees;
+use crate::windows::descriptor::describe;
+use crate::windows::forest::Nearest;
+use crate::windows::index::Forests;
 use crate::windows::selection::{Selector, Window};
 
 const CELLS_PER_BAND: usize = 8;
@@ -65,7 +66,7 @@ struct Scratch {
     selector: Selector,
     windows: Vec<Window>,
     descriptors: Vec<Descriptor>,
-    matches: Vec<Match>,
+    nearest: Nearest,
 }
 
 #[derive(Default)]
@@ -97,17 +98,17 @@ pub fn votes_in(
     bands: &[Band],
     holds: &(dyn Fn(usize, Point) -> bool + Sync),
 ) -> Result<(Vec<Hypothesis>, usize)> {
-    let Search { gallery, index, scene, query, control, trace, .. } = search;
+    let Search { gallery, index, query, control, trace, .. } = search;
     if bands.is_empty() {
         return Ok((Vec::new(), 0));
     }
-    let trees = index.trees(gallery, scene.in_colour, query.objects.as_deref(), control)?;
+    let forests = index.forests(gallery, query.objects.as_deref(), control)?;
     thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
     let harvests = bands.par_iter().enumerate().with_max_len(1).map(|(index, band)| {
         control.check()?;
         Ok(with_scratch(&SCRATCH, |scratch| {
             let mut harvest = vectorised!(simd => describe_band(simd, search, band, &|at| holds(index, at), scratch));
-            harvest.votes = vectorised!(simd => match_band(simd, search, (parameters, voting), band, &trees, scratch));
+            harvest.votes = vectorised!(simd => match_band(simd, search, (parameters, voting), band, &forests, scratch));
             harvest
         }))
     });
@@ -182,41 +183,29 @@ fn match_band<S: Simd>(
     search: &Search,
     (parameters, voting): (&Parameters, &votes::Parameters),
     band: &Band,
-    trees: &Trees,
+    forests: &Forests,
     scratch: &mut Scratch,
 ) -> Votes {
-    let (Scratch { windows, descriptors, matches, .. }, mut votes) = (scratch, Votes::default());
+    let (Scratch { windows, descriptors, nearest, .. }, mut votes) = (scratch, Votes::default());
     // What the empty cells of a drawing do not need goes to its windows, which are much alike.
     let cells =
         band.rows.len() * search.scene.pyramid.levels[band.level].width() / band.cell.pow(2);
     let spare = (parameters.usual_occupancy * band.share * cells as f32 / windows.len() as f32)
         .clamp(1.0, parameters.max_spare);
     let density = band.density * spare;
-    let budget = Budget {
-        leaves: ((parameters.leaves * density).round() as usize).max(1),
-        neighbours: (parameters.neighbours * density.sqrt()).round() as usize,
+    let leaves = ((parameters.leaves * density).round() as usize).max(1);
+    let neighbours = (parameters.neighbours * density.sqrt()).round() as usize;
+    let count = (parameters.probed_per_window * density * windows.len() as f32) as usize;
+    // Distances with colour and without it cannot be compared, so each kind has its own matches.
+    let kinds = match search.scene.in_colour {
+        true => [(&forests[..1], AXES), (&forests[1..], MAIN_AXES)],
+        false => [(&forests[..0], AXES), (&forests[..], MAIN_AXES)],
     };
-    for (kind, tree) in trees.iter().enumerate().filter(|(_, tree)| !tree.is_empty()) {
-        if kind == 1 {
-            descriptors.iter_mut().for_each(|descriptor| *descriptor = without_colour(*descriptor));
-        }
-        matches.clear();
-        tree.search(simd, descriptors, budget, matches);
-        keep_nearest(
-            matches,
-            (parameters.probed_per_window * density * windows.len() as f32) as usize,
-        );
-        let matched = votes::Matched { level: band.level, windows, origins: &tree.items, matches };
+    for (forests, axes) in kinds {
+        nearest.find(simd, forests, descriptors, Budget { leaves, neighbours, axes }, count);
+        let Nearest { origins, matches, .. } = &*nearest;
+        let matched = votes::Matched { level: band.level, windows, origins, matches };
         votes::vote(simd, search, voting, matched, &mut votes);
     }
     votes
-}
-
-/// Keeps about `count` matches, those at the least distances, in their order.
-fn keep_nearest(matches: &mut Vec<Match>, count: usize) {
-    if count < matches.len() {
-        let mut distances: Vec<i32> = matches.iter().map(|found| found.distance).collect();
-        let limit = *distances.select_nth_unstable(count).1;
-        matches.retain(|found| found.distance <= limit);
-    }
 }

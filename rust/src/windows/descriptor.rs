@@ -8,7 +8,7 @@
 use crate::base::lazy::Lazy;
 use crate::base::simd::*;
 use crate::image::{Image, Located, brightness, chromaticity};
-use crate::kdtree::bytes::{AXES, Descriptor};
+use crate::kdtree::bytes::{AXES, Descriptor, MAIN_AXES};
 use crate::windows::selection::Window;
 
 /// A centre, and rings of 6, 12 and 18.
@@ -17,6 +17,7 @@ const LUMA_AXES: usize = 23;
 const CHROMA_AXES: usize = 3;
 /// The luma's components, and its contrast.
 const GREY_AXES: usize = LUMA_AXES + 1;
+const _: () = assert!(GREY_AXES == MAIN_AXES, "a grey picture is matched by the main axes");
 /// Pixels. Wider windows say more, but fewer fit inside a small or thin object.
 const RADIUS: f32 = 4.4;
 /// What contrast, mean hue and the pattern of hue count for, against the pattern of luma. More hue

@@ -14,9 +14,9 @@ use crate::model::{Appearance, Cutout, Rendition};
 use crate::windows::descriptor::{describe, without_colour};
 use crate::windows::selection::{EdgePoint, Selector, Window};
 
-/// Raise this when a change here, in the windows or in the descriptor makes stored windows unfit.
+/// Raise this when a change here, in the descriptor or in the trees makes stored windows unfit.
 /// A model with another revision has its windows learned again on loading.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// Pixels inside the mask from which a window no longer depends much on the background.
 const INSIDE: f32 = 4.0;
