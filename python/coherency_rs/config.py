@@ -1,8 +1,6 @@
 """The options of a model: their defaults, their limits, and their TOML and JSON forms."""
 
-import difflib
 import json
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from functools import partial
@@ -12,6 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from coherency_rs._base import checks
+from coherency_rs._base.spelling import did_you_mean
 from coherency_rs.errors import InputError, file_errors
 
 #: The window diameters for which natural bases ship: those of Parks's table 5.4.
@@ -113,6 +112,8 @@ class Config:
     @staticmethod
     def from_toml(path: str | Path) -> "Config":
         """Read fields by name. `preset = "thesis"` selects Parks's; what is left out is default."""
+        import tomllib
+
         with file_errors(path, "read the config"):
             data = Path(path).read_bytes()
         try:
@@ -235,7 +236,6 @@ def _from_options(options: Mapping[str, Any]) -> Config:
             continue
         if name in {option.name for option in fields(ThesisConfig)}:
             raise InputError(f'{name} is an option of Parks\'s method; add preset = "thesis"')
-        near = difflib.get_close_matches(name.lower(), known, n=1)
-        hint = f"did you mean {near[0]!r}?" if near else f"the options are {', '.join(known)}"
-        raise InputError(f"there is no option {name!r}; {hint}")
+        hint = did_you_mean(name, known) or f"; the options are {', '.join(known)}"
+        raise InputError(f"there is no option {name!r}{hint}")
     return kind(**options)

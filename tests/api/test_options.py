@@ -5,7 +5,6 @@ import json
 
 import coherency_rs as co
 import pytest
-import typer
 from coherency_rs import cli
 from coherency_rs._search.options import declared
 from staging import ROOT, THINGS
@@ -24,7 +23,7 @@ def test_help_shows_every_option(method):
     [("detect", set()), ("evaluate", set()), ("find", {"max_count"}), ("tune", {"min_score"})],
 )
 def test_each_command_has_a_flag_for_every_option(command, lacks):
-    parameters = typer.main.get_command(cli.app).commands[command].params
+    parameters = cli.app.get_command(None, command).params
     assert declared().keys() - {each.name for each in parameters} == lacks
 
 

@@ -23,7 +23,7 @@ _MASK_MARK = ".mask"
 def is_picture_file(path: Path) -> bool:
     """Whether the file's name is that of a picture or a mask."""
     suffix = path.suffix.lower()
-    return suffix in _COMMON_SUFFIXES or suffix in _pillow_suffixes()
+    return suffix in _COMMON_SUFFIXES or (suffix != "" and suffix in _pillow_suffixes())
 
 
 def masked_stem(path: Path) -> str | None:

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Annotated
 
-import typer
+import click
 from PIL import Image
 
 from coherency_rs import calibration
@@ -14,48 +14,48 @@ from coherency_rs.calibration import BoardPicture, Calibration
 from coherency_rs.camera import Camera
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption
-from coherency_rs.cli.inputs import Inputs
+from coherency_rs.cli.inputs import Inputs, names_a_picture, names_a_video
 from coherency_rs.cli.outputs import ForceOption, Kind, Outputs, require_folder_of
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.terminal import counted, note, print_table, progress_bar
 from coherency_rs.errors import FileError, InputError
 
 
 def calibrate(
     pictures: Annotated[
-        list[Path] | None, typer.Argument(help="Pictures of the board, or folders of them.")
+        list[Path] | None, Argument("PICTURES", help="Pictures of the board, or folders of them.")
     ] = None,
     *,
-    board: Annotated[
-        tuple[int, int], typer.Option(metavar="N N", help="Inner corners along each side.")
-    ],
-    square: Annotated[float, typer.Option(metavar="MM", help="The side of a square.")],
+    board: Annotated[tuple[int, int], Option(metavar="N N", help="Inner corners along each side.")],
+    square: Annotated[float, Option(metavar="MM", help="The side of a square.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The camera's file: .yaml, .xml or .json.")
+        Path,
+        Option("--output", "-o", help="The camera's file: .yaml, .xml or .json.", metavar="FILE"),
     ],
     plane: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="The board lying on the work plane.")
+        Path | None, Option(metavar="PICTURE", help="The board lying on the work plane.")
     ] = None,
     lift: Annotated[
         float,
-        typer.Option(metavar="MM", help="How far the parts' tops lie above that board's face."),
+        Option(metavar="MM", help="How far the parts' tops lie above that board's face."),
     ] = 0,
     marker: Annotated[
-        float | None, typer.Option(metavar="MM", help="For ChArUco: the side of a marker.")
+        float | None, Option(metavar="MM", help="For ChArUco: the side of a marker.")
     ] = None,
     dictionary: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For ChArUco: its markers, such as 5X5_100.")
+        str | None, Option(metavar="NAME", help="For ChArUco: its markers, such as 5X5_100.")
     ] = None,
     coefficients: Annotated[
-        int | None, typer.Option(metavar="N", help="Of the lens: 4, 5, 8, 12 or 14. Usually 5.")
+        int | None, Option(metavar="N", help="Of the lens: 4, 5, 8, 12 or 14. Usually 5.")
     ] = None,
     camera: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Keep this lens, and measure only the plane."),
+        Option(metavar="FILE", help="Keep this lens, and measure only the plane."),
     ] = None,
-    ros: Annotated[bool, typer.Option("--ros", help="Write ROS's file, not OpenCV's.")] = False,
+    ros: Annotated[bool, Option("--ros", help="Write ROS's file, not OpenCV's.")] = False,
     draw: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             metavar="FOLDER",
             help="Draw the corners, the plane's axes and the coverage here. A picture's name gets "
             "only the axes, or without a plane the coverage.",
@@ -66,11 +66,13 @@ def calibrate(
 ) -> None:
     """Measure a camera and its work plane, from pictures of a chessboard or a ChArUco board."""
     if not pictures and not camera:
-        raise typer.BadParameter("name the pictures of the board", param_hint="PICTURES")
+        raise click.BadParameter("name the pictures of the board", param_hint="PICTURES")
     if is_picture_file(output) or output.suffix == kinds.MODEL_SUFFIX:
         raise FileError(f"{output}: not a name for a camera's file; try camera.yaml")
     require_folder_of(output, "save the camera")
-    folder = None if draw is None or (is_picture_file(draw) and not draw.is_dir()) else draw
+    if draw is not None and names_a_video(draw):
+        raise InputError(f"{draw}: the boards make no video; give --draw a folder or a picture")
+    folder = None if draw is None or names_a_picture(draw) else draw
     inputs = Inputs([*(pictures or []), *filter(None, [plane])] or [Path(str(camera))], folder)
     if inputs.errors:
         raise inputs.errors[0]

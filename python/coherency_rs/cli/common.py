@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from coherency_rs._base.threads import set_threads
 from coherency_rs._io.folders import is_picture_file, list_files
 from coherency_rs._io.meshes import is_mesh_file
 from coherency_rs._io.pictures import path_of
 from coherency_rs._search.sources import Sources, read_sources
 from coherency_rs.cli.kinds import MODEL_SUFFIX
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.terminal import note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.meshes import Mesh
@@ -21,19 +20,27 @@ from coherency_rs.views import View, is_only_a_viewpoint
 
 ModelArgument = Annotated[
     Path,
-    typer.Argument(metavar="MODEL", help="A model file, or a folder or picture of objects."),
+    Argument("MODEL", help="A model file, or a folder or picture of objects."),
 ]
 #: Takes effect as it is parsed, so a command need only declare it.
 ThreadsOption = Annotated[
     int | None,
-    typer.Option(callback=set_threads, metavar="N", help="Threads to use; all cores by default."),
+    Option(callback=set_threads, metavar="N", help="Threads to use; all cores by default."),
+]
+DrawOption = Annotated[
+    Path | None,
+    Option(
+        help="Draw the results: in this folder, as one .png or .jpg, or as one .mp4 video.",
+        metavar="PLACE",
+        section="Output",
+    ),
 ]
 #: A model file ends with its checksum.
 _CHECKSUM_BYTES = 8
 
 
 def output_option(text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Output")
+    return Option(*flags, help=text, metavar=metavar, section="Output")
 
 
 def open_model(source: Path, config: Config | None = None) -> Model:

@@ -7,27 +7,25 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-import typer
 from PIL import Image
 
 from coherency_rs._io.pictures import Pixels
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption
 from coherency_rs.cli.outputs import ForceOption, Kind, Outputs
+from coherency_rs.cli.parameters import Option
 from coherency_rs.cli.terminal import counted, note, print_table
 from coherency_rs.errors import InputError
 from coherency_rs.model import Model
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The picture to write.")] = Path(
-        "demo.png"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", help="The picture to write.", metavar="PICTURE")
+    ] = Path("demo.png"),
     keep: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FOLDER", help="Also write objects/ and desk.png, to try commands on."
-        ),
+        Option(metavar="FOLDER", help="Also write objects/ and desk.png, to try commands on."),
     ] = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,

@@ -9,8 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Unpack
 
+import click
 import numpy as np
-import typer
 
 from coherency_rs._base.extras import require
 from coherency_rs._io.pictures import Picture
@@ -24,6 +24,7 @@ from coherency_rs.camera import Camera
 from coherency_rs.cli import formats, kinds
 from coherency_rs.cli.bop import BopWriter, Frames
 from coherency_rs.cli.common import (
+    DrawOption,
     ModelArgument,
     ThreadsOption,
     model_checksum,
@@ -33,41 +34,42 @@ from coherency_rs.cli.common import (
 )
 from coherency_rs.cli.destination import Destination, open_destination
 from coherency_rs.cli.drawings import claim_drawings, drawn
-from coherency_rs.cli.drawn_video import claim_video, drawn_into, names_a_video, with_picture
 from coherency_rs.cli.format_choice import Format, choose_format
-from coherency_rs.cli.inputs import Inputs
+from coherency_rs.cli.inputs import Inputs, names_a_video
 from coherency_rs.cli.locking import locked
+from coherency_rs.cli.mistakes import warn_if_swapped
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.resume import Journal, Key, key_of
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error
+from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, FileError, InputError
 
 
 @with_search_options()
 def detect(
     model: ModelArgument,
-    pictures: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
+    pictures: Annotated[
+        list[Path], Argument("PICTURES", help="Pictures, videos, or folders of them.")
+    ],
     form: Annotated[
         Format | None, output_option("By default a table, or as --output ends.", "--format")
     ] = None,
     output: Annotated[
-        Path | None, output_option("Write the results to this file.", "--output", "-o")
+        Path | None,
+        output_option("Write the results to this file.", "--output", "-o", metavar="FILE"),
     ] = None,
     resume: Annotated[
         bool, output_option("Skip the pictures that --output has a JSON line for.", "--resume")
     ] = False,
-    draw: Annotated[
-        Path | None,
-        output_option(
-            "Write pictures with outlines and labels in this folder, or as one .mp4 video."
-        ),
-    ] = None,
+    draw: DrawOption = None,
     coco_ids: Annotated[
-        Path | None, output_option("Write COCO with the image and category ids of this file.")
+        Path | None,
+        output_option("Write COCO with the image and category ids of this file.", metavar="FILE"),
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster.")
+        str | None, Option(metavar="ADDRESS", help="Search on this Dask cluster.")
     ] = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,
@@ -75,9 +77,8 @@ def detect(
 ) -> None:
     """Find a model's objects in pictures and videos."""
     form = choose_format(form, output, resume, coco_ids)
-    video, draw = (draw, None) if names_a_video(draw) else (None, draw)
-    if video and resume:
-        raise InputError(f"{video}: a video cannot be resumed; give --draw a folder")
+    if draw and resume and names_a_video(draw):
+        raise InputError(f"{draw}: a video cannot be resumed; give --draw a folder")
     frames = Frames(pictures) if form == Format.BOP else None
     inputs = Inputs(frames.pictures if frames else pictures, draw)
     outputs = Outputs(
@@ -87,9 +88,7 @@ def detect(
         require_folder_of(output, "write the results")
         outputs.claim(output, kinds.CONTINUED if resume else kinds.RESULTS)
     if draw is not None:
-        claim_drawings(outputs, inputs)
-    if video is not None:
-        claim_video(outputs, video)
+        claim_drawings(outputs, inputs, draw)
     learned = open_model(model)
     snapshot = learned.snapshot
     query = Query.of(snapshot, **options)
@@ -115,9 +114,7 @@ def detect(
         )
         stack.enter_context(closing(results))
         if draw is not None:
-            results = stack.enter_context(closing(drawn(results, inputs)))
-        if video is not None:
-            results = stack.enter_context(closing(drawn_into(video, results, with_picture)))
+            results = stack.enter_context(closing(drawn(results, inputs, draw)))
         destination = stack.enter_context(open_destination(output, append=resume))
         writer = stack.enter_context(
             BopWriter(destination, frames, wanted)
@@ -128,9 +125,11 @@ def detect(
         for count, (item, result) in enumerate(results, 1):
             tally += _report(writer, result, inputs.short_name(item.source or ""))
             progress(count)
+            if count == 1 and isinstance(result, Detections) and not result:
+                warn_if_swapped(model, snapshot, result)
     _sum_up(tally, len(done), time.perf_counter() - start)
     if tally["failed"]:
-        raise typer.Exit(1)
+        raise click.exceptions.Exit(1)
 
 
 def _connect(address: str) -> Any:

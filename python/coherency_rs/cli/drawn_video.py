@@ -2,32 +2,27 @@
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from PIL import Image
 
 from coherency_rs import _core
 from coherency_rs._base.threads import map_ahead
-from coherency_rs._io.pictures import read_pixels
-from coherency_rs._io.video import is_video_file
 from coherency_rs._io.video_writing import check_writable, comment_of, writing_video
-from coherency_rs._search.item import Item, Result
+from coherency_rs._search.item import Item
 from coherency_rs.cli.outputs import Kind, Outputs
 from coherency_rs.cli.stopping import uninterrupted
 from coherency_rs.detections import Detections
 from coherency_rs.drawing import SIGNATURE
 from coherency_rs.errors import CoherencyError
+from coherency_rs.inspection import Parts
 
 _Result = TypeVar("_Result")
+#: A drawing, and its time in seconds.
+_Frame: TypeAlias = tuple[Image.Image, float | None]
 
 _DRAWN_VIDEO = Kind("an earlier drawing", lambda path: comment_of(path) == SIGNATURE)
-
-
-def names_a_video(draw: Path | None) -> bool:
-    """A folder that is there already stays a folder of drawings, whatever its name."""
-    return draw is not None and is_video_file(draw) and not draw.is_dir()
 
 
 def claim_video(outputs: Outputs, path: Path) -> None:
@@ -35,22 +30,21 @@ def claim_video(outputs: Outputs, path: Path) -> None:
     outputs.claim(path, _DRAWN_VIDEO)
 
 
-def with_picture(pair: tuple[Item, Result]) -> Detections | None:
-    """The detections of a picture that could be searched, with that picture."""
+def frame_of(pair: tuple[Item, Detections | Parts | CoherencyError]) -> _Frame | None:
+    """None for a picture that could not be searched."""
     item, found = pair
     if isinstance(found, CoherencyError) or isinstance(item.picture, CoherencyError):
         return None
-    return replace(found, picture=read_pixels(item.picture))
+    return found.draw(item.picture), (found.detections if isinstance(found, Parts) else found).time
 
 
 def drawn_into(
-    path: Path, results: Iterable[_Result], found_in: Callable[[_Result], Detections | None]
+    path: Path, results: Iterable[_Result], frame_of: Callable[[_Result], _Frame | None]
 ) -> Generator[_Result, None, None]:
-    """The results again, each once its frame is written. `found_in` gives what to draw, if any."""
+    """The results again, each once its frame, if it has one, is written."""
 
-    def draw(result: _Result) -> tuple[_Result, tuple[Image.Image, float | None] | None]:
-        found = found_in(result)
-        return result, None if found is None else (found.draw(), found.time)
+    def draw(result: _Result) -> tuple[_Result, _Frame | None]:
+        return result, frame_of(result)
 
     drawn = map_ahead(draw, results, workers=_core.threads(), ahead=_core.threads())
     with closing(drawn), writing_video(path, SIGNATURE) as write:

@@ -6,13 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from coherency_rs._bop import scene_folders
 from coherency_rs.cli.bop import print_scores
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.inspect import ToleranceOption, claim_report
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import note, print_table, progress_bar
 from coherency_rs.errors import InputError
@@ -34,14 +33,15 @@ class Format(StrEnum):
 
 
 TruthArgument = Annotated[
-    Path, typer.Argument(help="A COCO file, or a folder that holds truth.json.")
+    Path, Argument("TRUTH", help="A COCO file, or a folder that holds truth.json.")
 ]
 ImagesOption = Annotated[
-    Path | None, typer.Option(help="Where the truth's file names start; else beside it.")
+    Path | None,
+    Option(help="Where the truth's file names start; else beside it.", metavar="FOLDER"),
 ]
 RuleOption = Annotated[
     Rule | None,
-    typer.Option(help="Distance of the centre, or box overlap. Thesis if the truth has poses."),
+    Option(help="Distance of the centre, or box overlap. Thesis if the truth has poses."),
 ]
 #: Curves and average precision reach down to this share of the threshold.
 _FLOOR = 0.5
@@ -51,18 +51,18 @@ _FLOOR = 0.5
 def evaluate(
     model: ModelArgument,
     truth: Annotated[
-        Path, typer.Argument(help="A COCO file, or a folder with truth.json or in BOP's layout.")
+        Path, Argument("TRUTH", help="A COCO file, or a folder with truth.json or in BOP's layout.")
     ],
     images: ImagesOption = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write curves and crops of mistakes.")
+        Path | None, Option(metavar="FILE.html", help="Write curves and crops of mistakes.")
     ] = None,
-    form: Annotated[Format, typer.Option("--format", help="Of standard output.")] = Format.TABLE,
+    form: Annotated[Format, Option("--format", help="Of standard output.")] = Format.TABLE,
     rule: RuleOption = None,
-    radius: Annotated[float, typer.Option(help="The thesis rule's, in a view of 128.")] = 15,
-    overlap: Annotated[float, typer.Option(help="The box rule's intersection over union.")] = 0.5,
+    radius: Annotated[float, Option(help="The thesis rule's, in a view of 128.")] = 15,
+    overlap: Annotated[float, Option(help="The box rule's intersection over union.")] = 0.5,
     floor: Annotated[
-        float | None, typer.Option(help="The least score on the curves; half the threshold.")
+        float | None, Option(help="The least score on the curves; half the threshold.")
     ] = None,
     tolerance: ToleranceOption = 1,
     force: ForceOption = False,

@@ -4,12 +4,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Unpack
 
-import typer
-
 from coherency_rs._search.options import Options
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import note, printable
 from coherency_rs.drawing import save_picture
@@ -18,15 +17,15 @@ from coherency_rs.drawing import save_picture
 @with_search_options()
 def explain(
     model: ModelArgument,
-    name: Annotated[str, typer.Argument(help="The object that is missing.")],
-    picture: Annotated[Path, typer.Argument(help="The picture that shows it.")],
+    name: Annotated[str, Argument("NAME", help="The object that is missing.")],
+    picture: Annotated[Path, Argument("PICTURE", help="The picture that shows it.")],
     at: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="X Y", help="Its middle, roughly. By default the likeliest place."),
+        Option(metavar="X Y", help="Its middle, roughly. By default the likeliest place."),
     ] = None,
     draw: Annotated[
         Path | None,
-        typer.Option(metavar="PICTURE", help="Draw what each stage kept of it to this file."),
+        Option(metavar="PICTURE", help="Draw what each stage kept of it to this file."),
     ] = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,

@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 from typing import Annotated, Unpack
 
-import typer
-
 from coherency_rs._search.finding import Answer
 from coherency_rs._search.options import Conditions
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, open_model
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.search_options import with_search_options
 from coherency_rs.cli.terminal import printable
 
@@ -16,11 +15,9 @@ from coherency_rs.cli.terminal import printable
 @with_search_options(Conditions)
 def find(
     model: ModelArgument,
-    names: Annotated[
-        list[str], typer.Argument(metavar="NAME...", help="The object; with several, any of them.")
-    ],
-    picture: Annotated[Path, typer.Argument(help="Where to look.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+    names: Annotated[list[str], Argument("NAME", help="The object; with several, any of them.")],
+    picture: Annotated[Path, Argument("PICTURE", help="Where to look.")],
+    as_json: Annotated[bool, Option("--json", help="Print the answer as JSON.")] = False,
     threads: ThreadsOption = None,
     **options: Unpack[Conditions],
 ) -> None:

@@ -39,10 +39,15 @@ def choose_format(
 ) -> Format:
     """The format that was asked for, or else that of the output's suffix or the other options."""
     suffix = output.suffix.lower() if output else ""
-    if output and (suffix in _FOREIGN_SUFFIXES or is_picture_file(output) or is_video_file(output)):
+    is_text = suffix in _FORMAT_OF_SUFFIX
+    if (
+        output
+        and not is_text
+        and (suffix in _FOREIGN_SUFFIXES or is_picture_file(output) or is_video_file(output))
+    ):
         raise InputError(
             f"{output}: --output is for the results as text; end it in .csv (which spreadsheets "
-            "open), .jsonl, .json or .txt. For pictures, use --draw FOLDER"
+            "open), .jsonl, .json or .txt. For pictures, use --draw"
         )
     implied = Format.JSONL if resume else Format.COCO if coco_ids else None
     form = form or _FORMAT_OF_SUFFIX.get(suffix) or implied

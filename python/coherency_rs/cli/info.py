@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import typer
 
 from coherency_rs import _core
 from coherency_rs._base.geometry import Floats
@@ -16,17 +15,22 @@ from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ModelArgument, ThreadsOption, model_files, open_model
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.parameters import Option
 from coherency_rs.cli.terminal import counted, note, print_table, progress_bar
 
 
 def info(
     model: ModelArgument,
     draw: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw what was learned to this file.")
+        Path | None, Option(metavar="PICTURE", help="Draw what was learned to this file.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Write JSON, not a table.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Write JSON, not a table.")] = False,
     look_alikes: Annotated[
-        bool, typer.Option(help="Compare each view with the other objects, to list shared ones.")
+        bool,
+        Option(
+            "--look-alikes/--no-look-alikes",
+            help="Compare each view with the other objects, to list shared ones.",
+        ),
     ] = True,
     force: ForceOption = False,
     threads: ThreadsOption = None,

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
-from coherency_rs._io.folders import is_folder
+from coherency_rs._io.folders import is_folder, is_picture_file
+from coherency_rs._io.video import is_video_file
 from coherency_rs._search.batch import files_to_search
 from coherency_rs.cli.kinds import DRAWING
 from coherency_rs.errors import CoherencyError
@@ -14,11 +15,20 @@ from coherency_rs.errors import CoherencyError
 _DRAWN_AS_THEY_ARE = frozenset({".jpg", ".jpeg", ".png"})
 
 
+def names_a_picture(draw: Path) -> bool:
+    """A folder that is there already stays a folder of drawings, whatever its name."""
+    return is_picture_file(draw) and not is_folder(draw)
+
+
+def names_a_video(draw: Path) -> bool:
+    return is_video_file(draw) and not is_folder(draw)
+
+
 class Inputs:
     """Each file once, in the order given, with folders opened up."""
 
     def __init__(self, given: Iterable[Path], drawings: Path | None) -> None:
-        self._drawings = drawings
+        self._drawings = None if drawings is None or names_a_video(drawings) else drawings
         files: dict[Path, Path] = {}
         #: Why some folders cannot be searched. The run reports these, and searches the rest.
         self.errors: list[CoherencyError] = []
@@ -42,6 +52,8 @@ class Inputs:
 
     def drawing(self, source: str | Path, frame: int | None = None) -> Path:
         """The drawings mirror the inputs' folders. Frames and pages get a folder of their own."""
+        if self._drawings is not None and names_a_picture(self._drawings):
+            return self._drawings
         path = Path(self._drawings or "", self.short_name(source))
         if frame is not None:
             return path / f"{frame:06d}.jpg"

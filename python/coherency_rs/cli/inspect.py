@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Unpack
 
-import typer
+import click
 
 from coherency_rs._io.video import is_video_file
 from coherency_rs._search.batch import may_hold_frames
@@ -17,6 +17,7 @@ from coherency_rs._search.options import Options
 from coherency_rs._search.query import Query
 from coherency_rs.cli import formats, kinds, verdict_formats
 from coherency_rs.cli.common import (
+    DrawOption,
     ModelArgument,
     ThreadsOption,
     model_files,
@@ -27,6 +28,7 @@ from coherency_rs.cli.destination import Destination, open_destination
 from coherency_rs.cli.drawings import claim_drawings, drawn
 from coherency_rs.cli.inputs import Inputs
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import counted, note, progress_bar, report_error
 from coherency_rs.errors import CoherencyError, InputError
@@ -42,28 +44,27 @@ class Format(StrEnum):
 
 
 ToleranceOption = Annotated[
-    float, typer.Option(help="Multiplies the limit of inspection: 0.8 is stricter, 1.5 looser.")
+    float, Option(help="Multiplies the limit of inspection: 0.8 is stricter, 1.5 looser.")
 ]
 
 
 @with_search_options()
 def inspect(
     model: ModelArgument,
-    pictures: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
+    pictures: Annotated[
+        list[Path], Argument("PICTURES", help="Pictures, videos, or folders of them.")
+    ],
     tolerance: ToleranceOption = 1,
     expect: Annotated[
         int | None,
-        typer.Option(
-            min=0,
+        Option(
+            between=(0, None),
             metavar="N",
             help="Fail a picture or frame with fewer parts. By default a file must show one.",
         ),
     ] = None,
     form: Annotated[Format, output_option("Of standard output.", "--format")] = Format.TABLE,
-    draw: Annotated[
-        Path | None,
-        output_option("Write pictures with verdicts and defects here.", metavar="FOLDER"),
-    ] = None,
+    draw: DrawOption = None,
     report: Annotated[
         Path | None,
         output_option("Write each part beside a good one and its heat map.", metavar="FILE.html"),
@@ -82,7 +83,7 @@ def inspect(
         claim_report(outputs, report)
         page = PartsReport(f"Inspection with {model.resolve().name}")
     if draw is not None:
-        claim_drawings(outputs, inputs)
+        claim_drawings(outputs, inputs, draw)
     snapshot = open_model(model).snapshot
     query, tolerance = Query.of(snapshot, **options), checked_tolerance(snapshot, tolerance)
     start, tally = time.perf_counter(), Counter[str]()
@@ -94,7 +95,7 @@ def inspect(
         results = inspect_many(snapshot, chain(inputs.errors, inputs.files), query, tolerance)
         stack.enter_context(closing(results))
         if draw is not None:
-            results = stack.enter_context(closing(drawn(results, inputs)))
+            results = stack.enter_context(closing(drawn(results, inputs, draw)))
         destination = stack.enter_context(open_destination(None, append=False))
         stack.enter_context(writer := _writer(form, destination, snapshot.names, inputs))
         for count, (item, parts) in enumerate(results, 1):
@@ -126,7 +127,7 @@ def inspect(
         page.write(report)
         note(f"Wrote {report}")
     if tally["failed"] or tally["faulty"] or tally["missing"]:
-        raise typer.Exit(1 if tally["failed"] else FAULTS)
+        raise click.exceptions.Exit(1 if tally["failed"] else FAULTS)
 
 
 def claim_report(outputs: Outputs, report: Path) -> None:

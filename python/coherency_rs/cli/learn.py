@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
-import typer
+import click
 
 from coherency_rs._coco.reading import read_coco
 from coherency_rs._io.folders import is_picture_file, masked_stem
@@ -19,6 +19,7 @@ from coherency_rs.cli.common import ThreadsOption, learn_with_progress, view_fil
 from coherency_rs.cli.good import good_files, learn_good
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.terminal import counted, note, progress_bar
 from coherency_rs.config import Config
 from coherency_rs.errors import FileError, InputError
@@ -31,74 +32,75 @@ from coherency_rs.walk_round import read_walk_round
 def learn(
     sources: Annotated[
         list[Path] | None,
-        typer.Argument(
-            help="Folders of NAME.png or NAME/VIEW.png, pictures, meshes, videos or COCO files."
+        Argument(
+            "SOURCES",
+            help="Folders of NAME.png or NAME/VIEW.png, pictures, meshes, videos or COCO files.",
         ),
     ] = None,
     *,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The model file to write.", metavar="MODEL")
+    ],
     add: Annotated[
-        bool, typer.Option("--add", help="Add to the model that is in the output file.")
+        bool, Option("--add", help="Add to the model that is in the output file.")
     ] = False,
     name: Annotated[
-        str | None, typer.Option(help="Learn all of the pictures as views of this one object.")
+        str | None,
+        Option(help="Learn all of the pictures as views of this one object.", metavar="NAME"),
     ] = None,
     box: Annotated[
         tuple[float, float, float, float] | None,
-        typer.Option(
-            metavar="X0 Y0 X1 Y1", help="Where the object is in the picture or first frame."
-        ),
+        Option(metavar="X0 Y0 X1 Y1", help="Where the object is in the picture or first frame."),
     ] = None,
     polygon: Annotated[
-        str | None, typer.Option(metavar="'X,Y X,Y X,Y...'", help="Corners around the object.")
+        str | None, Option(metavar="'X,Y X,Y X,Y...'", help="Corners around the object.")
     ] = None,
     cut_out: Annotated[
-        bool, typer.Option("--cut-out", help="Tell each object from its plain background.")
+        bool, Option("--cut-out", help="Tell each object from its plain background.")
     ] = False,
     either_face: Annotated[
-        bool, typer.Option("--either-face", help="Find each also on its other face, mirrored.")
+        bool, Option("--either-face", help="Find each also on its other face, mirrored.")
     ] = False,
     either_polarity: Annotated[
-        bool, typer.Option("--either-polarity", help="Find each also with light and dark swapped.")
+        bool, Option("--either-polarity", help="Find each also with light and dark swapped.")
     ] = False,
     mm_per_pixel: Annotated[
         float | None,
-        typer.Option(metavar="MM", help="The size of a pixel, in scans of flat objects."),
+        Option(metavar="MM", help="The size of a pixel, in scans of flat objects."),
     ] = None,
     camera: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The camera that shot the objects lying on its plane."),
+        Option(metavar="FILE", help="The camera that shot the objects lying on its plane."),
     ] = None,
     mm_per_unit: Annotated[
-        float | None, typer.Option(metavar="MM", help="The unit of meshes; 1000 for metres.")
+        float | None, Option(metavar="MM", help="The unit of meshes; 1000 for metres.")
     ] = None,
     bare: Annotated[
-        bool, typer.Option("--bare", help="Learn only the shapes of meshes, not their colours.")
+        bool, Option("--bare", help="Learn only the shapes of meshes, not their colours.")
     ] = False,
     negatives: Annotated[
         list[Path] | None,
-        typer.Option(
-            metavar="SOURCE", help="Things never to report as a known object. May be repeated."
-        ),
+        Option(metavar="SOURCE", help="Things never to report as a known object. May be repeated."),
     ] = None,
     good: Annotated[
         list[Path] | None,
-        typer.Option(
+        Option(
             metavar="FOLDER",
             help="Pictures of good parts, for `inspect`. With several objects, it has a folder "
             "with each one's name. May be repeated.",
         ),
     ] = None,
     images: Annotated[
-        Path | None, typer.Option(help="The folder that a COCO file's names start from.")
+        Path | None,
+        Option(help="The folder that a COCO file's names start from.", metavar="FOLDER"),
     ] = None,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of options.")] = None,
+    config: Annotated[Path | None, Option(help="A TOML file of options.", metavar="FILE")] = None,
     force: ForceOption = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Learn objects from pictures or meshes, and write a model file."""
     if not sources and not (add and (negatives or good)):
-        raise typer.BadParameter("name the pictures to learn", param_hint="SOURCES")
+        raise click.BadParameter("name the pictures to learn", param_hint="SOURCES")
     sources, negatives = sources or [], negatives or []
     if (
         output.is_dir()
@@ -106,6 +108,8 @@ def learn(
         or is_video_file(output)
         or output.suffix.lower() in (".json", ".toml")
     ):
+        if [source.suffix for source in sources] == [kinds.MODEL_SUFFIX]:
+            raise InputError(f"-o names the model; try: coherency learn {output} -o {sources[0]}")
         raise FileError(f"{output}: not a name for a model file; try shop{kinds.MODEL_SUFFIX}")
     require_folder_of(output, "save the model")
     if add and config:

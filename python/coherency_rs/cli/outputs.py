@@ -13,14 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from coherency_rs._base.threads import cached_property
+from coherency_rs.cli.parameters import Option
 from coherency_rs.errors import FileError, file_errors
 
 ForceOption = Annotated[
     bool,
-    typer.Option("--force", help="Replace files that are not earlier outputs, but never an input."),
+    Option("--force", help="Replace files that are not earlier outputs, but never an input."),
 ]
 
 

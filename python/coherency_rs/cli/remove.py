@@ -3,27 +3,22 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from coherency_rs.cli.locking import locked
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.terminal import counted, note
 from coherency_rs.errors import InputError
 from coherency_rs.model import Model
 
 
 def remove(
-    model: Annotated[Path, typer.Argument(help="The model file to change.")],
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="The objects to forget.")
-    ] = None,
+    model: Annotated[Path, Argument("MODEL", help="The model file to change.")],
+    names: Annotated[list[str] | None, Argument("NAME", help="The objects to forget.")] = None,
     view: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Forget only this view of the object, counted from 0."),
+        Option(metavar="N", help="Forget only this view of the object, counted from 0."),
     ] = None,
-    negatives: Annotated[bool, typer.Option("--negatives", help="Forget the negatives.")] = False,
-    good: Annotated[
-        bool, typer.Option("--good", help="Forget only the objects' good samples.")
-    ] = False,
+    negatives: Annotated[bool, Option("--negatives", help="Forget the negatives.")] = False,
+    good: Annotated[bool, Option("--good", help="Forget only the objects' good samples.")] = False,
 ) -> None:
     """Take objects, one view, or the negatives out of a model file."""
     names = list(dict.fromkeys(names or ()))

@@ -6,12 +6,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from coherency_rs._io.writing import write_file
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, picture_files, view_files
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.terminal import note, print_table, printable, progress_bar
 from coherency_rs.errors import file_errors
 
@@ -22,27 +21,32 @@ if TYPE_CHECKING:
 def study(
     turntable: Annotated[
         Path | None,
-        typer.Argument(
+        Argument(
+            "TURNTABLE",
             help="Pictures of objects on a turntable: NAME/VIEW.png or NAME__NUMBER.png. "
-            "By default coil-20-unproc in $COHERENCY_DATA."
+            "By default coil-20-unproc in $COHERENCY_DATA.",
         ),
     ] = None,
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where the plots go.")] = Path(
-        "study"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", help="Where the plots go.", metavar="FOLDER")
+    ] = Path("study"),
     objects: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             help="Masked turntable pictures to paste in clutter. "
-            "By default coil-100 beside TURNTABLE, if it is there."
+            "By default coil-100 beside TURNTABLE, if it is there.",
+            metavar="FOLDER",
         ),
     ] = None,
     backgrounds: Annotated[
         Path | None,
-        typer.Option(help="Photographs to paste on; by default 'photos' beside the objects."),
+        Option(
+            help="Photographs to paste on; by default 'photos' beside the objects.",
+            metavar="FOLDER",
+        ),
     ] = None,
     scenes: Annotated[
-        int, typer.Option(min=0, max=10_000, help="Scenes of clutter; 0 leaves that part out.")
+        int, Option(between=(0, 10_000), help="Scenes of clutter; 0 leaves that part out.")
     ] = 32,
     force: ForceOption = False,
     threads: ThreadsOption = None,

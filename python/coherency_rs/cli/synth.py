@@ -6,13 +6,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from PIL import Image
 
 from coherency_rs._io.pictures import read_pixels, to_rgb8
 from coherency_rs._io.video_writing import check_writable, writing_video
 from coherency_rs.cli.common import model_files, picture_files
 from coherency_rs.cli.outputs import ForceOption, Kind, Outputs
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.terminal import counted, note, progress_bar
 from coherency_rs.errors import InputError
 
@@ -23,10 +23,10 @@ class Layout(StrEnum):
     PACKED = "packed"
 
 
-_pose = partial(typer.Option, rich_help_panel="Pose")
-_light = partial(typer.Option, rich_help_panel="Light and occlusion")
-_camera = partial(typer.Option, rich_help_panel="Camera")
-_video = partial(typer.Option, rich_help_panel="Video")
+_pose = partial(Option, section="Pose")
+_light = partial(Option, section="Light and occlusion")
+_camera = partial(Option, section="Camera")
+_video = partial(Option, section="Video")
 _Range = tuple[float, float]
 _VIDEO = "video.mp4"
 #: Published scores rest on a set of scenes, so not even an earlier set is replaced unasked.
@@ -34,29 +34,34 @@ _SCENES = Kind("free for new scenes", lambda _: False)
 
 
 def synth(
-    objects: Annotated[Path, typer.Argument(help="A folder or picture of objects, with masks.")],
+    objects: Annotated[
+        Path, Argument("OBJECTS", help="A folder or picture of objects, with masks.")
+    ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for scenes/ and truth.json.")
+        Path,
+        Option("--output", "-o", help="The folder for scenes/ and truth.json.", metavar="FOLDER"),
     ],
     backgrounds: Annotated[
-        Path | None, typer.Option(help="A photograph or a folder of them; else drawn clutter.")
+        Path | None,
+        Option(help="A photograph or a folder of them; else drawn clutter.", metavar="FOLDER"),
     ] = None,
     scenes: Annotated[
-        int | None, typer.Option(help="How many: 10, or one per object if a scene shows only one.")
+        int | None, Option(help="How many: 10, or one per object if a scene shows only one.")
     ] = None,
     count: Annotated[
-        int | None, typer.Option(help="Instances a scene: 12, or 5 in a video. 0 leaves none.")
+        int | None, Option(help="Instances a scene: 12, or 5 in a video. 0 leaves none.")
     ] = None,
     layout: Annotated[
-        Layout, typer.Option(help="Different objects, one object's views, or touching copies.")
+        Layout, Option(help="Different objects, one object's views, or touching copies.")
     ] = Layout.SCATTER,
-    canvas: Annotated[
-        tuple[int, int], typer.Option(metavar="W H", help="A scene's size in pixels.")
-    ] = (640, 480),
+    canvas: Annotated[tuple[int, int], Option(metavar="W H", help="A scene's size in pixels.")] = (
+        640,
+        480,
+    ),
     tile: Annotated[
-        tuple[int, int], typer.Option(metavar="W H", help="The crops that make a background.")
+        tuple[int, int], Option(metavar="W H", help="The crops that make a background.")
     ] = (320, 240),
-    seed: Annotated[int, typer.Option(help="The same seed gives the same scenes.")] = 0,
+    seed: Annotated[int, Option(help="The same seed gives the same scenes.")] = 0,
     size: Annotated[
         _Range, _pose(help="A view's longer side, in scene pixels.", metavar="MIN MAX")
     ] = (56, 112),

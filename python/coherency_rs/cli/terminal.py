@@ -1,8 +1,17 @@
 """Tables for standard output; messages and progress bars for standard error."""
 
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
+
+from coherency_rs._base.spelling import did_you_mean
+
+#: A missing file's name is compared with at most so many of its folder. Names share their suffix,
+#: so they must be more alike than other words.
+_MAX_NEIGHBOURS, _FILE_LIKENESS = 2000, 0.8
 
 
 def printable(text: object) -> str:
@@ -16,7 +25,23 @@ def note(message: object) -> None:
 
 
 def report_error(error: BaseException) -> None:
-    note(f"error: {'out of memory' if isinstance(error, MemoryError) else error}")
+    message = "out of memory" if isinstance(error, MemoryError) else str(error)
+    note(f"error: {message}{_nearest_file(message)}")
+
+
+def _nearest_file(message: str) -> str:
+    """A suggestion for a message that says that a file is missing. Ours start with its path."""
+    if "no such f" not in message.lower():
+        return ""
+    folder, name = os.path.split(path := message.partition(": ")[0])
+    try:
+        with os.scandir(folder or ".") as entries:
+            names = [entry.name for entry in islice(entries, _MAX_NEIGHBOURS)]
+    except (OSError, ValueError):
+        return ""
+    # In a numbered series, the file with the next number is no better guess than any other.
+    others = [other for other in names if re.sub(r"\d", "", other) != re.sub(r"\d", "", name)]
+    return "" if os.path.lexists(path) else did_you_mean(name, others, _FILE_LIKENESS)
 
 
 def counted(count: int, noun: str) -> str:
@@ -66,7 +91,8 @@ def text_width(text: object) -> int:
 @contextmanager
 def progress_bar(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A bar, if standard error is a terminal. Call what this yields with the number done."""
-    if not sys.stderr.isatty():
+    # A bar of one step says nothing, and takes longer to load than a small search.
+    if total == 1 or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich import progress

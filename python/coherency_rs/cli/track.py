@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Unpack
 
 import numpy as np
-import typer
 
 from coherency_rs._io.live import is_live, name_of
 from coherency_rs._search.options import Options
@@ -26,11 +25,13 @@ from coherency_rs.cli.common import (
 from coherency_rs.cli.destination import Destination, open_destination
 from coherency_rs.cli.drawn_video import claim_video, drawn_into
 from coherency_rs.cli.format_choice import Format, choose_format
-from coherency_rs.cli.inputs import Inputs
+from coherency_rs.cli.inputs import Inputs, names_a_picture
 from coherency_rs.cli.locking import locked
 from coherency_rs.cli.outputs import ForceOption, Outputs, require_folder_of
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import counted, note, printable, progress_bar, text_width
+from coherency_rs.drawing import save_picture
 from coherency_rs.errors import InputError
 from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
 
@@ -40,19 +41,23 @@ def track(
     model: ModelArgument,
     video: Annotated[
         str,
-        typer.Argument(help="A video, a folder of frames, a camera's index or a stream's URL."),
+        Argument("VIDEO", help="A video, a folder of frames, a camera's index or a stream's URL."),
     ],
     form: Annotated[
         Format | None, output_option("By default a table, or as --output ends.", "--format")
     ] = None,
     output: Annotated[
-        Path | None, output_option("Write the tracks to this file.", "--output", "-o")
+        Path | None,
+        output_option("Write the tracks to this file.", "--output", "-o", metavar="FILE"),
     ] = None,
     draw: Annotated[
-        Path | None, output_option("Write a video with outlines and labels.", metavar="FILE.mp4")
+        Path | None,
+        output_option(
+            "Draw the tracks as a video, or the last frame as a picture.", metavar="FILE"
+        ),
     ] = None,
     patience: Annotated[
-        int, typer.Option(metavar="FRAMES", help="How long an unseen object keeps its identity.")
+        int, Option(metavar="FRAMES", help="How long an unseen object keeps its identity.")
     ] = PATIENCE,
     force: ForceOption = False,
     threads: ThreadsOption = None,
@@ -67,6 +72,9 @@ def track(
     if output is not None:
         require_folder_of(output, "write the results")
         outputs.claim(output, kinds.RESULTS)
+    still, draw = (draw, None) if draw and names_a_picture(draw) else (None, draw)
+    if still is not None:
+        outputs.claim(still, kinds.DRAWING)
     if draw is not None:
         claim_video(outputs, draw)
     learned = open_model(model)
@@ -79,7 +87,8 @@ def track(
             progress = stack.enter_context(progress_bar("Tracking", None))
             results = stack.enter_context(closing(follow(tracker, source)))
             if draw is not None:
-                results = stack.enter_context(closing(drawn_into(draw, results, lambda x: x)))
+                results = drawn_into(draw, results, lambda found: (found.draw(), found.time))
+                stack.enter_context(closing(results))
             destination = stack.enter_context(open_destination(output, append=False))
             texts = [name, *files]
             writer = stack.enter_context(
@@ -93,6 +102,8 @@ def track(
         if frames:
             is_data = output is None and form != Format.TABLE
             _sum_up(tracker.counts(), frames, time.perf_counter() - start, is_data)
+            if still is not None:
+                save_picture(found.draw(), still, signed=True)
 
 
 def _source(video: str) -> tuple[Source, str, list[Path]]:

@@ -5,8 +5,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from coherency_rs._io.writing import write_file
 from coherency_rs.cli import kinds
 from coherency_rs.cli.common import ThreadsOption, view_files
@@ -18,6 +16,7 @@ from coherency_rs.cli.evaluate import (
     warn_of_strangers,
 )
 from coherency_rs.cli.outputs import ForceOption, Outputs
+from coherency_rs.cli.parameters import Argument, Option
 from coherency_rs.cli.search_options import option_files, with_search_options
 from coherency_rs.cli.terminal import Table, note, progress_bar
 from coherency_rs.config import Config
@@ -41,19 +40,23 @@ _COLUMNS = {
 
 @with_search_options(but=("min_score",))
 def tune(
-    objects: Annotated[Path, typer.Argument(help="A folder or picture of objects.")],
+    objects: Annotated[Path, Argument("OBJECTS", help="A folder or picture of objects.")],
     truth: TruthArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The TOML file to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The TOML file to write.", metavar="FILE")
+    ],
     tries: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             "--try",
             metavar="OPTION[=A,B,...]",
             help="Tune only this option, with these values or its usual ones. May be repeated.",
         ),
     ] = None,
-    thesis: Annotated[bool, typer.Option("--thesis", help="Start from Parks's preset.")] = False,
-    config: Annotated[Path | None, typer.Option(help="Start from this TOML file.")] = None,
+    thesis: Annotated[bool, Option("--thesis", help="Start from Parks's preset.")] = False,
+    config: Annotated[
+        Path | None, Option(help="Start from this TOML file.", metavar="FILE")
+    ] = None,
     images: ImagesOption = None,
     rule: RuleOption = None,
     force: ForceOption = False,

@@ -4,7 +4,6 @@ Cues learn from the portraits that a model keeps, when a search first wants a vi
 several views have in common is kept once and knows its users, so it is also matched once.
 """
 
-import hashlib
 import math
 import pickle
 from collections.abc import Iterable, Iterator
@@ -16,34 +15,19 @@ from numpy.typing import NDArray
 
 from coherency_rs import _core
 from coherency_rs._base.geometry import Floats
+from coherency_rs._base.spelling import did_you_mean
 from coherency_rs._io.pictures import Pixels
 from coherency_rs.config import Config
-from coherency_rs.cues.colour_check import ColourChecked
 from coherency_rs.cues.cue import Cue, Portrait, Scene
-from coherency_rs.cues.histograms import Histograms
-from coherency_rs.cues.local_features import LocalFeatures
-from coherency_rs.cues.regions import Regions
-from coherency_rs.cues.shape_context import ShapeContext
 from coherency_rs.errors import InputError
 
 Cues: TypeAlias = str | Cue[Any] | Iterable[str | Cue[Any]]
 
-NAMED: dict[str, Cue[Any]] = {
-    "regions": Regions(),
-    "local-features": LocalFeatures(),
-    "colour-contours": ShapeContext(coloured=True),
-    "grey-contours": ShapeContext(coloured=False),
-    "colour-histogram": Histograms("colour"),
-    "receptive-fields": Histograms("receptive-fields"),
-}
-#: Furesjö's system: each view takes the first of these that suits it.
-_SUITED: tuple[Cue[Any], ...] = (
-    Regions(),
-    LocalFeatures(),
-    ColourChecked(ShapeContext(coloured=True)),
-    ShapeContext(coloured=False),
+#: The last of these are the keys of `named.NAMED`.
+CUE_NAMES = (
+    *("windows", "suited", "regions", "local-features", "colour-contours", "grey-contours"),
+    *("colour-histogram", "receptive-fields"),
 )
-CUE_NAMES = ("windows", "suited", *NAMED)
 
 
 @dataclass(frozen=True)
@@ -69,7 +53,10 @@ class Selection:
             if not (cue in CUE_NAMES if isinstance(cue, str) else _is_cue(cue)):
                 raise InputError(
                     f"cues must be Cue objects or among {', '.join(CUE_NAMES)}; not {cue or cues!r}"
+                    + did_you_mean(cue, CUE_NAMES)
                 )
+        from coherency_rs.cues.named import NAMED
+
         chosen = (NAMED.get(cue) if isinstance(cue, str) else cue for cue in asked)
         distinct = dict.fromkeys(cue for cue in chosen if cue is not None)
         return cls("windows" in asked, False, "suited" in asked, tuple(distinct))
@@ -119,9 +106,11 @@ class Pathways:
 
     def suited(self, row: int) -> Cue[Any]:
         """The cue that suits a view best."""
+        from coherency_rs.cues.named import SUITED
+
         if row not in self._suited:
             portrait = Portrait(self._engine.portrait(row)[0])
-            self._suited[row] = next(cue for cue in _SUITED if cue.suits(portrait))
+            self._suited[row] = next(cue for cue in SUITED if cue.suits(portrait))
         return self._suited[row]
 
     def users(self, cue: Cue[Any], rows: Iterable[int]) -> list[list[int]]:
@@ -179,6 +168,8 @@ class Pathways:
         return list(users.values())
 
     def _learn(self, cue: Cue[Any], row: int) -> Iterator[_Learned]:
+        import hashlib
+
         for rgba, portrait_from_view in self._engine.portraits(row):
             portrait = Portrait(rgba)
             if (feature := cue.learn(portrait)) is not None:

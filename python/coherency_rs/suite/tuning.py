@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from coherency_rs._base.spelling import did_you_mean
 from coherency_rs._io.pictures import StrPath
 from coherency_rs.config import Config
 from coherency_rs.errors import InputError
@@ -163,7 +164,8 @@ def _checked(plan: Plan, config: Config) -> Plan:
     for option, values in plan.items():
         if option not in known:
             raise InputError(
-                f"the {config.preset} preset has no option {option!r}; it has {', '.join(known)}"
+                f"the {config.preset} preset has no option {option!r}"
+                + (did_you_mean(option, known) or f"; it has {', '.join(known)}")
             )
         if not values and option != "min_score":
             raise InputError(f"give the values to try for {option}")
