@@ -11,7 +11,7 @@ use super::raster::Raster;
 use super::rendering::Paint;
 use crate::base::error::{Error, Result};
 use crate::base::threads::Control;
-use crate::geometry::Rigid;
+use crate::geometry::{Rigid, floor};
 use crate::image::{Plane, Planes, rgb};
 
 /// Grid points along each side.
@@ -60,9 +60,7 @@ impl Hull {
         let outlines: Vec<_> = photos.par_iter().map(|photo| Outline::new(photo, &rough)).collect();
         let slice = |z: usize| {
             control.check()?;
-            let points = (0..SIDE * SIDE)
-                .map(|at| grid_point([at % SIDE, at / SIDE, z].map(|at| at as f32)));
-            Ok(Vec::from_iter(points.map(|point| depth_in_hull(&outlines, point))))
+            Ok(Vec::from_iter((0..SIDE).flat_map(|y| depths_along_row(&outlines, y, z))))
         };
         let field = (0..SIDE).into_par_iter().map(slice).collect::<Result<Vec<_>>>()?.concat();
         let (vertices, faces) = surface_net(&field);
@@ -104,14 +102,15 @@ impl Seen {
         const SLACK: f32 = 0.06;
         let at = self.matrix * self.pose.apply(point);
         let [x, y] = [at.x / at.z, at.y / at.z];
-        let (left, top) = (x.floor() as isize, y.floor() as isize);
+        let (left, top) = (floor(x) as isize, floor(y) as isize);
         let (mut sum, mut total, mut nearest) = ([0.0; 3], 0.0, f32::MAX);
         for (u, v) in [(left, top), (left + 1, top), (left, top + 1), (left + 1, top + 1)] {
             let weight = (1.001 - (x - u as f32).abs()) * (1.001 - (y - v as f32).abs());
             let (u, v) = (u as usize, v as usize);
             if u < self.raster.width && v < self.raster.height && self.colours[0][(u, v)] > 0.0 {
-                sum =
-                    [0, 1, 2].map(|channel| sum[channel] + weight * self.colours[channel][(u, v)]);
+                for (sum, plane) in sum.iter_mut().zip(&self.colours) {
+                    *sum += weight * plane[(u, v)];
+                }
                 total += weight;
                 nearest = nearest.min(self.raster.nearest[v * self.raster.width + u]);
             }
@@ -222,17 +221,22 @@ impl Outline {
 /// The distance of each pixel from the nearest that is 0.
 fn chamfer(flags: Plane) -> Plane {
     let (mut plane, Plane { width, height, .. }) = (flags.mapped(|_, flag| flag * 1e3), flags);
-    for sign in [1, -1] {
-        let ordered = |at: usize, count: usize| if sign > 0 { at } else { count - 1 - at };
-        for (x, y) in (0..height)
-            .flat_map(|y| (0..width).map(move |x| (ordered(x, width), ordered(y, height))))
-        {
-            for (dx, dy, length) in [(-1, 0, 1.0), (0, -1, 1.0), (-1, -1, 1.4), (1, -1, 1.4)] {
-                let (u, v) = (x.wrapping_add_signed(sign * dx), y.wrapping_add_signed(sign * dy));
-                if u < width && v < height {
-                    plane[(x, y)] = plane[(x, y)].min(plane[(u, v)] + length);
-                }
+    for is_forward in [true, false] {
+        let mut before = vec![f32::MAX; width + 2];
+        for y in (0..height).map(|y| if is_forward { y } else { height - 1 - y }) {
+            let row = &mut plane.row_mut(y)[..width];
+            for (own, near) in row.iter_mut().zip(before.windows(3)) {
+                *own = own.min(near[1] + 1.0).min(near[0].min(near[2]) + 1.4);
             }
+            let carry = |last: f32, own: &mut f32| {
+                *own = if last + 1.0 < *own { last + 1.0 } else { *own };
+                *own
+            };
+            match is_forward {
+                true => row.iter_mut().fold(f32::MAX, carry),
+                false => row.iter_mut().rfold(f32::MAX, carry),
+            };
+            before[1..=width].copy_from_slice(row);
         }
     }
     plane
@@ -240,6 +244,20 @@ fn chamfer(flags: Plane) -> Plane {
 
 fn grid_point(at: [f32; 3]) -> Vector {
     Vector::from(at).map(|at| 2.0 * at / (SIDE - 1) as f32 - 1.0)
+}
+
+/// One row of the grid. Points that lie well inside only need their sign, and get a lower bound
+/// from the last point that was measured.
+fn depths_along_row(outlines: &[Outline], y: usize, z: usize) -> impl Iterator<Item = f32> {
+    /// The most that the depth changes from one point to the next.
+    const STEP: f32 = 1.5 * 2.0 / SIDE as f32;
+    (0..SIDE).scan(0.0, move |least: &mut f32, x| {
+        *least -= STEP;
+        if *least < STEP {
+            *least = depth_in_hull(outlines, grid_point([x, y, z].map(|at| at as f32)));
+        }
+        Some(*least)
+    })
 }
 
 /// Negative outside. It is exact only near the surface.
@@ -294,4 +312,18 @@ fn surface_net(field: &[f32]) -> (Vec<Vector>, Vec<[u32; 3]>) {
         }
     }
     (vertices, faces)
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn the_chamfer_is_the_shortest_walk_to_a_zero(zeros in proptest::collection::vec((0usize..21, 0usize..9), 1..5)) {
+        let got = chamfer(Plane::from_fn(21, 9, |x, y| f32::from(!zeros.contains(&(x, y)))));
+        for (x, y) in (0..21usize).flat_map(|x| (0..9usize).map(move |y| (x, y))) {
+            let walks = zeros.iter().map(|&(u, v)| (x.abs_diff(u) as f32, y.abs_diff(v) as f32));
+            let shortest = walks.map(|(a, b)| a.max(b) + 0.4 * a.min(b)).fold(f32::MAX, f32::min);
+            proptest::prop_assert!((got[(x, y)] - shortest).abs() < 1e-3);
+        }
+    }
 }

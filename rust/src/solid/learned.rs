@@ -9,6 +9,7 @@ use super::hull::{Hull, Photo};
 use super::mesh::{GivenMesh, Mesh, Pose, Sphere, Vector};
 use super::rendering::{Paint, Rendering};
 use super::sampling;
+use super::shadow::Sides;
 use super::symmetry::Symmetries;
 use super::templates::Templates;
 use crate::base::error::{Error, Result};
@@ -47,6 +48,7 @@ pub struct Solid {
     /// The aspects' directions, along each axis. The last is repeated to fill a vector.
     directions: Vec<[[f32; LANES]; 3]>,
     templates: Memo<Templates>,
+    sides: Memo<Sides>,
 }
 
 impl Solid {
@@ -62,7 +64,8 @@ impl Solid {
             [0, 1, 2].map(|axis| std::array::from_fn(|lane| direction(lane)[axis]))
         };
         let directions = aspects.chunks(LANES).map(block).collect();
-        Self { source, sphere, symmetries, mesh, aspects, directions, templates: Memo::new() }
+        let (templates, sides) = (Memo::new(), Memo::new());
+        Self { source, sphere, symmetries, mesh, aspects, directions, templates, sides }
     }
 
     /// Also gives the mesh that was rendered.
@@ -98,6 +101,11 @@ impl Solid {
     /// They follow from the aspects, and are made when a search first needs them.
     pub fn templates(&self) -> &Templates {
         self.templates.get_or_init(|| Box::new(Templates::new(&self.aspects, &self.symmetries)))
+    }
+
+    /// Whether it covers each pixel of a grid, on which its vertices lie at these `points`.
+    pub fn shadow(&self, points: &[[f32; 3]], size: [usize; 2]) -> Vec<bool> {
+        self.sides.get_or_init(|| Box::new(Sides::new(&self.mesh))).shadow(&self.mesh, points, size)
     }
 
     /// The aspect that is nearest to what a camera sees at a pose.

@@ -11,6 +11,7 @@ pub mod palette;
 pub mod raster;
 pub mod rendering;
 pub mod sampling;
+mod shadow;
 mod stored;
 pub mod symmetry;
 pub mod templates;

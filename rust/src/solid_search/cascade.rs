@@ -1,11 +1,12 @@
 //! The search for one solid, from a picture's cells to its scored poses.
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::cells::Survey;
 use super::context::{Context, Guess};
 use super::evidence::Evidence;
-use super::places::{self, Beliefs, Place, places};
+use super::places::{self, Beliefs, Place, places, scored};
 use super::refine::{Refined, Stage, apart, best_distinct, refine, tilted};
 use super::{fit, scan};
 use crate::base::error::Result;
@@ -40,6 +41,9 @@ parameters! {
     }
 }
 
+/// In a crowd, at least this many places are ranked for each one that is scanned. Most of them have
+/// another size, or lie on a known instance.
+const DEPTH: usize = 8;
 const COLUMNS: [&str; 6] = ["view", "x", "y", "angle", "size", "score"];
 
 /// One for each stage that scores.
@@ -91,14 +95,15 @@ impl Cascade<'_> {
             }
         };
         let count = self.budget(parameters.place_count);
-        let (ranked, takes) =
-            (places(survey, &beliefs, &parameters.places, count * self.part.0), self.part.1);
-        let taken = ranked
+        let (scores, takes) = (scored(survey, &beliefs, &parameters.places), self.part.1);
+        let ranked = |count: usize| places(survey, &scores, &parameters.places, count);
+        let taken = ranked(count * self.part.0)
             .into_iter()
             .enumerate()
             .filter(|(rank, place)| takes(*rank, place.in_picture(survey).0));
         let mut batch = Vec::from_iter(taken.map(|(_, place)| place));
-        let (mut verified, mut scanned, mut sure) = (Vec::new(), Vec::new(), 0);
+        let (mut verified, mut sure) = (Vec::new(), 0);
+        let (mut scanned, mut waiting, mut listed) = (FxHashSet::default(), Vec::new(), 0);
         while !batch.is_empty() {
             self.record_places(survey, &batch);
             let hits = self.budget(parameters.glimpse.count);
@@ -115,27 +120,26 @@ impl Cascade<'_> {
             }
             sure = instances.len();
             scanned.extend(batch.iter().map(|place| (place.level, place.x, place.y)));
-            batch = places(survey, &beliefs, &parameters.places, 8 * (scanned.len() + count));
-            batch.retain(|place| {
+            // The list is made at least twice as long each time, so a large crowd needs few of them.
+            let depth = DEPTH * (scanned.len() + count);
+            if listed < depth {
+                listed = 2 * depth;
+                waiting = ranked(listed);
+            }
+            let circles = Vec::from_iter(instances.iter().map(|pose| self.circle(pose)));
+            let open = waiting.iter().filter(|place| {
                 !scanned.contains(&(place.level, place.x, place.y))
-                    && self.may_hold_another(survey, place, &instances)
+                    && may_hold_another(place.in_picture(survey), &circles)
             });
-            batch.truncate(count);
+            batch = open.take(count).copied().collect();
         }
         Ok(verified)
     }
 
-    /// Whether a place has the size of one of the `instances`, and lies on none of them.
-    fn may_hold_another(&self, survey: &Survey, place: &Place, instances: &[Pose]) -> bool {
-        const SIZES: f32 = 1.35;
-        let (at, size) = place.in_picture(survey);
-        let circles = instances.iter().map(|pose| {
-            let own = vectorised!(simd => self.context.solid.aspect_at(simd, pose)).size;
-            (self.context.project(pose.centre), own * self.context.focal() / pose.centre.z)
-        });
-        let circles = Vec::from_iter(circles);
-        circles.iter().any(|&(_, own)| size < SIZES * own && own < SIZES * size)
-            && circles.iter().all(|&(middle, own)| distance(middle, at) > 0.7 * own)
+    /// The middle of the solid at a pose, and the size of its aspect, in pixels.
+    fn circle(&self, pose: &Pose) -> (Point, f32) {
+        let size = vectorised!(simd => self.context.solid.aspect_at(simd, pose)).size;
+        (self.context.project(pose.centre), size * self.context.focal() / pose.centre.z)
     }
 
     fn record_places(&self, survey: &Survey, places: &[Place]) {
@@ -242,4 +246,11 @@ impl Cascade<'_> {
         let pose = (0..12).map(|at| format!("pose_{}{}", at / 4, at % 4)).collect();
         trace.table(name, [named(&COLUMNS), pose, named(Evidence::NAMES)].concat(), values);
     }
+}
+
+/// Whether a place has the size of one of the `instances`, and lies on none of them.
+fn may_hold_another((at, size): (Point, f32), instances: &[(Point, f32)]) -> bool {
+    const SIZES: f32 = 1.35;
+    instances.iter().any(|&(_, own)| size < SIZES * own && own < SIZES * size)
+        && instances.iter().all(|&(middle, own)| distance(middle, at) > 0.7 * own)
 }

@@ -253,10 +253,14 @@ impl<'a> SolidSearch<'a> {
     fn is_covered<'i>(
         &self,
         spots: &[[f32; 2]],
-        others: impl Iterator<Item = &'i Instance> + Clone,
+        others: impl Iterator<Item = &'i Instance>,
     ) -> bool {
+        let corners = spots.iter().fold([[f32::MAX; 2], [f32::MIN; 2]], |[least, most], at| {
+            [[least[0].min(at[0]), least[1].min(at[1])], [most[0].max(at[0]), most[1].max(at[1])]]
+        });
+        let near = Vec::from_iter(others.filter(|other| other.silhouette.meets(corners)));
         let covered =
-            spots.iter().filter(|&&spot| others.clone().any(|other| other.silhouette.covers(spot)));
+            spots.iter().filter(|&&spot| near.iter().any(|other| other.silhouette.covers(spot)));
         covered.count() as f32 > self.parameters.max_covered * spots.len() as f32
     }
 }

@@ -124,13 +124,8 @@ impl Place {
     }
 }
 
-/// The best `count` places, best first.
-pub fn places(
-    survey: &Survey,
-    beliefs: &Beliefs,
-    parameters: &Parameters,
-    count: usize,
-) -> Vec<Place> {
+/// The score of each block of 2 x 2 cells, on each level.
+pub fn scored(survey: &Survey, beliefs: &Beliefs, parameters: &Parameters) -> Vec<Plane> {
     const OCTAVE: usize = 3;
     let blocks: Vec<_> = survey
         .cells
@@ -149,11 +144,21 @@ pub fn places(
             )
         });
         let planes = pooled.as_ref().unwrap_or(&blocks[level]);
-        let scores = vectorised!(simd => scores(simd, cells, planes, beliefs, parameters));
-        best_places(cells, level, &scores, parameters, count)
+        vectorised!(simd => scores(simd, cells, planes, beliefs, parameters))
     };
-    let mut places: Vec<Place> =
-        survey.cells.par_iter().enumerate().flat_map_iter(of_level).collect();
+    survey.cells.par_iter().enumerate().map(of_level).collect()
+}
+
+/// The best `count` places by the `scores` of each level, best first.
+pub fn places(
+    survey: &Survey,
+    scores: &[Plane],
+    parameters: &Parameters,
+    count: usize,
+) -> Vec<Place> {
+    let of_level =
+        |(level, scores)| best_places(&survey.cells[level], level, scores, parameters, count);
+    let mut places: Vec<Place> = scores.par_iter().enumerate().flat_map_iter(of_level).collect();
     places.sort_by(|a, b| b.score.total_cmp(&a.score));
     places.truncate(count);
     places

@@ -11,36 +11,42 @@ use crate::search::classifier::probability;
 use crate::search::{Detection, Query};
 use crate::solid::Source;
 use crate::solid::mesh::Pose;
-use crate::solid::raster::{Raster, extent, projected};
+use crate::solid::raster::Framed;
 
 /// The pixels that a solid covers at a pose, on a grid of their own.
 pub struct Silhouette {
-    raster: Raster,
+    shadow: Vec<bool>,
+    size: [usize; 2],
+    /// It only scales and shifts.
     grid_from_picture: Transform,
 }
 
 impl Silhouette {
     /// With as many cells along its longer side as it has pixels, within these `limits`.
     pub fn new(context: &Context, pose: &Pose, limits: [f32; 2]) -> Self {
-        let mesh = &context.solid.mesh;
-        let [left, top, right, bottom] = extent(&projected(mesh, pose, &context.matrix));
-        let length = (right - left).max(bottom - top).max(limits[0]).min(limits[1]);
-        let (raster, matrix) = Raster::fitted(mesh, pose, &context.matrix, length, 1);
-        Self { raster, grid_from_picture: Transform(matrix) * Transform(context.matrix).inverse() }
+        let Framed { points, size, grid_from_picture } =
+            Framed::new(&context.solid.mesh, pose, &context.matrix, limits, 1);
+        let shadow = context.solid.shadow(&points, size);
+        Self { shadow, size, grid_from_picture: Transform(grid_from_picture) }
+    }
+
+    /// Whether its grid meets the box from one corner to another.
+    pub fn meets(&self, corners: [Point; 2]) -> bool {
+        let [least, most] = corners.map(|corner| self.grid_from_picture.apply(corner));
+        (0..2).all(|axis| most[axis] > -1.0 && least[axis] < self.size[axis] as f32)
     }
 
     pub fn covers(&self, pixel: Point) -> bool {
         let [x, y] = self.grid_from_picture.apply(pixel).map(|at| at + 0.5);
-        (0.0..self.raster.width as f32).contains(&x)
-            && (0.0..self.raster.height as f32).contains(&y)
-            && self.raster.covers(x as usize, y as usize)
+        (0.0..self.size[0] as f32).contains(&x)
+            && (0.0..self.size[1] as f32).contains(&y)
+            && self.shadow[y as usize * self.size[0] + x as usize]
     }
 
     /// The outline and then the holes, in pixels of the picture.
     fn contours(&self) -> Vec<Vec<Point>> {
-        let Raster { width, height, ref nearest, .. } = self.raster;
-        let mask = Vec::from_iter(nearest.iter().map(|&inverse| inverse > 0.0));
-        let Some(traced) = outline::trace(&mask, width, [0, 0, width, height], 0.6) else {
+        let [width, height] = self.size;
+        let Some(traced) = outline::trace(&self.shadow, width, [0, 0, width, height], 0.6) else {
             return Vec::new();
         };
         let back = self.grid_from_picture.inverse();

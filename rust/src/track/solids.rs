@@ -9,11 +9,13 @@ use rayon::prelude::*;
 use super::instance::{Spatial, Track};
 use super::sighting::Sighting;
 use crate::base::error::Result;
+use crate::geometry::circles::touching;
 use crate::geometry::{Camera, Nearness, Point, Rigid, distance};
 use crate::image::Scene;
 use crate::model::Gallery;
 use crate::search::classifier::log_odds;
 use crate::search::{Detection, Query, Search};
+use crate::select::claims::circle;
 use crate::solid_search::{self, SolidSearch, assumed_matrix};
 
 parameters! {
@@ -147,25 +149,33 @@ impl<'a> Solids<'a> {
     fn add(&self, found: &mut Vec<(Detection, Sighting)>, more: Vec<Detection>) {
         const SAME: Nearness = Nearness { offset: 0.35, ratio: 1.6 };
         let gallery = self.search.gallery;
+        let all = found.iter().map(|(found, _)| found).chain(&more);
+        let near =
+            touching(&Vec::from_iter(all.map(|one| circle(gallery, &one.hypothesis(gallery)))));
+        // Where each of `found`, and then of `more`, is kept in `found`.
+        let mut kept = Vec::from_iter((0..found.len()).map(Some));
         for new in more {
             let own = new.hypothesis(gallery);
+            let near = near[kept.len()].iter().filter_map(|&other| *kept.get(other as usize)?);
             let is_covered =
-                found.iter().any(|(other, _)| other.score >= 0.5 && covers(other, &new));
-            let same = found.iter_mut().find(|(other, _)| {
-                let other = other.hypothesis(gallery);
+                near.clone().any(|at| found[at].0.score >= 0.5 && covers(&found[at].0, &new));
+            let is_same = |&at: &usize| {
+                let other = found[at].0.hypothesis(gallery);
                 gallery.object(other.object).solid.is_some()
                     && other.place().is_near(&own.place(), SAME)
-            });
-            match same {
-                None if is_covered => {}
-                None => found.push((new, Sighting::default())),
-                Some((other, _))
-                    if own.score > log_odds(other.score) + self.parameters.0.margin =>
-                {
-                    *other = new
+            };
+            kept.push(match near.filter(is_same).min() {
+                None if is_covered => None,
+                None => {
+                    found.push((new, Sighting::default()));
+                    Some(found.len() - 1)
                 }
-                Some(_) => {}
-            }
+                Some(at) if own.score > log_odds(found[at].0.score) + self.parameters.0.margin => {
+                    found[at].0 = new;
+                    Some(at)
+                }
+                Some(_) => None,
+            });
         }
     }
 }
