@@ -17,6 +17,7 @@ use crate::align::is_plausible;
 use crate::base::error::Result;
 use crate::base::statistics::median;
 use crate::base::threads::Control;
+use crate::geometry::circles::touching;
 use crate::geometry::step::{AFFINE, HOMOGRAPHY, SIMILARITY};
 use crate::geometry::{
     Fit, Freedom, Nearness, Place, Places, Point, Transform, angle_between, distance,
@@ -188,13 +189,17 @@ impl<'a> Finder<'a> {
         rough.retain(|found| self.score(pattern, &found.fitted) >= query.min_score.min(0.2));
         // Only those that are nearly the best at their place are worth the finer level.
         let clear = self.without_copies(rough.clone());
-        let is_beaten = |found: &Found| {
-            clear.iter().any(|other| {
-                NEARLY * other.fitted.correlation > found.fitted.correlation
-                    && self.overlap(found, other)
+        let near = self.neighbours(rough.iter().chain(&clear));
+        let is_beaten = |at: usize| {
+            let others =
+                near[at].iter().filter_map(|&other| (other as usize).checked_sub(rough.len()));
+            others.map(|other| &clear[other]).any(|other| {
+                NEARLY * other.fitted.correlation > rough[at].fitted.correlation
+                    && self.overlap(&rough[at], other)
             })
         };
-        let fine = rough.into_par_iter().filter(|found| !is_beaten(found)).map(|found| {
+        let fine = (0..rough.len()).into_par_iter().filter(|&at| !is_beaten(at)).map(|at| {
+            let found = rough[at].clone();
             control.check()?;
             let fitted = self.refined(row, pattern, found.fitted.pose, None);
             Ok(Found { fitted, score: self.score(pattern, &fitted), ..found })
@@ -355,19 +360,29 @@ impl<'a> Finder<'a> {
                 + self.uprightness(&found.fitted.pose)
         };
         all.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
-        let mut kept: Vec<Found<'a>> = Vec::new();
-        'all: for found in all {
-            for better in &mut kept {
+        let near = self.neighbours(all.iter());
+        let mut kept: Vec<Option<Found<'a>>> = Vec::with_capacity(all.len());
+        'all: for (found, near) in all.into_iter().zip(near) {
+            for at in near {
+                let Some(Some(better)) = kept.get_mut(at as usize) else { continue };
                 if found.searched.min(better.searched) < SURE && self.overlap(&found, better) {
                     if found.row == better.row {
                         better.score = better.score.max(found.score);
                     }
+                    kept.push(None);
                     continue 'all;
                 }
             }
-            kept.push(found);
+            kept.push(Some(found));
         }
-        kept
+        kept.into_iter().flatten().collect()
+    }
+
+    /// For each find, the others that it may overlap, in their order.
+    fn neighbours<'f>(&self, all: impl Iterator<Item = &'f Found<'f>>) -> Vec<Vec<u32>> {
+        /// Half the diagonal of a square, as a share of its side.
+        const CORNER: f32 = 0.71;
+        neighbours(self.search.gallery, all, CORNER)
     }
 
     /// Whether a `worse` find lies on a `better` one so far that the two are one part. A poor match
@@ -379,13 +394,6 @@ impl<'a> Finder<'a> {
             better,
             if worse.fitted.correlation < poor * better.fitted.correlation { some } else { much },
         );
-        let radius = |found: &Found| {
-            0.71 * self.search.gallery.view(found.row).look.shape.length()
-                * found.fitted.pose.scale()
-        };
-        if distance(a.fitted.pose.centre(), b.fitted.pose.centre()) > radius(a) + radius(b) {
-            return false;
-        }
         let (small, large) =
             if a.fitted.pose.scale() < b.fitted.pose.scale() { (a, b) } else { (b, a) };
         let (own, other) = (&small.prepared.frame, &large.prepared.frame);
@@ -459,6 +467,18 @@ impl<'a> Finder<'a> {
     }
 }
 
+/// For each find, the others whose circles meet its own. A radius is this `share` of a find's length.
+pub fn neighbours<'a>(
+    gallery: &Gallery,
+    all: impl Iterator<Item = &'a Found<'a>>,
+    share: f32,
+) -> Vec<Vec<u32>> {
+    let circle = |Found { row, fitted: Fitted { pose, .. }, .. }: &Found| {
+        (pose.centre(), share * gallery.view(*row).look.shape.length() * pose.scale())
+    };
+    touching(&Vec::from_iter(all.map(circle)))
+}
+
 /// The `other` fit if it takes this share off what the correlation of the `usual` one lacks of 1.
 fn clearly_better(usual: Fitted, other: Fitted, share: f32) -> Fitted {
     if 1.0 - other.correlation < (1.0 - share) * (1.0 - usual.correlation) { other } else { usual }
@@ -505,9 +525,25 @@ fn commonest(mut all: Vec<f32>) -> Vec<f32> {
     let is_near = |a: f32, b: f32| a == b || a < SIZE_STEP * b && b < SIZE_STEP * a;
     let mut sizes = Vec::new();
     while sizes.len() < MAX_SIZES {
-        let company = |size: &f32| all.iter().filter(|&&other| is_near(*size, other)).count();
+        let mut sorted = all.clone();
+        sorted.sort_unstable_by(f32::total_cmp);
+        let company = |&size: &f32| {
+            sorted.partition_point(|&other| other < size || is_near(size, other))
+                - sorted.partition_point(|&other| other < size && !is_near(size, other))
+        };
         let Some(middle) = all.iter().copied().rev().max_by_key(company) else { break };
         sizes.push(median(all.extract_if(.., |&mut other| is_near(middle, other))));
     }
     sizes
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn the_first_size_is_that_of_the_largest_group(all in proptest::collection::vec(1f32..2.0, 1..40)) {
+        let group = |&size: &f32| Vec::from_iter(all.iter().copied().filter(|&other| other < SIZE_STEP * size && size < SIZE_STEP * other));
+        let largest = all.iter().rev().map(group).max_by_key(Vec::len).unwrap();
+        proptest::prop_assert_eq!(commonest(all.clone())[0], median(largest.into_iter()));
+    }
 }

@@ -37,7 +37,7 @@ use crate::align::edges::Aligner;
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::detect::{Learned, detect};
-use crate::geometry::{Transform, distance};
+use crate::geometry::Transform;
 use crate::image::{Pixels, Plane, Planes, Region, Scene};
 use crate::search::trace::Trace;
 use crate::search::{Detection, Hypothesis, Query, Search};
@@ -54,6 +54,8 @@ const MIN_LEVEL: f32 = 6.0;
 const MAY_BE_COPY: f32 = 0.955;
 /// In a picture of good parts, one that correlates less than this share of the best is something else.
 const LIKE_THE_BEST: f32 = 0.8;
+/// A part may lie beside another if circles meet whose radii are this share of their lengths.
+const NEIGHBOURING: f32 = 0.8;
 
 parameters! {
     Parameters {
@@ -160,9 +162,11 @@ impl<'a> Inspector<'a> {
                 )
                 .map(drop)
         })?;
-        let each = parts.par_iter().map(|part| {
+        let near = find::neighbours(self.search.gallery, parts.iter(), NEIGHBOURING);
+        let each = parts.par_iter().zip(near).map(|(part, near)| {
+            let near = Vec::from_iter(near.into_iter().map(|other| &parts[other as usize]));
             let (verdict, detection) =
-                rayon::join(|| self.judge(part, &parts, tolerance), || self.detection(part));
+                rayon::join(|| self.judge(part, &near, tolerance), || self.detection(part));
             Ok((detection, verdict?))
         });
         let mut all = each.collect::<Result<Vec<_>>>()?;
@@ -174,21 +178,23 @@ impl<'a> Inspector<'a> {
     pub fn teach(&self) -> Result<Taught> {
         let parts = self.parts()?;
         let best = parts.iter().map(|part| part.fitted.correlation).fold(0.0, f32::max);
-        let (mut taught, picture) = (Taught::default(), fingerprint(self.search.pixels));
-        for part in parts.iter().filter(|part| part.fitted.correlation >= LIKE_THE_BEST * best) {
+        let picture = fingerprint(self.search.pixels);
+        let alike = parts.par_iter().filter(|part| part.fitted.correlation >= LIKE_THE_BEST * best);
+        let whole = alike.map(|part| {
             let (frame, laid) = (&part.prepared.frame, self.lay(part)?);
             if !self.unseen(frame, &laid, true).is_empty() {
-                taught.cut += 1;
-                continue;
+                return Ok(None);
             }
             let is_cut = !self.unseen(frame, &laid, false).is_empty();
             let mut sample =
                 Sample::new(&laid.picture, part.fitted.pose.scale() / frame.scale(), is_cut);
             (sample.header.row, sample.header.picture) = (part.row, picture);
-            taught.samples.push(sample);
-            taught.detections.push(self.detection(part));
-        }
-        Ok(taught)
+            Ok(Some((self.detection(part), sample)))
+        });
+        let whole = whole.collect::<Result<Vec<_>>>()?;
+        let cut = whole.iter().filter(|part| part.is_none()).count();
+        let (detections, samples) = whole.into_iter().flatten().unzip();
+        Ok(Taught { detections, samples, cut })
     }
 
     /// With their last poses: exact ones, where their pixels agree with the view.
@@ -251,24 +257,15 @@ impl<'a> Inspector<'a> {
         )
     }
 
-    fn judge(&self, part: &Found, all: &[Found], tolerance: f32) -> Result<Verdict> {
+    fn judge(&self, part: &Found, near: &[&Found], tolerance: f32) -> Result<Verdict> {
         let (Search { gallery, pixels, control, .. }, parameters) =
             (*self.search, &self.task.parameters.1.norm);
         control.check()?;
         let (frame, samples, pose) =
             (&part.prepared.frame, &part.prepared.samples, part.fitted.pose);
         let norm = self.task.standards.norm(gallery, part.row, parameters, control)?;
-        let radius =
-            |part: &Found| gallery.view(part.row).look.shape.length() * part.fitted.pose.scale();
-        let is_near = |other: &&Found| {
-            !std::ptr::eq(*other, part)
-                && distance(other.fitted.pose.centre(), pose.centre())
-                    < 0.8 * (radius(other) + radius(part))
-        };
-        let others = all
-            .iter()
-            .filter(is_near)
-            .map(|other| (&*other.prepared.frame, other.fitted.pose.inverse() * pose));
+        let others =
+            near.iter().map(|other| (&*other.prepared.frame, other.fitted.pose.inverse() * pose));
         let (around, laid) = (&frame.around(&Vec::from_iter(others)), self.lay(part)?);
         let Deviation { mut heat, flow, nearest } = vectorised!(simd => {
             let subject = Subject {

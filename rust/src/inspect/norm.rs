@@ -23,6 +23,8 @@ use crate::image::{Image, Plane};
 
 /// A part is compared with at most this many good ones.
 const MAX_PEERS: usize = 24;
+/// A good part's peers are sought among at most this many, so the time grows only with their number.
+const MAX_COMPARED: usize = 512;
 /// Cells over which a mark's novelty is smeared.
 const SMEAR: usize = 3;
 
@@ -148,7 +150,8 @@ impl Norm {
         let by_colour = |other: usize| {
             (part.coarse.distance(&self.good[other].coarse, frame, part.in_colour), other)
         };
-        let closest = least(&mut (0..self.good.len()).filter(is_other).map(by_colour));
+        let known = left_out.and_then(|own| self.variants[own].iter().copied().find(is_other));
+        let closest = known.unwrap_or_else(|| least(&mut (0..self.good.len()).map(by_colour)));
         let peers =
             Vec::from_iter(self.variants[closest].iter().copied().filter(is_other).take(MAX_PEERS));
         let light = parameters.texture.relight.then_some(&self.good[closest].coarse);
@@ -239,12 +242,22 @@ fn variants(
     parameters: &Parameters,
     control: &Control,
 ) -> Result<Vec<Vec<usize>>> {
-    let sorted = good.par_iter().map(|part| {
+    let distance =
+        |a: usize, b: usize| good[a].coarse.distance(&good[b].coarse, frame, !frame.is_monochrome);
+    // Parts that are near each other are about as far from the reference.
+    let from_reference = Vec::from_iter((0..good.len()).map(|part| distance(0, part)));
+    let mut order = Vec::from_iter(0..good.len());
+    order.sort_by(|&a, &b| from_reference[a].total_cmp(&from_reference[b]));
+    let sorted = (0..good.len()).into_par_iter().map(|part| {
         control.check()?;
-        let distance =
-            |other: &Good| part.coarse.distance(&other.coarse, frame, !frame.is_monochrome);
-        let mut others = Vec::from_iter(good.iter().map(distance).zip(0..));
-        others.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let rank = order.partition_point(|&other| {
+            (from_reference[other], other) < (from_reference[part], part)
+        });
+        let first =
+            rank.saturating_sub(MAX_COMPARED / 2).min(good.len().saturating_sub(MAX_COMPARED));
+        let compared = order[first..].iter().take(MAX_COMPARED);
+        let mut others = Vec::from_iter(compared.map(|&other| (distance(part, other), other)));
+        others.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         others.truncate(MAX_PEERS + 1);
         Ok(others)
     });

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::frame::Frame;
 use super::norm::{self, Norm};
@@ -58,8 +59,8 @@ impl Standard {
         })
     }
 
-    fn with(&self, sample: Sample) -> Arc<Self> {
-        let more = |samples: &[Sample]| Vec::from_iter(samples.iter().chain([&sample]).cloned());
+    fn with(&self, new: &[Sample]) -> Arc<Self> {
+        let more = |samples: &[Sample]| Vec::from_iter(samples.iter().chain(new).cloned());
         let standard = self.holding(more(&self.samples));
         if let Some(Prepared { frame, samples, pattern }) =
             self.prepared.get().filter(|known| known.samples.len() >= PATTERN_SAMPLES)
@@ -164,15 +165,17 @@ impl Standards {
     /// With each sample added to the row that it names, unless that has samples from its picture
     /// already. Also gives the row of each that was added, and its number there.
     pub fn with_samples(&self, samples: Vec<Sample>) -> (Self, Vec<(u32, usize)>) {
-        let (mut standards, mut added) = (self.0.clone(), Vec::new());
+        let (mut new, mut added) = (FxHashMap::<u32, Vec<Sample>>::default(), Vec::new());
         for sample in samples {
             let sample::Header { row, picture, .. } = sample.header;
             if self.of(row).samples.iter().all(|known| known.header.picture != picture) {
-                let standard = &mut standards[row as usize];
-                *standard = standard.with(sample);
-                added.push((row, standard.count()));
+                let own = new.entry(row).or_default();
+                own.push(sample);
+                added.push((row, self.of(row).count() + own.len()));
             }
         }
+        let mut standards = self.0.clone();
+        new.iter().for_each(|(&row, new)| standards[row as usize] = self.of(row).with(new));
         (Self(standards), added)
     }
 
