@@ -234,9 +234,16 @@ def unproject(camera: str, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
     """The points with z = 1 that show at C-contiguous (n, 2) pixels."""
 
 def resample(
-    image: _Pixels, camera: str, rays: list[list[float]], size: tuple[int, int]
+    image: _Pixels,
+    camera: str,
+    rays: list[list[float]],
+    size: tuple[int, int],
+    through: str | None = None,
 ) -> _Pixels:
-    """A picture of this width and height, whose pixels `rays` takes to their rays in the camera."""
+    """A picture of this width and height, whose pixels `rays` takes to their rays in the camera.
+
+    If it is seen `through` another camera, `rays` starts from their rays in that one.
+    """
 
 def render(
     mesh: _Mesh, matrix: list[list[float]], pose: list[list[float]], size: tuple[int, int]

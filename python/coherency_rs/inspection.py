@@ -90,8 +90,9 @@ class Part:
         A burr that lies beyond the view's picture shows at its border.
         """
         evidence = self._evidence
-        to_ideal = evidence.lens.to_ideal if evidence.lens else None
-        return nearest_values(evidence.heat, evidence.view_from_grid, evidence.view_size, to_ideal)
+        return nearest_values(
+            evidence.heat, evidence.view_from_grid, evidence.view_size, evidence.lens
+        )
 
     @memory_errors()
     def draw(self) -> Image.Image:

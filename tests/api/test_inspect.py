@@ -4,18 +4,20 @@ import copy
 import json
 import pickle
 import warnings
+from functools import partial
 
 import coherency_rs as co
 import numpy as np
 import pytest
 from coherency_rs._base.geometry import project
-from coherency_rs._metric.rectifying import _bilinear_values, _pixel_centres
 from coherency_rs._search.inspecting import good_counts
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs.demo.photograph import Sheet, lying, photograph, rigid
 from coherency_rs.suite import evaluate_inspection, verdicts
 from coherency_rs.suite.backgrounds import clutter
 from labels import BLANK, BLUE, CODE, DIGIT, GREEN, RED, SIZE, anywhere, label, pose, shoot, stain
 from PIL import Image, ImageOps
+from scipy import ndimage
 from staging import contents, data_folder, resealed, save, split, write_video
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -63,11 +65,22 @@ def test_pose_exposure_and_noise_raise_no_alarm(alone, seed):
     np.testing.assert_allclose(part.detection.to_scene(corners), project(where, corners), atol=0.5)
 
 
+def pixel_centres(size):
+    return np.indices(size, float).T
+
+
+def read_at(pixels, places):
+    """Bilinear samples at (..., 2) places."""
+    rows_and_columns = np.moveaxis(places, -1, 0)[::-1]
+    read = partial(ndimage.map_coordinates, coordinates=rows_and_columns, order=1, mode="nearest")
+    return np.dstack([read(channel) for channel in np.moveaxis(pixels, 2, 0)])
+
+
 def test_a_few_pixels_of_give_raise_no_alarm(alone):
     pixels = np.asarray(label())
-    places = _pixel_centres(SIZE)
+    places = pixel_centres(SIZE)
     places += 2.5 * np.sin(places[..., ::-1] / 45)
-    assert only(alone, anywhere(Image.fromarray(_bilinear_values(pixels, places)), 0)[0]).ok
+    assert only(alone, anywhere(Image.fromarray(read_at(pixels, places)), 0)[0]).ok
 
 
 FAULTS = {
@@ -236,10 +249,10 @@ def test_the_options_of_detect_apply(alone):
 
 def test_a_camera_takes_its_lens_out():
     camera = co.Camera([[300, 0, 159.5], [0, 300, 139.5], [0, 0, 1]], [-0.3, 0.1, 0, 0, 0])
-    ideal = (camera.unproject(_pixel_centres((320, 280)).reshape(-1, 2)) @ camera.matrix.T)[:, :2]
+    ideal = (camera.unproject(pixel_centres((320, 280)).reshape(-1, 2)) @ camera.matrix.T)[:, :2]
     model, where = learned(co.View(label(), mm_per_pixel=0.5)), pose(185, 160, 20)
     good, stained = (
-        _bilinear_values(shoot((label(mark=mark), where)), ideal.reshape(280, 320, 2))
+        read_at(shoot((label(mark=mark), where)), ideal.reshape(280, 320, 2))
         for mark in (None, stain)
     )
     part = only(model, good, camera=camera)
@@ -248,6 +261,30 @@ def test_a_camera_takes_its_lens_out():
     part = only(model, stained, camera=camera)
     assert_marks(part, np.eye(3), part.detection.to_scene([BLANK])[0], 2)
     assert part.detection.rectify(stained)[BLANK[::-1]][2] < 130
+
+
+def test_a_view_that_was_shot_through_a_lens_keeps_its_own_pixels():
+    matrix, plane = [[480, 0, 250], [0, 480, 190], [0, 0, 1]], rigid((20, -10, 0), (0, 0, 300))
+    camera = co.Camera(matrix, [-0.25, 0.05, 0, 0], plane, (500, 380))
+    first, second = lying(camera, -60, -40, 15), lying(camera, 50, 30, 110)
+    shot, stained = (
+        photograph(camera, [Sheet(np.asarray(label(mark=mark)), 0.6, where)], (60, 70, 65), noise=0)
+        for mark, where in ((None, first), (stain, second))
+    )
+    part = only(learned(co.View(shot, cut_out=True, camera=camera)), stained, camera=camera)
+
+    upright, places = part.detection.rectify(stained), pixel_centres(camera.size)
+    assert upright.shape == shot.shape
+    places = part.detection.to_scene(places.reshape(-1, 2)).reshape(places.shape)
+    inside = ((places > 0) & (places < np.subtract(camera.size, 1))).all(axis=2)
+    differences = np.abs(upright - read_at(stained, np.nan_to_num(places)).astype(float))[inside]
+    assert differences.mean() < 0.6
+    assert np.abs(upright - shot.astype(float))[shot[..., 0] > 200].mean() < 8
+
+    blank = np.append((np.subtract(BLANK, np.divide(SIZE, 2)) + 0.5) * 0.6, (0, 1))
+    hottest = np.unravel_index(part.heatmap.argmax(), part.heatmap.shape)[::-1]
+    assert part.heatmap.shape == shot.shape[:2]
+    assert hottest == pytest.approx(camera.project((first @ blank)[:3]), abs=8)
 
 
 def test_depth_and_layout_make_no_difference(alone):

@@ -52,9 +52,11 @@ class Warp:
 
     def around(self, box: Box) -> Box:
         """The box of the ideal picture that holds one of the real picture."""
-        border = self.to_ideal(_border(box))
-        (x0, y0), (x1, y1) = border.min(axis=0).tolist(), border.max(axis=0).tolist()
-        return x0, y0, x1, y1
+        return _bounds(self.to_ideal(_border(box)))
+
+    def within(self, box: Box) -> Box:
+        """The box of the real picture that holds one of the ideal picture."""
+        return _bounds(self.to_real(_border(box)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +137,11 @@ def facing_plane(camera: Camera, window: Box, anchor: tuple[float, float]) -> Id
     affordable = math.sqrt(_MAX_GROWTH * area / np.ptp(border, axis=0).prod())
     focal = min(max(usual, abs(distance) / (_MAX_STRIDE * spans.min())), affordable)
     return replace(_framed(camera, turn, focal, border * focal), zoom=focal / usual)
+
+
+def _bounds(points: Floats) -> Box:
+    (x0, y0), (x1, y1) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    return x0, y0, x1, y1
 
 
 def _border(window: Box) -> Floats:

@@ -34,15 +34,17 @@ fn unproject<'py>(camera: &str, pixels: PyReadonlyArray2<'py, f64>) -> PyResult<
 }
 
 #[pyfunction]
+#[pyo3(signature = (image, camera, rays, size, through=None))]
 fn resample<'py>(
     py: Python<'py>,
     image: Picture<'py>,
     camera: &str,
     rays: [[f64; 3]; 3],
     size: [usize; 2],
+    through: Option<&str>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (pixels, warp) =
-        (image.pixels()?, Warp::new(&parsed(camera)?, Matrix3::from(rays).transpose()));
+    let warp = Warp::new(&parsed(camera)?, Matrix3::from(rays).transpose());
+    let (pixels, warp) = (image.pixels()?, warp.through(through.map(parsed).transpose()?));
     if !(1..i32::MAX as usize).contains(&size[0].saturating_mul(size[1])) {
         return Err(Error::Input(format!("a picture cannot have the size {size:?}")).into());
     }

@@ -54,6 +54,8 @@ impl Level for f32 {
 
 /// From the pixels of the new picture to those of the given one.
 pub struct Warp {
+    /// The camera of the new picture, if that has a lens too.
+    through: Option<Camera>,
     /// To the camera's plane z = 1.
     rays: Transform,
     coefficients: [f32; 14],
@@ -66,11 +68,36 @@ impl Warp {
     /// `rays` takes a new pixel to its ray in the camera's frame.
     pub fn new(camera: &Camera, rays: Matrix3<f64>) -> Self {
         Self {
+            through: None,
             rays: Transform(rays.cast()),
             coefficients: camera.distortion.coefficients.map(|value| value as f32),
             reach: camera.distortion.reach as f32,
             sensor: Transform((camera.matrix * camera.distortion.tilt()).cast()),
         }
+    }
+
+    /// With a real camera in place of the ideal one. `rays` then starts from that camera's plane z = 1.
+    pub fn through(self, camera: Option<Camera>) -> Self {
+        Self { through: camera, ..self }
+    }
+
+    /// What `rays` starts from, for sixteen pixels of a row. Undoing a lens takes several steps, so
+    /// a parabola through three exact points stands for it.
+    #[inline(always)]
+    fn starts<S: Simd>(&self, simd: S, x: usize, y: usize) -> [F<S>; 2] {
+        let Some(camera) = &self.through else {
+            return [ramp(simd) + x as f32, splat(simd, y as f32)];
+        };
+        let half = (LANES - 1) as f64 / 2.0;
+        let [first, middle, last] =
+            [0.0, half, 2.0 * half].map(|along| camera.unproject([x as f64 + along, y as f64]));
+        let (slope, bend) = ((last - first) / 2.0, (last + first) / 2.0 - middle);
+        let (t, mut starts) = (ramp(simd) * half.recip() as f32 - 1.0, [splat(simd, 0.0); 2]);
+        for axis in 0..2 {
+            starts[axis] =
+                t.mul_add(bend[axis] as f32, slope[axis] as f32).mul_add(t, middle[axis] as f32);
+        }
+        starts
     }
 
     /// `given` holds rows of `width` pixels. The new picture has the width and height `size`.
@@ -107,7 +134,7 @@ impl Warp {
         }
         let Matrix3 { data: nalgebra::ArrayStorage([across, down, last]), .. } = self.rays.0;
         for (run, x) in row.chunks_mut(LANES).zip((0..).step_by(LANES)) {
-            let (x, y) = (ramp(simd) + x as f32, splat(simd, y as f32));
+            let [x, y] = self.starts(simd, x, y);
             let is_ahead = x.mul_add(across[2], y.mul_add(down[2], last[2])).simd_gt(0.0);
             let (x, y) = self.rays.apply_lanes(x, y);
             let held = x.mul_add(x, y * y).min(self.reach);
