@@ -67,6 +67,17 @@ def test_a_charuco_board_may_be_partly_hidden_and_of_any_layout(counts, is_legac
     assert camera.to_plane(PIXELS) == pytest.approx(TRUE.to_plane(PIXELS), abs=0.25)
 
 
+@pytest.mark.parametrize("hidden", [0, 130])
+def test_a_large_picture_gives_the_corners_of_a_small_one(hidden):
+    board = charuco()
+    board[:hidden, :hidden] = 128, 128, 128, 255
+    large = Image.fromarray(shot(lying(TRUE, 60, 37.5, 0), board)).resize((1920, 1440))
+    lens = co.Camera(np.array([[3, 0, 1], [0, 3, 1], [0, 0, 1]]) @ TRUE.matrix, LENS)
+    camera = co.calibrate([], (9, 6), 15, large, camera=lens, **CHARUCO)
+    assert (len(camera.plane_picture.corners) == 54) == (not hidden)
+    assert camera.to_plane(3 * PIXELS + 1) == pytest.approx(TRUE.to_plane(PIXELS), abs=0.25)
+
+
 def test_poor_pictures_are_left_out_and_named(pictures):
     rows = np.arange(480)[:, None]
     shaken = pictures[2][rows, (np.arange(640) + (2 * np.sin(rows / 25)).round().astype(int)) % 640]
