@@ -104,7 +104,8 @@ def _candidates(
             return
         x0, y0, x1, y1 = follower.sight.box
         cell = (before.square[2] - before.square[0]) / len(before.mask)
-        if follower.sight is not before and min(x0, y0, frame.width - x1, frame.height - y1) > cell:
+        is_new = follower.sight.mask is not before.mask
+        if is_new and min(x0, y0, frame.width - x1, frame.height - y1) > cell:
             yield _candidate(frame, follower.sight)
 
 

@@ -54,6 +54,13 @@ def test_views_are_sharp_masked_and_not_repeated(walk):
     assert len(co.read_walk_round([shot(0)] * 20, box=BOX)) == 1
 
 
+def test_a_large_video_gives_the_same_masks(walk):
+    frames = [frame.repeat(5, axis=0).repeat(5, axis=1) for frame in walk[:9]]
+    views = co.read_walk_round(frames, box=np.multiply(BOX, 5))
+    assert len(views) > 1
+    assert all(5000 < view.mask.sum() / 25 < 9200 for view in views)
+
+
 def test_nothing_is_learned_once_the_object_is_lost(walk):
     with pytest.warns(UserWarning, match="lost the object after frame 8"):
         views = co.read_walk_round(walk[:9] + [GROUND] * 20, box=BOX)

@@ -14,7 +14,7 @@ the last outline. The odds are then smoothed between neighbours of one colour.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,6 +30,8 @@ Plane: TypeAlias = NDArray[Any]
 #: The cells along the square's side, and that side in lengths of the object.
 _CELLS = 112
 _SURROUND = 1.7
+#: A large video is reduced until the first frame has no fewer than so many pixels along a cell.
+_CELL_PIXELS = 2
 #: The log odds for each cell of distance from the last outline, and the cells at which that ends.
 _PLACE = 0.7
 _BAND = 8
@@ -52,6 +54,8 @@ _ROUNDS = 12
 _MIN_CHANGE = 4.0
 #: An object whose pixels correlate less with the last frame's is lost.
 _MIN_CORRELATION = 0.3
+#: A product with this is several times as quick as NumPy's mean over three channels.
+_MEAN = np.full(3, 1 / 3, np.float32)
 
 
 @dataclass(frozen=True)
@@ -85,32 +89,40 @@ class Follower:
     """Is given the first frame with the object's mask, and then each later frame."""
 
     def __init__(self, frame: Image.Image, mask: Mask) -> None:
-        square = _square_around(mask_box(mask))
-        inside = _read(Image.fromarray(mask * np.uint8(255)), square) > 127
-        self._frame, self.sight = frame, Sight(square, _read(frame, square), inside)
-        self._colours = _histogram(_bins(self.sight.colours), inside)
-        self._sharpness = sharpness(self.sight.colours)
+        box = np.array(mask_box(mask))
+        self._shrink = max(1, int(_SURROUND * max(box[2:] - box[:2]) / (_CELL_PIXELS * _CELLS)))
+        frame, square = frame.reduce(self._shrink), _square_around(tuple(box / self._shrink))
+        inside = _read(Image.fromarray(mask * np.uint8(255)).reduce(self._shrink), square) > 127
+        self._frame, self._sight = frame, Sight(square, _read(frame, square), inside)
+        self._colours = _histogram(_bins(self._sight.colours), inside)
+        self._sharpness = sharpness(self._sight.colours)
         #: The background as it was last seen, and transparent where it never was.
         self._ground = Image.new("RGBA", frame.size)
         self._remember((0, 0))
 
+    @property
+    def sight(self) -> Sight:
+        """In the frames as they are given."""
+        x0, y0, x1, y1 = (self._shrink * edge for edge in self._sight.square)
+        return replace(self._sight, square=(x0, y0, x1, y1))
+
     def _remember(self, shift: tuple[int, int]) -> None:
         """Move the background by so many rows and columns of cells, and add what shows of it."""
-        x0, y0, x1, _ = self.sight.square
+        x0, y0, x1, _ = self._sight.square
         side, ground = round(x1 - x0), Image.new("RGBA", self._frame.size)
         down, across = (round(by * side / _CELLS) for by in shift)
         ground.paste(self._ground, (across, down))
         behind = Image.new("L", ground.size, 255)
-        clear = Image.fromarray((_depth(self.sight.mask) < -2) * np.uint8(255))
+        clear = Image.fromarray((_depth(self._sight.mask) < -2) * np.uint8(255))
         behind.paste(clear.resize((side, side), Image.Resampling.NEAREST), (round(x0), round(y0)))
         ground.paste(self._frame, mask=behind)
         self._ground = ground
 
     def advance(self, frame: Image.Image) -> bool:
         """Move `sight` on to this frame, unless it is blurred or unchanged. False if lost."""
-        square = _square_around(self.sight.box)
+        frame, square = frame.reduce(self._shrink), _square_around(self._sight.box)
         before, now = _read(self._frame, square), _read(frame, square)
-        inside = self.sight.mask_in(square, (_CELLS, _CELLS))
+        inside = self._sight.mask_in(square, (_CELLS, _CELLS))
         if not inside.any():
             return False
         if (sharp := sharpness(now)) < _MIN_SHARPNESS * self._sharpness:
@@ -145,7 +157,7 @@ class Follower:
         if not mask.any():
             return False
         self._colours += _MEMORY * (_histogram(bins, mask) - self._colours)
-        self._frame, self.sight = frame, Sight(square, now, mask)
+        self._frame, self._sight = frame, Sight(square, now, mask)
         self._sharpness = sharp
         self._remember(ground)
         return True
@@ -153,7 +165,7 @@ class Follower:
 
 def sharpness(colours: Plane) -> float:
     """Fine differences against coarse ones, in the worse direction: motion blurs only one."""
-    grey = colours.mean(axis=2)
+    grey = colours @ _MEAN
 
     def energy(rows: Plane, step: int) -> float:
         return float(np.square(rows[step:] - rows[:-step]).mean())
@@ -180,18 +192,20 @@ def _read(frame: Image.Image, square: Box) -> Plane:
 
 
 def _distance(first: Plane, second: Plane) -> Plane:
-    return np.asarray(np.sqrt(np.square(first - second).mean(axis=2)))
+    return np.asarray(np.sqrt(np.square(first - second) @ _MEAN))
 
 
 def _moved(values: Plane, shift: tuple[int, int]) -> Plane:
     """Down and to the right by `shift`, with the border continued."""
     rows, columns = ((np.arange(_CELLS) - by).clip(0, _CELLS - 1) for by in shift)
-    return np.asarray(values[rows][:, columns])
+    return np.asarray(values.take(rows, axis=0).take(columns, axis=1))
 
 
 def _neighbours(values: Plane) -> list[Plane]:
-    padded = np.pad(values, [(1, 1), (1, 1), (0, 0)][: values.ndim], mode="edge")
-    return [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]
+    """Above, below, left and right, with the border continued."""
+    tall = np.concatenate([values[:1], values, values[-1:]])
+    wide = np.concatenate([values[:, :1], values, values[:, -1:]], axis=1)
+    return [tall[:-2], tall[2:], wide[:, :-2], wide[:, 2:]]
 
 
 def _blurred(values: Plane) -> Plane:
@@ -213,7 +227,7 @@ def _shift(before: Plane, now: Plane, part: Mask) -> tuple[int, int]:
     """The rows and columns by which a part has moved: the least sum of squared differences."""
     spectrum = np.fft.rfft2
     weights = part.astype(np.float32)
-    products = spectrum(np.square(now).sum(axis=2)) * spectrum(weights).conj() - 2 * (
+    products = spectrum(np.square(now) @ (3 * _MEAN)) * spectrum(weights).conj() - 2 * (
         spectrum(now, axes=(0, 1)) * spectrum(before * weights[..., None], axes=(0, 1)).conj()
     ).sum(axis=2)
     steps = np.arange(-(_CELLS // 5), _CELLS // 5 + 1)
