@@ -74,7 +74,7 @@ impl Changes {
         if !SAME_WHITE.contains(&(white / self.white)) {
             self.white = white;
         }
-        let thumbnail = vectorised!(simd => thumbnail(simd, pixels, self.white));
+        let thumbnail = thumbnail(pixels, self.white);
         let least = parameters.min_change + parameters.change_per_noise * canvas.noise();
         let mut changed = Cells::new(self.changed_at.size, false);
         let blocks = vectorised!(simd => self.compare(simd, &thumbnail, least, &mut changed));

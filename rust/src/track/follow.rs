@@ -27,6 +27,8 @@ parameters! {
         /// Log odds that are convincing, unless they lie this far below the track's usual ones.
         sure: f32 = 4.0,
         max_fall: f32 = 4.0,
+        /// Units beyond a view's box that are read anew. Further out, the last frame serves.
+        margin: f32 = 4.0,
         /// The grid's spacing in units, and its radius in steps: just after a sighting, and later.
         step: f32 = 6.0,
         wide: i32 = 4,
@@ -44,9 +46,6 @@ parameters! {
     }
 }
 
-/// Units beyond a view's box that alignment reads.
-const MARGIN: f32 = 8.0;
-
 /// The areas that [`attempt`] reads for a track, or those that [`recover`] does.
 pub fn areas(
     gallery: &Gallery,
@@ -54,8 +53,8 @@ pub fn areas(
     track: &Track,
     recovering: bool,
 ) -> impl Iterator<Item = Area> {
-    let margin =
-        MARGIN + if recovering { parameters.step * parameters.radius(track) as f32 } else { 0.0 };
+    let margin = parameters.margin
+        + if recovering { parameters.step * parameters.radius(track) as f32 } else { 0.0 };
     let (predicted, last) = (
         track.predicted(gallery),
         Hypothesis { pose: track.motion.pose, ..track.predicted(gallery) },
@@ -80,11 +79,29 @@ impl Parameters {
     }
 }
 
-/// What the stages make of the track's likeliest pose.
-pub fn attempt(search: &Search, stages: &refine::Parameters, track: &Track) -> Result<Refined> {
+/// What the stages make of the track's likeliest pose. A flat one whose name `is_known` is not tried
+/// against its twins and rotations, unless it does poorly as it is.
+pub fn attempt(
+    search: &Search,
+    (parameters, stages): (&Parameters, &refine::Parameters),
+    track: &Track,
+    is_known: bool,
+) -> Result<Refined> {
     let start = track.start(search.gallery);
     let fitted =
         Vec::from_iter(start.map(|start| vectorised!(simd => approach(simd, search, start))));
+    if is_known && search.gallery.object(search.gallery.view(track.row).object).kind == Kind::Flat {
+        let verified = each(
+            search.control,
+            fitted.iter(),
+            1,
+            |overlay, start| vectorised!(simd => verify(simd, search, overlay, start)),
+        )?;
+        let as_it_is = Refined { aligned: Vec::new(), compared: Vec::new(), verified };
+        if parameters.is_convincing(track, &as_it_is) {
+            return Ok(as_it_is);
+        }
+    }
     refine(search, stages, Seeds { fitted, ..Seeds::default() })
 }
 

@@ -131,7 +131,10 @@ impl Tracker {
         canvas.touch(&near);
         let scene = canvas.read((pixels, &query.levels), (!sweeps).then_some(&near), control)?;
         let search = &search_of!(scene);
-        let attempts = tracks.all.par_iter().map(|track| attempt(search, &stages.refine, track));
+        let attempts = tracks.all.par_iter().map(|track| {
+            let is_known = parameters.tracks.sighting.is_known(&parameters.tracks.names, track);
+            attempt(search, (following, &stages.refine), track, is_known)
+        });
         let attempts = attempts.collect::<Result<Vec<_>>>()?;
 
         // Read further around those that failed, and look for them and for new instances.

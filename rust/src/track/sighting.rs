@@ -28,6 +28,18 @@ parameters! {
     }
 }
 
+impl Parameters {
+    /// Whether a track was just seen under a settled name, which is not due to be checked.
+    pub fn is_known(&self, naming: &names::Parameters, track: &Track) -> bool {
+        track.unseen == 0 && !is_due(track, self.recheck) && track.names.is_settled(naming)
+    }
+}
+
+/// Tracks take turns, so that no frame has all of the work.
+fn is_due(track: &Track, period: u64) -> bool {
+    (track.sightings + track.id.unwrap_or(0)).is_multiple_of(period)
+}
+
 /// What a frame adds to a track, beside its detection.
 #[derive(Default)]
 pub struct Sighting {
@@ -93,16 +105,12 @@ pub fn detection(
         |best: Verified| Some(vectorised!(simd => report(simd, search, best, odds, Vec::new()))?.1);
     let (names, best) =
         (track.map(|track| track.names.clone()).unwrap_or_default(), instance.best.clone());
-    // Tracks take turns, so that no frame has all of the work.
-    let is_due =
-        |track: &Track, period| (track.sightings + track.id.unwrap_or(0)).is_multiple_of(period);
     let is_known = track.is_some_and(|track| {
         let (own, seen) = (gallery.view(track.row), gallery.view(best.hypothesis.view));
         (own.object, own.variant) == (seen.object, seen.variant)
-            && track.unseen == 0
-            && !is_due(track, parameters.recheck)
+            && parameters.is_known(naming, track)
     });
-    if is_known && names.is_settled(naming) {
+    if is_known {
         let is_recent = |track: &&Track| {
             query.min_similarity == 0.0
                 && !is_due(track, parameters.remeasure)

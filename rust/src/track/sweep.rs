@@ -30,6 +30,9 @@ parameters! {
         /// A track explains no window of a level on which it has more pixels per unit than this: such
         /// windows may be those of something small that lies on it.
         max_resolution: f32 = 4.0,
+        /// A track also explains a cell if it reaches to this many pixels from the cell's middle, along
+        /// both axes. The windows there lie on its own outline.
+        rim: f32 = 6.0,
     }
 }
 
@@ -173,7 +176,14 @@ fn explained(
         let ((centre, radius), units_from_scene) =
             (circle(search.gallery, &predicted), predicted.pose.inverse());
         for (cell, middle) in cells.around((centre, [radius; 2])) {
-            if support.reaches(units_from_scene.apply(middle)) {
+            let reaches = |[x, y]: Point| {
+                let at = [middle[0] + parameters.rim * x, middle[1] + parameters.rim * y];
+                support.reaches(units_from_scene.apply(at))
+            };
+            if [[0.0, 0.0], [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0], [1.0, 1.0]]
+                .into_iter()
+                .any(reaches)
+            {
                 cells[cell] = cells[cell].min(predicted.pose.scale() / parameters.max_resolution);
             }
         }
