@@ -23,7 +23,7 @@ from training import data
 T = TypeVar("T")
 
 #: A call is repeated until this many seconds have passed, and at most this many times.
-PATIENCE, MAX_REPEATS = 0.4, 7
+PATIENCE, MAX_REPEATS = 0.3, 7
 #: A search must find this share of the instances, and this share of its detections must be right.
 MIN_SHARE = 0.9
 #: Runs a command and prints its seconds and its peak memory. A child's peak starts at its parent's
@@ -50,7 +50,10 @@ def expect(is_right: object, answer: str) -> str:
 
 
 def expect_found(right: int, wanted: int, reported: int, share: float = MIN_SHARE) -> str:
-    answer = f"{right} of {wanted}" + (f", {reported - right} false" if reported > right else "")
+    """A narrowed search may also report instances that lie on its limit."""
+    answer = f"{right} of {max(wanted, right)}" + (
+        f", {reported - right} false" if reported > right else ""
+    )
     return expect(right >= share * max(wanted, reported), answer)
 
 
@@ -81,7 +84,11 @@ class Case:
     def _run(self) -> tuple[float, tuple[str, float]]:
         assert self.command is not None
         self.reset()
-        threads = [] if self.command[0] in ("--help", "synth") else ["--threads", _core.threads()]
+        threads = (
+            []
+            if self.command[0] in ("--help", "remove", "synth")
+            else ["--threads", _core.threads()]
+        )
         words = [sys.executable, "-m", "coherency_rs", *map(str, (*self.command, *threads))]
         launch = [sys.executable, "-S", "-c", _LAUNCHER, *words]
         done = subprocess.run(launch, capture_output=True, text=True, check=False)

@@ -44,9 +44,10 @@ def nearest_values(
 
     if through:
         # The view is a whole shot, of which the part may fill little.
-        edges = project(view_from_grid, np.array([(-1, -1), grid.shape[::-1]], np.float64))
-        window = box_slices(through.within(tuple(edges.ravel())), size[::-1])
-        places = through.to_ideal(np.stack(np.mgrid[window][::-1], axis=2).astype(np.float64))
+        corners = np.array([(-1, -1), grid.shape[::-1]], np.float64)
+        x0, y0, x1, y1 = project(view_from_grid, corners).ravel().tolist()
+        window = box_slices(through.within((x0, y0, x1, y1)), size[::-1])
+        places = through.to_ideal(np.mgrid[window[::-1]].T.astype(np.float64))
         values = np.zeros(size[::-1], np.float32)
         values[window] = padded[nearest(places[..., 1], 1), nearest(places[..., 0], 0)]
         return values
