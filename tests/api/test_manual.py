@@ -7,7 +7,6 @@ import sys
 import coherency_rs as co
 import numpy as np
 import pytest
-import typer
 from coherency_rs import cli
 from staging import ROOT, run
 
@@ -100,7 +99,8 @@ def test_the_reference_names_all_that_is_public():
 
 
 def test_the_manual_names_every_flag():
-    text, commands = "".join(map(read, PAGES)), typer.main.get_command(cli.app).commands
-    flags = [each.opts + each.secondary_opts for one in commands.values() for each in one.params]
+    text = "".join(map(read, PAGES))
+    commands = [cli.app.get_command(None, name) for name in cli.app.list_commands(None)]
+    flags = [each.opts + each.secondary_opts for command in commands for each in command.params]
     flags = [spellings for spellings in flags if spellings[0].startswith("-")]
     assert [each for each in flags if not re.search(rf"({'|'.join(each)})(?![\w-])", text)] == []
