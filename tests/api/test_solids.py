@@ -257,3 +257,18 @@ def test_the_commands_read_and_write_bop(coherency, file, data_set, tmp_path):
         "BOP's layout"
         in coherency("detect", "m.safetensors", tmp_path, "--format", "bop", status=1).err
     )
+
+
+def test_only_pairs_of_poses_beyond_every_limit_are_left_out(mesh):
+    rng, flip = np.random.default_rng(0), np.diag([-1.0, -1, 1, 1])
+    points = np.vstack([mesh["vertices"].T, np.ones(len(mesh["vertices"]))])
+    shape = Shape(points, 119, np.array([np.eye(4), flip]))
+    truths = [pose(rng.uniform(0, 360, 3), (*rng.uniform(-150, 150, 2), 600)) for _ in range(12)]
+    poses = [
+        each @ flip @ pose(rng.normal(0, 8, 3), rng.normal(0, 20, 3), (0, 0, 0)) for each in truths
+    ]
+    every = np.array([[shape.errors(p, truth, CAMERA.matrix) for truth in truths] for p in poses])
+    pruned = shape.all_errors(poses, truths, CAMERA.matrix, np.ones(3))
+    left_out = np.isinf(pruned[..., 0])
+    assert left_out.mean() > 0.3 and (every[left_out] >= (0.5, 50, 1)).all()
+    assert (pruned[~left_out] == every[~left_out]).all()

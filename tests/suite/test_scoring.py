@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import coherency_rs as co
 import numpy as np
 import pytest
+from coherency_rs._base.boxes import Boxes
 from coherency_rs._base.geometry import translation
 from coherency_rs.suite import Instance, Scene, Scores, evaluate, planar
 from coherency_rs.suite.matching import Outcome, box_overlap, match
@@ -118,3 +119,49 @@ def test_evaluate_counts_overall_and_per_object():
     assert math.isnan(evaluation.by_object["c"].recall)
     assert evaluation.to_dict()["objects"]["c"]["recall"] is None
     assert evaluation.at(0.2).overall.recall == 1
+
+
+def scattered(rng, count):
+    corners = rng.uniform(-50, 400, (count, 2))
+    return list(
+        map(tuple, np.hstack([corners, corners + rng.uniform(0, 12, (count, 2)) ** 2]).tolist())
+    )
+
+
+def test_the_grid_finds_the_boxes_that_a_scan_finds():
+    boxes = scattered(np.random.default_rng(0), 200)
+    boxes += [
+        (5, 5, 5, 5),
+        (-math.inf, 0, math.inf, 9),
+        (math.nan, 0, 1, 1),
+        (-1e30, -1e30, 1e30, 1e30),
+    ]
+    grid, edges = Boxes(boxes), np.array(boxes)
+    for box in boxes:
+        touches = ((edges[:, :2] <= box[2:]) & (edges[:, 2:] >= box[:2])).all(axis=1)
+        assert grid.touching(box) == np.flatnonzero(touches).tolist()
+
+
+@pytest.mark.parametrize("rule", ["box", "thesis"])
+def test_a_crowd_is_matched_as_by_trying_every_pair(rule):
+    rng, size, truth, guesses = np.random.default_rng(1), (400, 400), [], []
+    for box in scattered(rng, 150):
+        name, side = str(rng.integers(2)), int(rng.choice([64, 128]))
+        truth.append(
+            Instance(name, box, transform=posed(*box[:2], side=side), view_size=(side, side))
+        )
+        for moved in (box + rng.normal(0, 6, (2, 4))).tolist():
+            guesses.append(found(name, rng.random(), tuple(moved), posed(*moved[:2], side=side)))
+
+    def excess(guess, instance):
+        if rule == "box":
+            return 0.5 - box_overlap(guess.bbox, instance.bbox, size)
+        a, b = (planar.pose(each.transform, instance.view_size)[0] for each in (guess, instance))
+        return math.dist(a, b) * 128 / instance.view_size[0] - 15
+
+    free, expected = truth.copy(), []
+    for guess in sorted(guesses, key=lambda guess: -guess.score):
+        best = min((i for i in free if i.name == guess.name), key=lambda i: excess(guess, i))
+        expected.append(free.pop(free.index(best)) if excess(guess, best) <= 0 else None)
+    assert 50 < expected.count(None) < 250
+    assert [outcome.instance for outcome in match(guesses, truth, size, rule)] == expected

@@ -1,17 +1,19 @@
 """Small pictures of an evaluation's mistakes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
 from PIL import Image, ImageDraw
 
+from coherency_rs._base.boxes import Boxes
 from coherency_rs._base.geometry import Box
 from coherency_rs._io.pictures import read_pixels, to_rgb8
 from coherency_rs.suite.evaluation import Evaluation, SceneResult
-from coherency_rs.suite.matching import box_overlap
+from coherency_rs.suite.matching import Found, box_overlap
+from coherency_rs.suite.truth import Instance
 
 CROP_SIDE = 160
 #: A crop is this many times as long as its box, to show the surroundings.
@@ -46,15 +48,24 @@ def mistakes(evaluation: Evaluation, most: int = 200) -> Iterator[Mistake]:
     for index, _ in groupby(sorted(index for index, _ in [*chosen, *surest])):
         result = evaluation.results[index]
         picture = Image.fromarray(to_rgb8(read_pixels(evaluation.scenes[index].image)))
-        for instance in (item for at, item in chosen if at == index):
-            score = next(
-                (o.detection.score for o in result.outcomes if o.instance is instance), None
+        scores = {outcome.instance: outcome.detection.score for outcome in result.outcomes}
+        wrong, truth = _Rivals(result.false(threshold)), _Rivals(result.instances)
+        for lost in (item for at, item in chosen if at == index):
+            rivals = wrong.touching(lost.bbox)
+            yield _mistake(
+                "missed", result, picture, lost.name, lost.bbox, scores.get(lost), rivals
             )
-            rivals = [(found.name, found.bbox) for found in result.false(threshold)]
-            yield _mistake("missed", result, picture, instance.name, instance.bbox, score, rivals)
         for found in (item for at, item in surest if at == index):
-            rivals = [(instance.name, instance.bbox) for instance in result.instances]
+            rivals = truth.touching(found.bbox)
             yield _mistake("false", result, picture, found.name, found.bbox, found.score, rivals)
+
+
+class _Rivals:
+    def __init__(self, things: Sequence[Found | Instance]) -> None:
+        self._things, self._boxes = things, Boxes(thing.bbox for thing in things)
+
+    def touching(self, box: Box) -> list[tuple[str, Box]]:
+        return [(self._things[n].name, self._things[n].bbox) for n in self._boxes.touching(box)]
 
 
 def _mistake(

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, get_args
 
 from coherency_rs._base import checks
@@ -169,10 +170,11 @@ def _rule_for(scenes: Sequence[Scene]) -> Rule:
 
 def _view_sizes(model: Model) -> Callable[[Found], tuple[int, int]]:
     snapshot = model.snapshot
+    rows = cache(snapshot.rows)
 
     def view_size(found: Found) -> tuple[int, int]:
         assert isinstance(found, Detection)
-        width, height = snapshot.views["size"][snapshot.rows(found.name)[found.view]].tolist()
+        width, height = snapshot.views["size"][rows(found.name)[found.view]].tolist()
         return width, height
 
     return view_size

@@ -11,6 +11,7 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
+from coherency_rs._base.boxes import Boxes, around
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs.errors import InputError
 from coherency_rs.suite import planar
@@ -83,25 +84,42 @@ def match(
     `view_size` gives the size of the view that a detection's transform starts from. Without it,
     that view is taken to be as large as the one that was pasted.
     """
-    free: dict[str, list[Instance]] = {}
-    for instance in instances:
-        if not instance.crowd:
-            free.setdefault(instance.name, []).append(instance)
+    asked = [instance for instance in instances if not instance.crowd]
     crowds = [instance.bbox for instance in instances if instance.crowd]
-    targets = {i: _target(i) for i in instances if rule == "thesis" and not i.crowd}
-    outcomes = []
+    targets = list(map(_target, asked)) if rule == "thesis" else []
+    # Only an instance whose reach a detection touches can be right. The pixel is for rounding.
+    reaches = Boxes(
+        (around(place[0], place[1], radius * scale + 1) for place, scale, _ in targets)
+        if rule == "thesis"
+        else (instance.bbox for instance in asked)
+    )
+    view_sizes: dict[str, set[tuple[int, int]]] = {}
+    for instance, (_, _, true_size) in zip(asked, targets, strict=False):
+        view_sizes.setdefault(instance.name, set()).add(true_size)
+    crowded, outcomes, taken = Boxes(crowds), [], set[int]()
     for found in sorted(detections, key=lambda found: -found.score):
-        rivals = free.get(found.name, [])
         given = view_size(found) if view_size else None
         # How far each instance lies beyond what the rule allows: right at 0 or less.
+        excess = {}
         if rule == "box":
-            excess = [overlap - box_overlap(found.bbox, rival.bbox, size) for rival in rivals]
+            for number in reaches.touching(found.bbox):
+                excess[number] = overlap - box_overlap(found.bbox, asked[number].bbox, size)
         else:
-            excess = [_thesis_distance(found, given, *targets[rival]) - radius for rival in rivals]
-        if excess and min(excess) <= 0:
-            instance = rivals.pop(excess.index(min(excess)))
-            outcomes.append(Outcome(found, instance, pose_error(found, instance, given)))
-        elif all(box_overlap(found.bbox, crowd, size) <= _CROWD_OVERLAP for crowd in crowds):
+            for assumed in [given] if given else view_sizes.get(found.name, ()):
+                x, y = _centre(found, assumed)
+                for number in reaches.touching((x, y, x, y)):
+                    place, scale, true_size = targets[number]
+                    if given or true_size == assumed:
+                        excess[number] = math.dist((x, y), place) / scale - radius
+        free = (n for n in sorted(excess) if n not in taken and asked[n].name == found.name)
+        best = min(free, key=excess.__getitem__, default=None)
+        if best is not None and excess[best] <= 0:
+            taken.add(best)
+            outcomes.append(Outcome(found, asked[best], pose_error(found, asked[best], given)))
+        elif all(
+            box_overlap(found.bbox, crowds[number], size) <= _CROWD_OVERLAP
+            for number in crowded.touching(found.bbox)
+        ):
             outcomes.append(Outcome(found, None))
     return outcomes
 
@@ -128,15 +146,9 @@ def _target(instance: Instance) -> tuple[list[float], float, tuple[int, int]]:
     return place.tolist(), scale * max(instance.view_size) / _THESIS_VIEW_SIZE, instance.view_size
 
 
-def _thesis_distance(
-    found: Found,
-    found_size: tuple[int, int] | None,
-    place: list[float],
-    scale: float,
-    true_size: tuple[int, int],
-) -> float:
-    x, y, depth = (found.transform @ (*planar.centre(found_size or true_size), 1)).tolist()
-    return math.dist((x / depth, y / depth), place) / scale
+def _centre(found: Found, view_size: tuple[int, int]) -> tuple[float, float]:
+    x, y, depth = (found.transform @ (*planar.centre(view_size), 1)).tolist()
+    return x / depth, y / depth
 
 
 def pose_error(

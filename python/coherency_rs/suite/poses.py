@@ -119,6 +119,29 @@ class Shape:
             )
         return np.asarray(np.min(errors, axis=0))
 
+    def all_errors(
+        self, poses: Sequence[Floats], truths: Sequence[Floats], matrix: Floats, scale: Floats
+    ) -> Floats:
+        """(poses, truths, 3) `errors` times `scale`; infinite where one point shows that a pair
+        is beyond every limit, which in a full bin spares nearly all of them."""
+        placed = (np.array(truths)[:, None] @ self.symmetries)[..., :3, :]
+        points, origins = placed @ self.points[:, 0], placed[..., 3]
+        pixels, distances = points @ matrix.T, np.linalg.norm(np.array(truths)[:, :3, 3], axis=1)
+        pixels = pixels[..., :2] / pixels[..., 2:]
+        errors = np.full((len(poses), len(truths), 3), np.inf)
+        for row, pose in enumerate(poses):
+            seen = matrix @ (point := pose[:3] @ self.points[:, 0])
+            in_space, in_picture, shift = (
+                np.linalg.norm(gaps, axis=2).min(axis=1)
+                for gaps in (points - point, pixels - seen[:2] / seen[2], origins - pose[:3, 3])
+            )
+            is_near = (in_space <= _MSSD_LIMITS[-1] * self.diameter) | (
+                shift <= MAX_SHIFT * distances
+            )
+            for column in np.flatnonzero(is_near | (in_picture * scale[1] <= _MSPD_LIMITS[-1])):
+                errors[row, column] = self.errors(pose, truths[int(column)], matrix) * scale
+        return errors
+
 
 def _turns(symmetry: dict[str, Any]) -> Iterator[Floats]:
     axis, offset = np.array(symmetry["axis"], float), np.array(symmetry["offset"], float)
@@ -165,14 +188,10 @@ def evaluate_poses(
             poses = [
                 each.pose for each in found if each.name == names[number] and each.pose is not None
             ]
-            errors = [
-                shape.errors(pose, truth, frame.camera.matrix)
-                for pose in poses[: len(truths)]
-                for truth in truths
-            ]
             if truths:
-                scale = (1, _WIDTH / (found.size or (_WIDTH,))[0], 1)
-                hits[number] += list(_hits(np.reshape(errors, (-1, len(truths), 3)) * scale))
+                scale = np.array([1, _WIDTH / (found.size or (_WIDTH,))[0], 1])
+                errors = shape.all_errors(poses[: len(truths)], truths, frame.camera.matrix, scale)
+                hits[number] += list(_hits(errors))
         if progress:
             progress(done)
     if not hits:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from coherency_rs._base.boxes import Boxes, around
 from coherency_rs._base.geometry import Box
 from coherency_rs.detections import Detections
 from coherency_rs.suite.truth import Scene
@@ -81,17 +82,21 @@ def score_tracks(
 
 def _matches(scene: Scene, found: Detections) -> dict[int, int]:
     """The detection of each instance that has one. Of two in one place, the front one has it."""
-    pairs = []
+    pairs, centres = [], [_centre(each.bbox) for each in found]
+    near = Boxes(around(*centre, 0) for centre in centres)
     for index, instance in enumerate(scene.instances):
-        x0, y0, x1, y1 = instance.bbox
-        for row, each in enumerate(found):
-            apart = math.dist(_centre(each.bbox), _centre(instance.bbox)) / max(x1 - x0, y1 - y0)
-            if each.name == instance.name and apart < _REACH:
+        (x0, y0, x1, y1), centre = instance.bbox, _centre(instance.bbox)
+        side = max(x1 - x0, y1 - y0)
+        for row in near.touching(around(*centre, _REACH * side)):
+            apart = math.dist(centres[row], centre) / side
+            if found[row].name == instance.name and apart < _REACH:
                 pairs.append((apart - 0.2 * _REACH * (instance.visible or 0), index, row))
     matches: dict[int, int] = {}
+    taken = set()
     for _, index, row in sorted(pairs):
-        if index not in matches and row not in matches.values():
+        if index not in matches and row not in taken:
             matches[index] = row
+            taken.add(row)
     return matches
 
 
