@@ -165,7 +165,7 @@ def _detail(found: Detection) -> str:
     """What a drawing's label says after the name."""
     doubt, face = "?" if found.look_alikes else "", " flipped" if found.flipped else ""
     identity = "" if found.track_id is None else f" #{found.track_id}"
-    return f"{doubt}{identity} {found.score:.2f}{face}"
+    return f"{doubt}{identity}{face} {found.score:.2f}"
 
 
 class _Column(Generic[_Scalar]):

@@ -3,11 +3,16 @@
 import dataclasses
 import json
 import pickle
+from itertools import combinations
 
 import coherency_rs as co
 import numpy as np
 import pytest
+from coherency_rs._base.geometry import box_corners
+from coherency_rs._draw.labels import Label, draw_labels
 from coherency_rs._draw.pen import colour_of
+from coherency_rs.suite.matching import box_overlap
+from PIL import Image, ImageDraw
 from staging import THINGS, stage
 
 
@@ -137,3 +142,28 @@ def test_drawing_takes_any_name_and_place(model, scene_file, found):
     assert model.detect(scene_file).draw() == found.draw(scene_file)
     with pytest.raises(co.InputError, match="pass the picture"):
         found.draw()
+
+
+@pytest.mark.parametrize(("side", "has_key"), [(150, False), (24, True)])
+def test_labels_hide_neither_each_other_nor_a_crowd(side, has_key, monkeypatch):
+    corners = [(x, y) for x in range(0, 600, side) for y in range(0, 450, side)]
+    labels = [
+        Label([f"{name} 0.99", name], name, colour, box, box_corners(np.array(box, float)))
+        for x, y in corners
+        for name, colour in [("washer", (255, 0, 0)) if x < 300 else ("spring", (0, 255, 0))]
+        for box in [(x + 1, y + 1, x + side - 1, y + side - 1)]
+    ]
+    texts, boxes = [], []
+    monkeypatch.setattr(
+        ImageDraw.ImageDraw, "text", lambda _, at, text, *a, **k: texts.append(text)
+    )
+    monkeypatch.setattr(
+        ImageDraw.ImageDraw, "rounded_rectangle", lambda _, box, *a: boxes.append(box)
+    )
+    draw_labels(Image.new("RGB", (600, 450)), labels, 13)
+    assert all(box_overlap(a, b, (600, 450)) == 0 for a, b in combinations(boxes, 2))
+    assert sum((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in boxes) < 0.1 * 600 * 450
+    if has_key:
+        assert texts == ["washer (247)", "spring (228)"]
+    else:
+        assert texts == ["washer 0.99"] * 6 + ["spring 0.99"] * 6

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from coherency_rs._base.geometry import Box, Floats
 from coherency_rs._draw.axes import draw_axes, seen_axes
-from coherency_rs._draw.pen import INK, Colour, closed, colour_of, font_for, one_line, stroke
+from coherency_rs._draw.labels import Label, draw_labels
+from coherency_rs._draw.pen import Colour, closed, colour_of, one_line, stroke
 from coherency_rs._io.pictures import Picture, read_pixels, to_rgb8
 from coherency_rs.camera import Camera
 
@@ -20,7 +21,8 @@ class Mark(NamedTuple):
     """What is drawn of one detection."""
 
     name: str
-    #: What follows the name in the label.
+    #: What follows the name in the label: words such as an identity or a verdict, and last a
+    #: number, which is the first to go in a crowd.
     detail: str
     #: The object's place in its model, which chooses the colour.
     number: int
@@ -53,26 +55,14 @@ def draw_marks(image: Picture, marks: Sequence[Mark]) -> Image.Image:
         stroke(canvas, [*map(closed, mark.contours), *upward], colour, width)
         if mark.posed:
             draw_axes(canvas, seen_axes(*mark.posed, 0.4 * side), width)
-    taken = np.empty((0, 4))
-    for mark in marks:
-        taken = _label(canvas, mark, round(13 * unit), taken)
+    draw_labels(canvas, list(map(_label, marks)), round(13 * unit))
     return canvas
 
 
-def _label(canvas: Image.Image, mark: Mark, size: int, taken: Floats) -> Floats:
-    """Label a mark where that hides no other label, if there is such a place."""
-    text, outline = one_line(mark.name) + mark.detail, mark.contours[0]
-    font, pen = font_for(size, text.isascii()), ImageDraw.Draw(canvas)
-    width, height = pen.textlength(text, font) + size * 0.7, size * 1.4
-    _, y0, _, y1 = mark.bbox
-    summit = outline[outline[:, 1] <= y0 + height, 0]
-    middle = (summit.min() + summit.max()) / 2 if len(summit) else mark.centre[0]
-    left = max(0, min(middle - width / 2, canvas.width - width))
-    for top in (y0 - height - 2, y0 + 2, y1 - height - 2, y1 + 2):
-        top = max(0, min(top, canvas.height - height))
-        box = (left, top, left + width, top + height)
-        if not ((taken[:, :2] < box[2:]) & (taken[:, 2:] > box[:2])).all(axis=1).any():
-            pen.rounded_rectangle(box, size / 4, mark.colour or colour_of(mark.number), INK)
-            pen.text((left + width / 2, top + height / 2), text, INK, font, anchor="mm")
-            return np.vstack([taken, box])
-    return taken
+def _label(mark: Mark) -> Label:
+    name, (brief, _, _) = one_line(mark.name), mark.detail.rpartition(" ")
+    texts = dict.fromkeys(filter(None, [name + mark.detail, name + brief, brief.strip("? ")]))
+    # The key says whatever chooses the colour: the name, a verdict or an identity.
+    entry = name + brief * (mark.colour is not None or "#" in brief)
+    colour = mark.colour or colour_of(mark.number)
+    return Label(list(texts), entry, colour, mark.bbox, mark.contours[0])
