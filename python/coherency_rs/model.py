@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from coherency_rs._base.threads import ProcessLock
 from coherency_rs._core import Engine
 from coherency_rs._io.pictures import Picture, StrPath, read_pixels
 from coherency_rs._search.batch import Inputs, search_many
-from coherency_rs._search.explain import Explanation, explain
-from coherency_rs._search.finding import Answer, find
 from coherency_rs._search.inspecting import Samples, forget_good, inspect, learn_good
 from coherency_rs._search.learning import Objects, Progress, learn, learn_negatives
 from coherency_rs._search.options import Conditions, Options, documents, refuse_unknown
@@ -17,7 +15,6 @@ from coherency_rs._search.query import Query
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs._search.sources import read_sources
-from coherency_rs._search.view_graph import ViewGraph
 from coherency_rs.config import Config
 from coherency_rs.detections import Detections
 from coherency_rs.errors import CoherencyError, InputError, file_errors, memory_errors
@@ -25,6 +22,11 @@ from coherency_rs.inspection import Parts
 from coherency_rs.meshes import Mesh
 from coherency_rs.tracking import PATIENCE, Source, Tracker, follow
 from coherency_rs.views import Views
+
+if TYPE_CHECKING:  # Few programs need these, so their methods import them.
+    from coherency_rs._search.explain import Explanation
+    from coherency_rs._search.finding import Answer
+    from coherency_rs._search.view_graph import ViewGraph
 
 
 class Model:
@@ -213,8 +215,10 @@ class Model:
 
     @documents(Options)
     @memory_errors()
-    def explain(self, image: Picture, **options: Unpack[Options]) -> Explanation:
+    def explain(self, image: Picture, **options: Unpack[Options]) -> "Explanation":
         """Search as `detect` does, and keep what each stage kept: to see why a miss happens."""
+        from coherency_rs._search.explain import explain
+
         snapshot = self._snapshot
         return explain(snapshot, image, Query.of(snapshot, **options))
 
@@ -222,16 +226,20 @@ class Model:
     @memory_errors()
     def find(
         self, name: str | Iterable[str], image: Picture, **options: Unpack[Conditions]
-    ) -> Answer:
+    ) -> "Answer":
         """Is this very object there? Several names mean any of them."""
+        from coherency_rs._search.finding import find
+
         refuse_unknown(options, Conditions)
         snapshot = self._snapshot
         query = Query.of(snapshot, names=name, **options)
         return find(snapshot, read_pixels(image), query)
 
     @property
-    def graph(self) -> ViewGraph:
+    def graph(self) -> "ViewGraph":
         """Which views are neighbours, and which are shared between objects."""
+        from coherency_rs._search.view_graph import ViewGraph
+
         return ViewGraph(self._snapshot)
 
     def __contains__(self, name: object) -> bool:

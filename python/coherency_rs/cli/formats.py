@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from coherency_rs._coco.reading import CocoFile, file_name
 from coherency_rs._io.exports import numbered_categories
 from coherency_rs._search.batch import may_hold_frames
 from coherency_rs.camera import Camera
@@ -292,6 +291,8 @@ class CocoIds:
     """The ids that another COCO file gives to pictures and objects."""
 
     def __init__(self, path: Path, names: Sequence[str]) -> None:
+        from coherency_rs._coco.reading import CocoFile, file_name
+
         coco = CocoFile(path)
         self._path = path
         with coco.faults("not a COCO file"):
