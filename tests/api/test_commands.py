@@ -12,6 +12,7 @@ import coherency_rs as co
 import numpy as np
 import pytest
 from coherency_rs._io.pictures import read_pixels
+from coherency_rs.demo.workbench import LAID
 from staging import COMMAND, THINGS, run, save, script, stage, write_video
 
 
@@ -26,17 +27,30 @@ def files_in(folder):
 
 def test_demo_and_the_commands_on_its_files(coherency):
     demo = coherency("demo", "--keep", "kept")
-    assert len(demo.out.splitlines()) == 1 + 11
-    assert read_pixels("demo.png").shape == (640, 1100, 3)
+    found, verdicts, poses = (table.splitlines() for table in demo.out.strip().split("\n\n"))
+    assert len(found) == 1 + 11
+    assert [row.split()[0] for row in verdicts[1:]] == ["ok", "faulty", "faulty"]
+    assert {row.split()[0]: tuple(map(float, row.split()[1:4])) for row in poses[1:]} == {
+        name: pytest.approx(pose, abs=0.1) for name, pose in LAID.items()
+    }
+    assert read_pixels("demo.png").shape == (1000, 1100, 3)
+    tries = [line.split()[1:] for line in demo.err.partition("Try:\n")[2].splitlines()]
+    outputs = [coherency(*words, status=3 * (words[0] == "inspect")).out for words in tries]
+    assert (outputs[2].count("faulty"), len(outputs[4].splitlines())) == (2, 1 + len(LAID))
+    coherency("demo", "--keep", "kept")
     assert "5 objects from 5 views" in coherency("learn", "kept/objects", "-o", "m.safetensors").err
     table = coherency("detect", "m.safetensors", "kept/desk.png").out
     assert table == coherency("detect", "kept/objects", "kept/desk.png", "--threads", 1).out
     names = [row.split()[1] for row in table.splitlines()]
-    assert sorted(names) == sorted(row.split()[0] for row in demo.out.splitlines())
+    assert sorted(names) == sorted(row.split()[0] for row in found)
 
 
 def test_start_up_imports_no_extra():
-    code = "import coherency_rs.cli; print(*sys.modules)"
+    code = """
+        from coherency_rs.cli import app, commands
+        list(map(commands.load, app.list_commands(None)))
+        print(*sys.modules)
+    """
     heavy = {"av", "cv2", "distributed", "matplotlib", "scipy", "supervision", "rich.progress"}
     heavy |= {"imagecodecs", "pillow_heif", "tifffile"}
     assert not heavy & set(run(script(code)).split())
