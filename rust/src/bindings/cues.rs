@@ -61,7 +61,7 @@ fn propose_regions<'py>(
     let (pixels, limits) = (image.pixels()?, Limits::new(sizes, angles));
     let views: Vec<_> = silhouettes.iter().map(|view| &view.get().0).collect();
     let found = run(py, None, |control| {
-        regions::propose(ByteImage::new(&pixels), &views, limits, control)
+        regions::propose(ByteImage::new(&pixels), &views, None, limits, control)
     })?;
     let complex = |z: Complex32| PyComplex::from_doubles(py, z.re.into(), z.im.into());
     Ok(found

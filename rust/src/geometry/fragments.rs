@@ -31,6 +31,14 @@ impl Fragment {
         let size = energy.sqrt().max(1e-6);
         Self { shape: points.map(|point| (point - centre) / size), centre, size }
     }
+
+    /// Its shape, rotated so that it runs along the real axis on the whole; its centre; and the factor
+    /// that gives that shape its size and rotation back. Like fragments have near upright shapes.
+    pub fn upright(&self) -> ([Point; SAMPLES], Point, Point) {
+        let run: Point = (0u8..).zip(&self.shape).map(|(i, point)| point * f32::from(i)).sum();
+        let direction = if length(run) > 0.0 { run / length(run) } else { Point::new(1.0, 0.0) };
+        (self.shape.map(|point| point * direction.conj()), self.centre, direction * self.size)
+    }
 }
 
 /// The real and the imaginary parts of 16 fragments, sample by sample.
@@ -59,6 +67,15 @@ impl Fragments {
             blocks: all.chunks_exact(LANES).map(interleave).collect(),
             frames: all.iter().map(|part| (part.centre, part.size)).collect(),
         }
+    }
+
+    /// Those at every second place.
+    pub fn sparse(&self) -> impl Iterator<Item = Fragment> {
+        self.frames.iter().enumerate().step_by(2).map(|(index, &(centre, size))| {
+            let (block, lane) = (&self.blocks[index / LANES], index % LANES);
+            let shape = block.each_ref().map(|[re, im]| Point::new(re[lane], im[lane]));
+            Fragment { shape, centre, size }
+        })
     }
 
     /// Visit each pose that lays a fragment on `seen` with a squared cosine of `least` or more.

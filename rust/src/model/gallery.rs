@@ -7,8 +7,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::detail::MAX_VIEWS;
+use super::stretches::Stretches;
 use super::{Appearance, Detail, Given, Kind, Numbering, Object, Signature, View};
 use crate::base::error::Result;
+use crate::base::lazy::Memo;
 use crate::base::threads::Control;
 use crate::geometry::Transform;
 
@@ -20,6 +22,8 @@ pub struct Gallery {
     pub numbering: Numbering,
     /// The rows that are too plain for windows alone.
     pub plain: Vec<u32>,
+    /// Of the plain rows. Made when a search first asks, and shared until they change.
+    stretches: Arc<Memo<Stretches>>,
     /// Of each row, together for a quick scan.
     pub(super) signatures: Vec<Signature>,
     /// The least and the greatest of each value in each object's signatures.
@@ -48,6 +52,9 @@ impl Gallery {
                 (least[at], most[at]) = (least[at].min(value), most[at].max(value));
             }
         }
+        if views.iter().any(|view| view.look.is_plain) {
+            self.stretches = Arc::default();
+        }
         self.views.extend(views);
         self.numbering = Numbering::new(&self.objects, &self.views);
     }
@@ -60,6 +67,12 @@ impl Gallery {
     #[inline]
     pub fn object(&self, object: u32) -> &Object {
         &self.objects[object as usize]
+    }
+
+    /// The fragments of the plain rows' outlines.
+    pub fn stretches(&self) -> &Stretches {
+        let plain = self.plain.par_iter().filter_map(|&row| self.view(row).look.silhouette());
+        self.stretches.get_or_init(|| Box::new(Stretches::new(plain.collect())))
     }
 
     /// The row that a row is a variant of, or else the row itself.
@@ -148,7 +161,11 @@ impl Gallery {
         });
         let moved = moved.collect();
         let before = Vec::from_iter(objects.iter().map(|object| object.views));
-        (Self::new(objects, views).with_kinds(before), moved)
+        let mut gallery = Self::new(objects, views).with_kinds(before);
+        if gallery.plain.len() == self.plain.len() {
+            gallery.stretches = self.stretches.clone();
+        }
+        (gallery, moved)
     }
 
     /// Each object whose number of views is not what it was `before` gets its kind anew.

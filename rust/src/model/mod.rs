@@ -27,6 +27,7 @@ pub mod silhouette;
 pub mod sketch;
 pub mod solids;
 mod stored;
+pub mod stretches;
 mod symmetry;
 mod template;
 pub mod tiles;

@@ -1,5 +1,7 @@
 //! Asking the region cue for poses of the plain views that a query wants.
 
+use rayon::prelude::*;
+
 use super::regions;
 use crate::base::error::Result;
 use crate::geometry::Transform;
@@ -12,7 +14,11 @@ use crate::search::Search;
 /// and the fit.
 pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     let Search { gallery, query, .. } = search;
-    let wanted = gallery.plain.iter().filter(|&&row| query.wants(gallery.view(row).object));
+    let wanted = gallery
+        .plain
+        .par_iter()
+        .with_min_len(32)
+        .filter(|&&row| query.wants(gallery.view(row).object));
     let mut plain: Vec<(&Silhouette, u32)> =
         wanted.filter_map(|&row| Some((gallery.view(row).look.silhouette()?, row))).collect();
     if plain.is_empty() {
@@ -29,8 +35,14 @@ pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     let silhouettes: Vec<_> = users.iter().map(|users| users[0].0).collect();
     let known: Option<Vec<_>> = users.iter().map(|users| sizes_on_plane(search, users)).collect();
     let limits = known.as_ref().map_or(limits, |known| limits.knowing(known));
-    let found =
-        regions::propose(ByteImage::new(search.pixels), &silhouettes, limits, search.control)?;
+    let stretches = (silhouettes.len() > regions::FEW).then(|| gallery.stretches());
+    let found = regions::propose(
+        ByteImage::new(search.pixels),
+        &silhouettes,
+        stretches,
+        limits,
+        search.control,
+    )?;
     let poses = found.iter().flat_map(|proposal| {
         users[proposal.silhouette].iter().map(|&(_, row)| {
             (

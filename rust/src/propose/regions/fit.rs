@@ -17,6 +17,12 @@ pub fn filled(view: &Silhouette, pose: Similarity, region: &Region) -> f32 {
     view.body.iter().filter(on_colour).count() as f32 / view.body.len() as f32
 }
 
+/// The same, times the share of the region that this accounts for.
+pub fn coverage(view: &Silhouette, pose: Similarity, region: &Region) -> f32 {
+    let filled = filled(view, pose, region);
+    filled * (filled * pose.factor.norm_sqr() * view.size.powi(2) / region.area).min(1.0)
+}
+
 /// Moves a pose until the rim lies where the region's colour ends. Returns it with the share of the
 /// rim that found that edge.
 pub fn converge(view: &Silhouette, mut pose: Similarity, region: &Region) -> (Similarity, f32) {

@@ -1,10 +1,12 @@
 //! The region cue: propose poses for views that are too plain for windows.
 //!
 //! Regions are sought on each octave of the scene at several tolerances. A region's whole contour is
-//! compared with each silhouette, and if none explains it, so are its sharp stretches.
+//! compared with each silhouette, and if none explains it, so are its sharp stretches. Of many
+//! silhouettes, only a [`shortlist`] is compared.
 
 mod fit;
 mod segment;
+mod shortlist;
 
 use std::ops::{Range, RangeInclusive};
 
@@ -17,8 +19,12 @@ use crate::geometry::fragments::Fragment;
 use crate::geometry::{Nearness, Place, Transform, is_same_pose, without_copies};
 use crate::image::bytes::{ByteImage, Colour};
 use crate::model::silhouette::Silhouette;
-use fit::{converge, filled};
+use crate::model::stretches::Stretches;
+use fit::{converge, coverage, filled};
 use segment::Region;
+use shortlist::Shortlister;
+
+pub use shortlist::FEW;
 
 /// In counts of 255. The first parts an object from a background of nearly its colour, and the
 /// last holds a shaded or noisy one together. At full size only the middle one is worth its time.
@@ -33,6 +39,8 @@ const GREY_CHROMA: f32 = 0.02;
 const STRETCHES: usize = 12;
 const STRETCH_SPANS: [f32; 3] = [0.65, 0.45, 0.25];
 const MIN_SHARPNESS: f32 = 0.7;
+/// A whole contour is looked up from this many places, since each may miss the right silhouette.
+const WHOLE_STARTS: usize = 5;
 /// The stretches of a smaller region are a few pixels long, and like those of every shape.
 const MIN_STRETCHED_AREA: f32 = 160.0;
 /// The squared cosine at which fragments are alike: an error of a fifth of their size for a whole
@@ -85,6 +93,20 @@ impl<'a> Limits<'a> {
         let shrink = region.picture.shrink as f32;
         least / (SLACK * shrink)..=most * SLACK / shrink
     }
+
+    /// Whether a region is of a size to show the silhouette with this index.
+    fn admit_area(&self, index: usize, region: &Region) -> bool {
+        let (least, most) = self.guessed_sizes(index, region).into_inner();
+        (SHARES.start * least.powi(2)..=SHARES.end * most.powi(2)).contains(&region.area)
+    }
+
+    /// Whether a first guess at its pose is plausible.
+    fn admit(&self, index: usize, view: &Silhouette, region: &Region, pose: &Similarity) -> bool {
+        let scale = length(pose.factor);
+        SHARES.contains(&(region.area / (scale * view.size).powi(2)))
+            && self.guessed_sizes(index, region).contains(&(scale * view.size))
+            && dot(pose.factor, self.heading.0) >= self.heading.1 * scale
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -94,10 +116,12 @@ pub struct Proposal {
     pub fit: f32,
 }
 
-/// Poses of the silhouettes in the scene, best first.
+/// Poses of the silhouettes in the scene, best first. With `stretches` that hold them all, and the
+/// silhouettes in the order of their keys, only the likeliest are fitted to each region.
 pub fn propose(
     scene: ByteImage,
     silhouettes: &[&Silhouette],
+    stretches: Option<&Stretches>,
     limits: Limits,
     control: &Control,
 ) -> Result<Vec<Proposal>> {
@@ -122,16 +146,26 @@ pub fn propose(
     let mut colours: Vec<Colour> = silhouettes.iter().map(|view| view.colour).collect();
     colours.sort_unstable();
     colours.dedup();
-    let hues: Vec<Point> = colours.into_iter().map(chroma).collect();
+    let hues: Vec<Point> = colours.iter().copied().map(chroma).collect();
+    let hue_of = |view: &&Silhouette| colours.partition_point(|&colour| colour < view.colour);
+    let own_hues: Vec<usize> = silhouettes.iter().map(hue_of).collect();
+    let shortlister = stretches.map(|stretches| Shortlister::new(stretches, silhouettes));
     // Once stopped, no seed is wanted and no region explained.
     let going = || control.check().is_ok();
     let wanted = |colour| going() && hues.iter().any(|&hue| may_appear_as(hue, colour));
     let regions: Vec<Region> = (passes.into_par_iter().with_max_len(1))
         .flat_map_iter(|(octave, tolerance)| segment::find(octave, tolerance, wanted))
         .collect();
-    let proposals = (once_each(&regions).into_par_iter())
+    let possible = |region: &Region| -> Vec<bool> {
+        let shown = Vec::from_iter(hues.iter().map(|&hue| may_appear_as(hue, region.colour)));
+        let hues = own_hues.iter().enumerate();
+        hues.map(|(index, &hue)| shown[hue] && limits.admit_area(index, region)).collect()
+    };
+    let proposals = (once_each(&regions).into_par_iter().with_max_len(4))
         .filter(|_| going())
-        .flat_map_iter(|region| explain(region, silhouettes, limits))
+        .flat_map_iter(|region| {
+            explain(region, silhouettes, &possible(region), shortlister.as_ref(), limits)
+        })
         .collect();
     control.check()?;
     Ok(distinct(proposals, silhouettes, usize::MAX))
@@ -166,12 +200,28 @@ fn may_appear_as(learned: Point, colour: Colour) -> bool {
     in_grey || length(learned - chroma(colour)) < CHROMA_TOLERANCE + STRAY / (red + green + blue)
 }
 
-/// The poses that best account for one region, in the scene's pixels.
-fn explain(region: &Region, silhouettes: &[&Silhouette], limits: Limits) -> Vec<Proposal> {
+/// The poses of the `possible` silhouettes that best account for one region, in the scene's pixels.
+fn explain(
+    region: &Region,
+    silhouettes: &[&Silhouette],
+    possible: &[bool],
+    shortlister: Option<&Shortlister>,
+    limits: Limits,
+) -> Vec<Proposal> {
+    let all = Vec::from_iter((0..possible.len()).filter(|&index| possible[index]));
     let fit_all = |seen: &[Fragment], whole: bool| -> Vec<Proposal> {
-        (0..silhouettes.len())
-            .filter(|&index| may_appear_as(chroma(silhouettes[index].colour), region.colour))
-            .flat_map(|index| fit(region, seen, whole, index, silhouettes, limits))
+        let chosen = match shortlister.filter(|_| all.len() > FEW) {
+            Some(shortlister) if whole => {
+                let from = |i| Fragment::new(&region.contour, i as f32 / WHOLE_STARTS as f32, 1.0);
+                let starts: [_; WHOLE_STARTS] = std::array::from_fn(from);
+                &shortlister.choose(region, &starts, possible, limits)
+            }
+            Some(shortlister) => &shortlister.choose(region, seen, possible, limits),
+            None => &all,
+        };
+        chosen
+            .iter()
+            .flat_map(|&index| fit(region, seen, whole, index, silhouettes, limits))
             .collect()
     };
     let best = |proposals: &[Proposal]| proposals.iter().map(|p| p.fit).fold(0.0, f32::max);
@@ -204,24 +254,11 @@ fn fit(
     limits: Limits,
 ) -> Vec<Proposal> {
     let view = silhouettes[index];
-    let sizes = limits.guessed_sizes(index, region);
-    if region.area < SHARES.start * sizes.start().powi(2)
-        || region.area > SHARES.end * sizes.end().powi(2)
-    {
-        return Vec::new();
-    }
-    let plausible = |pose: &Similarity| {
-        let scale = length(pose.factor);
-        let share = region.area / (scale * view.size).powi(2);
-        SHARES.contains(&share)
-            && sizes.contains(&(scale * view.size))
-            && dot(pose.factor, limits.heading.0) >= limits.heading.1 * scale
-    };
     let mut starts = Vec::new();
     for fragment in seen {
         let least = MIN_LIKENESS[usize::from(!whole)];
         view.fragments.matches(fragment, whole, least, |likeness, pose| {
-            if plausible(&pose) {
+            if limits.admit(index, view, region, &pose) {
                 starts.push(Proposal { silhouette: index, pose, fit: likeness });
             }
         });
@@ -229,11 +266,7 @@ fn fit(
     // A straight stretch is like many others. The right pose also lies on the region's colour,
     // and accounts for much of it.
     let mut starts = distinct(starts, silhouettes, 4 * POSES_FITTED);
-    for start in &mut starts {
-        let filled = filled(view, start.pose, region);
-        let explained = filled * start.pose.factor.norm_sqr() * view.size.powi(2) / region.area;
-        start.fit = filled * explained.min(1.0);
-    }
+    starts.iter_mut().for_each(|start| start.fit = coverage(view, start.pose, region));
     starts.retain(|start| start.fit >= MIN_FIT);
     let mut fits = distinct(starts, silhouettes, POSES_FITTED);
     for proposal in &mut fits {
