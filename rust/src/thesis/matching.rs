@@ -9,6 +9,7 @@ use super::classifier::{Classifier, Classifiers};
 use super::miniature::Label;
 use crate::base::error::{Error, Result};
 use crate::base::memory;
+use crate::base::simd::prefetch;
 use crate::base::threads::Control;
 use crate::image::Plane;
 use crate::model::Gallery;
@@ -21,6 +22,8 @@ use crate::thesis::kdtree::priority::{NO_ITEM, Neighbours};
 const BAND_PIXELS: usize = 1 << 19;
 /// Windows in one piece of work.
 const RUN: usize = 1 << 10;
+/// Neighbours lie in the order of their search, so those of a window this far ahead are fetched early.
+const LOOKAHEAD: usize = 8;
 /// With every set kept, loose tolerances can give `neighbours³` sets for each window. This many take 2 GB.
 const MAX_SETS: usize = 50_000_000;
 
@@ -152,8 +155,12 @@ impl<'a> Matcher<'a> {
     ) -> Result<Vec<T>> {
         let run = |windows: &[Window]| {
             let (mut candidates, mut made) = (<[Vec<Claim>; 3]>::default(), Vec::new());
-            for window in windows {
+            for (at, window) in windows.iter().enumerate() {
                 self.control.check()?;
+                let ahead = windows.get(at + LOOKAHEAD).unwrap_or(window).answers;
+                for (answers, ahead) in answers.iter().zip(ahead) {
+                    prefetch(answers.neighbours.of(ahead as usize));
+                }
                 for ((claims, answers), at) in
                     candidates.iter_mut().zip(answers).zip(window.answers)
                 {

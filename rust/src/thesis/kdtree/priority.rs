@@ -3,17 +3,15 @@
 //! Boxes are visited nearest first, until the next is within a factor `1 + epsilon` of the worst
 //! neighbour so far. Each result is then at most that factor farther than the true one of its rank.
 //!
-//! The time goes to fetching leaves. Queries are therefore taken in the order of the leaves that
-//! they fall in, so that one finds in the cache what the last has read.
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
+//! Taking boxes strictly one by one would spend the time on mispredicted branches. So they are taken
+//! in waves, each of all that are about as near as the nearest, and sorted by vector instructions.
+//! Queries come in the order of the leaves that they fall in, so that one finds in the cache what
+//! the last has read.
 
 use rayon::prelude::*;
 
-use super::fans::Link;
-use super::words::{Row, Tree};
+use super::fans::{COUNT_BITS, NO_LINK, follow};
+use super::words::{LEAF_POINTS, Row, Tree};
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::base::simd::*;
@@ -26,10 +24,16 @@ pub const NO_ITEM: u64 = u64::MAX;
 /// Queries in one piece of work.
 const RUN: usize = 256;
 /// Searches that take turns on a thread, so that one works while the others wait for memory.
-const INTERLEAVED: usize = 4;
-const LANE_BITS: i32 = LANES as i32 - 1;
+const INTERLEAVED: usize = 2;
 /// Beyond any squared distance.
-const FAR: i32 = i32::MAX & !LANE_BITS;
+const FAR: i32 = i32::MAX;
+/// A wave opens no more fans than this, the latest first, or it would open all of a crowd of equal points.
+const WAVE_FANS: usize = 32;
+/// A wave takes the boxes that are farther than the nearest by this share of the limit, or, until there
+/// is a limit, of the nearest's own distance. Wider waves are fewer, and visit more boxes in vain.
+const WAVE_WIDTH: f32 = 0.35;
+/// Queries that go down to their leaves by turns, so that none waits for another's node.
+const DESCENDING: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Wanted {
@@ -57,14 +61,24 @@ impl Tree {
     /// `queries` are descriptors, end to end.
     pub fn search(&self, queries: &[i16], wanted: Wanted, control: &Control) -> Result<Neighbours> {
         let count = wanted.neighbours.clamp(1, MAX_NEIGHBOURS);
-        let homes = queries.par_chunks_exact(self.width).enumerate();
-        let mut order = memory::par_collect(
-            homes.map(|(at, query)| (self.home(query) as u64) << 32 | at as u64),
-        );
+        let mut order = memory::zeros::<u64>(queries.len() / self.width);
+        let groups =
+            order.par_chunks_mut(DESCENDING).zip(queries.par_chunks(DESCENDING * self.width));
+        groups.enumerate().for_each(|(group, (entries, queries))| {
+            for ((entry, home), at) in
+                entries.iter_mut().zip(self.homes(queries)).zip(group * DESCENDING..)
+            {
+                *entry = (home as u64) << 32 | at as u64;
+            }
+        });
         order.par_sort_unstable();
         let mut items = memory::zeros(order.len() * count);
         order.par_chunks(RUN).zip(items.par_chunks_mut(RUN * count)).try_for_each(|(order, items)| {
-            vectorised!(simd => self.search_run(simd, queries, order, Wanted { neighbours: count, ..wanted }, items, control))?;
+            let wanted = Wanted { neighbours: count, ..wanted };
+            vectorised!(simd => match self.width {
+                LANES => self.search_run::<_, { LANES / 2 }>(simd, queries, order, wanted, items, control),
+                _ => self.search_run::<_, LANES>(simd, queries, order, wanted, items, control),
+            })?;
             // Fetched apart from the search, the items' cache misses overlap.
             items.iter_mut().for_each(|slot| *slot = self.items.get(*slot as usize).copied().unwrap_or(NO_ITEM));
             Result::Ok(())
@@ -76,7 +90,7 @@ impl Tree {
 
     /// Writes the slots of the neighbours of the queries in `order`.
     #[simd]
-    fn search_run<S: Simd>(
+    fn search_run<S: Simd, const PAIRS: usize>(
         &self,
         simd: S,
         queries: &[i16],
@@ -86,7 +100,7 @@ impl Tree {
         control: &Control,
     ) -> Result<()> {
         let slack = (1.0 + f64::from(wanted.epsilon)).powi(-2);
-        let mut searches: [_; INTERLEAVED] =
+        let mut searches: [Search<S, PAIRS>; INTERLEAVED] =
             std::array::from_fn(|_| Search::new(simd, wanted.neighbours));
         let (mut started, mut finished) = (0, 0);
         while finished < order.len() {
@@ -115,57 +129,98 @@ impl Tree {
         Ok(())
     }
 
-    /// The leaf in whose cell a query lies.
-    fn home(&self, query: &[i16]) -> usize {
-        let mut at = 0;
-        while let Kind::Branch { axis, cut, upper } = self.nodes[at].kind() {
-            at += if f32::from(query[axis]) > cut { upper } else { 1 };
+    /// The leaf in whose cell each of a few queries lies.
+    fn homes(&self, queries: &[i16]) -> [usize; DESCENDING] {
+        let (mut homes, mut moved) = ([0; DESCENDING], true);
+        while std::mem::take(&mut moved) {
+            for (at, query) in homes.iter_mut().zip(queries.chunks_exact(self.width)) {
+                if let Kind::Branch { axis, cut, upper } = self.nodes[*at].kind() {
+                    *at += std::hint::select_unpredictable(f32::from(query[axis]) > cut, upper, 1);
+                    moved = true;
+                }
+            }
         }
-        at
+        homes
     }
 }
 
-/// One query's search, which advances a box at a time.
-struct Search<S: Simd> {
+/// A list that grows by the chosen lanes of a vector, with no branch on which those are.
+#[derive(Default)]
+struct List {
+    /// With room for a vector after the last.
+    values: Vec<i32>,
+    len: usize,
+}
+
+impl List {
+    #[inline(always)]
+    fn make_room(&mut self, more: usize) {
+        if self.values.len() < self.len + more + LANES {
+            self.values.resize(2 * (self.len + more + LANES), 0);
+        }
+    }
+
+    #[inline(always)]
+    fn push<S: Simd>(&mut self, values: i32x16<S>, chosen: mask32x16<S>) {
+        values.compress(chosen).store_slice(&mut self.values[self.len..][..LANES]);
+        self.len += chosen.to_bitmask().count_ones() as usize;
+    }
+
+    #[inline(always)]
+    fn lanes<S: Simd>(&self, simd: S, at: usize) -> i32x16<S> {
+        i32x16::from_slice(simd, &self.values[at..][..LANES])
+    }
+}
+
+/// One query's search, which advances a wave at a time.
+struct Search<S: Simd, const PAIRS: usize> {
     /// The query's place in the run, while there is one.
     rank: Option<usize>,
     /// Each pair of its axes, in every lane.
-    query: [i16x32<S>; LANES],
+    query: [i16x32<S>; PAIRS],
     best: Best<S>,
     /// Only boxes nearer than this are still visited.
     limit: i32,
-    next: Link,
-    /// For each open fan: the key of its nearest unvisited box, above its index in `open`.
-    queue: BinaryHeap<Reverse<u64>>,
-    /// A fan's number, and its boxes' keys: squared distances with the lane in the low bits.
-    open: Vec<(u32, [i32; LANES])>,
+    /// The squared distances and the links of the boxes that wait, and the least of those distances.
+    waiting: [List; 2],
+    nearest: i32x16<S>,
+    /// The links to the next wave's fans and leaves.
+    fans: List,
+    leaves: List,
+    /// The first slot of each block of those leaves, and the points that its leaf has from there on.
+    blocks: Vec<(usize, i32)>,
+    /// The distances and the slots of a wave's points that may be among the best.
+    offered: [List; 2],
 }
 
-impl<S: Simd> Search<S> {
+impl<S: Simd, const PAIRS: usize> Search<S, PAIRS> {
     #[inline(always)]
     fn new(simd: S, neighbours: usize) -> Self {
         Self {
             rank: None,
-            query: [i16x32::splat(simd, 0); LANES],
+            query: [i16x32::splat(simd, 0); PAIRS],
             best: Best::new(simd, neighbours),
             limit: FAR,
-            next: Link::default(),
-            queue: BinaryHeap::new(),
-            open: Vec::new(),
+            waiting: Default::default(),
+            nearest: i32x16::splat(simd, FAR),
+            fans: List::default(),
+            leaves: List::default(),
+            blocks: Vec::new(),
+            offered: Default::default(),
         }
     }
 
+    /// The last search has left the lists empty.
     #[inline(always)]
     fn start(&mut self, simd: S, tree: &Tree, rank: usize, query: &[i16]) {
-        for pair in 0..query.len() / 2 {
+        for pair in 0..PAIRS {
             self.query[pair] =
                 i32x16::splat(simd, bytemuck::cast([query[2 * pair], query[2 * pair + 1]]))
                     .bitcast();
         }
         (self.rank, self.best, self.limit) = (Some(rank), Best::new(simd, self.best.last + 1), FAR);
-        self.next = Link { start: tree.fans.links.len() as u32 - 1, count: 0 };
-        self.queue.clear();
-        self.open.clear();
+        self.fans.make_room(1);
+        (self.fans.values[0], self.fans.len) = (tree.fans.root(), 1);
     }
 
     #[inline(always)]
@@ -176,75 +231,101 @@ impl<S: Simd> Search<S> {
         }
     }
 
-    /// Visits a box, and asks for the memory of the next. False when there is none.
+    /// Visits a wave of boxes, and asks for the memory of the next. False when there is none.
     /// `slack` is `1 / (1 + epsilon)²`.
     #[inline(always)]
     fn step(&mut self, simd: S, tree: &Tree, slack: f64) -> bool {
-        let (pairs, start, count) =
-            (tree.width / 2, self.next.start as usize, self.next.count as usize);
-        if count == 0 {
-            self.open_fan(box_distances(
-                simd,
-                &tree.fans.boxes[start * pairs..][..pairs],
-                &self.query,
-            ));
-        } else {
-            let mut done = 0;
-            while done < count {
-                let block = &tree.rows[(start + done) / LANES * pairs..][..pairs];
-                self.best.offer(distances(simd, block, &self.query), start + done, count - done);
-                done += LANES;
-            }
+        if !self.blocks.is_empty() {
+            self.scan_blocks(simd, tree);
             if self.best.worst < FAR {
                 self.limit = (f64::from(self.best.worst) * slack).ceil() as i32;
             }
         }
-        let Some(next) = self.pop(simd, tree) else { return false };
-        let (start, count) = (next.start as usize, next.count as usize);
-        if count == 0 {
-            prefetch(&tree.fans.boxes[start * pairs..][..pairs]);
-            prefetch(&tree.fans.links[start]);
-        } else {
-            prefetch(&tree.rows[start / LANES * pairs..][..count.div_ceil(LANES) * pairs]);
+        self.open_fans(simd, tree);
+        self.choose_wave(simd);
+        self.list_blocks();
+        for &link in &self.fans.values[..self.fans.len] {
+            prefetch(&tree.fans.boxes.as_chunks::<PAIRS>().0[follow(link).0]);
+            prefetch(&tree.fans.links[follow(link).0]);
         }
-        self.next = next;
-        true
+        for &(slot, _) in &self.blocks {
+            prefetch(&tree.rows.as_chunks::<PAIRS>().0[slot / LANES]);
+        }
+        self.fans.len + self.blocks.len() > 0
     }
 
     #[inline(always)]
-    fn open_fan(&mut self, distances: i32x16<S>) {
-        let keys = (distances & !LANE_BITS) | lanes(distances.token());
-        let nearest = keys.reduce_min();
-        if nearest & !LANE_BITS < self.limit {
-            self.queue.push(Reverse((nearest as u64) << 32 | self.open.len() as u64));
-            self.open.push((self.next.start, keys.to_array()));
+    fn scan_blocks(&mut self, simd: S, tree: &Tree) {
+        let ([distances, slots], lanes) = (&mut self.offered, lane_numbers(simd));
+        let (query, worst, blocks) = (self.query, self.best.worst, tree.rows.as_chunks().0);
+        distances.make_room(LANES * self.blocks.len());
+        slots.make_room(LANES * self.blocks.len());
+        for &(slot, points) in &self.blocks {
+            let apart = point_distances(simd, &blocks[slot / LANES], &query);
+            let is_near = apart.simd_lt(worst) & lanes.simd_lt(points);
+            distances.push(apart, is_near);
+            slots.push(lanes + slot as i32, is_near);
         }
+        self.best.offer(simd, &distances.values[..distances.len], &slots.values[..slots.len]);
+        (distances.len, slots.len) = (0, 0);
     }
 
-    /// The nearest box, if it is within the limit.
     #[inline(always)]
-    fn pop(&mut self, simd: S, tree: &Tree) -> Option<Link> {
-        let limit = self.limit;
-        let mut top = self.queue.peek_mut()?;
-        let (key, index) = ((top.0 >> 32) as i32, top.0 as u32);
-        if key & !LANE_BITS >= limit {
-            return None;
+    fn open_fans(&mut self, simd: S, tree: &Tree) {
+        let ([distances, links], left) =
+            (&mut self.waiting, self.fans.len.saturating_sub(WAVE_FANS));
+        let (query, boxes, mut nearest) = (self.query, tree.fans.boxes.as_chunks().0, self.nearest);
+        distances.make_room(LANES * WAVE_FANS);
+        links.make_room(LANES * WAVE_FANS);
+        for &link in &self.fans.values[left..self.fans.len] {
+            let below = i32x16::load_array(simd, tree.fans.links[follow(link).0]);
+            let apart = box_distances(simd, &boxes[follow(link).0], &query);
+            let is_near = apart.simd_lt(self.limit) & below.simd_ne(NO_LINK);
+            nearest = is_near.select(nearest.min(apart), nearest);
+            distances.push(apart, is_near);
+            links.push(below, is_near);
         }
-        let (fan, keys) = &self.open[index as usize];
-        let keys = i32x16::load_array(simd, *keys);
-        let next = keys.simd_gt(key).select(keys, i32x16::splat(simd, FAR)).reduce_min();
-        if next & !LANE_BITS < limit {
-            top.0 = (next as u64) << 32 | u64::from(index);
-        } else {
-            PeekMut::pop(top);
-        }
-        Some(tree.fans.links[*fan as usize][(key & LANE_BITS) as usize])
+        (self.fans.len, self.nearest) = (left, nearest);
     }
-}
 
-#[inline(always)]
-fn lanes<S: Simd>(simd: S) -> i32x16<S> {
-    i32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
+    /// Takes the nearest of the waiting boxes, and drops those beyond the limit.
+    #[inline(always)]
+    fn choose_wave(&mut self, simd: S) {
+        let (least, limit) = (self.nearest.reduce_min(), self.limit);
+        let scale = if limit == FAR { least } else { limit };
+        let reach = least.saturating_add((WAVE_WIDTH * scale as f32) as i32);
+        let ([distances, links], mut nearest) = (&mut self.waiting, i32x16::splat(simd, FAR));
+        let count = std::mem::take(&mut distances.len);
+        links.len = 0;
+        self.fans.make_room(count);
+        self.leaves.make_room(count);
+        for at in (0..count).step_by(LANES) {
+            let (apart, below) = (distances.lanes(simd, at), links.lanes(simd, at));
+            let is_near = apart.simd_lt(limit) & lane_numbers(simd).simd_lt((count - at) as i32);
+            let (is_due, is_fan) = (apart.simd_le(reach), (below << (32 - COUNT_BITS)).simd_eq(0));
+            self.fans.push(below, is_near & is_due & is_fan);
+            self.leaves.push(below, is_near & is_due & !is_fan);
+            nearest = (is_near & !is_due).select(nearest.min(apart), nearest);
+            distances.push(apart, is_near & !is_due);
+            links.push(below, is_near & !is_due);
+        }
+        self.nearest = nearest;
+    }
+
+    /// Adding the blocks of a full leaf and taking some back needs no branch.
+    #[inline(always)]
+    fn list_blocks(&mut self) {
+        self.blocks.clear();
+        for &link in &self.leaves.values[..self.leaves.len] {
+            let (block, points) = follow(link);
+            let end = self.blocks.len() + points.div_ceil(LANES);
+            self.blocks.extend::<[_; LEAF_POINTS / LANES]>(std::array::from_fn(|i| {
+                ((block + i) * LANES, points as i32 - (i * LANES) as i32)
+            }));
+            self.blocks.truncate(end);
+        }
+        self.leaves.len = 0;
+    }
 }
 
 #[inline(always)]
@@ -252,41 +333,37 @@ fn row<S: Simd>(simd: S, row: &Row) -> i16x32<S> {
     i16x32::load_array(simd, bytemuck::cast(*row))
 }
 
-/// Rows come in eights, and a loop of known length is unrolled.
-const UNROLLED: usize = LANES / 2;
-
 #[inline(always)]
-fn distances<S: Simd>(simd: S, block: &[Row], query: &[i16x32<S>; LANES]) -> i32x16<S> {
+fn point_distances<S: Simd, const PAIRS: usize>(
+    simd: S,
+    block: &[Row; PAIRS],
+    query: &[i16x32<S>; PAIRS],
+) -> i32x16<S> {
     let mut sum = i32x16::splat(simd, 0);
-    for first in [0, UNROLLED] {
-        let Some(rows) = block.get(first..first + UNROLLED) else { break };
-        for pair in 0..UNROLLED {
-            let difference = query[first + pair] - row(simd, &rows[pair]);
-            sum += difference.pairwise_dot_product(difference);
-        }
+    for pair in 0..PAIRS {
+        let difference = query[pair] - row(simd, &block[pair]);
+        sum += difference.pairwise_dot_product(difference);
     }
     sum
 }
 
 #[inline(always)]
-fn box_distances<S: Simd>(simd: S, boxes: &[[Row; 2]], query: &[i16x32<S>; LANES]) -> i32x16<S> {
+fn box_distances<S: Simd, const PAIRS: usize>(
+    simd: S,
+    boxes: &[[Row; 2]; PAIRS],
+    query: &[i16x32<S>; PAIRS],
+) -> i32x16<S> {
     let mut sum = i32x16::splat(simd, 0);
-    for first in [0, UNROLLED] {
-        let Some(boxes) = boxes.get(first..first + UNROLLED) else { break };
-        for pair in 0..UNROLLED {
-            let gap = query[first + pair]
-                - query[first + pair]
-                    .max(row(simd, &boxes[pair][0]))
-                    .min(row(simd, &boxes[pair][1]));
-            sum += gap.pairwise_dot_product(gap);
-        }
+    for pair in 0..PAIRS {
+        let [low, high] = &boxes[pair];
+        let gap = query[pair] - query[pair].max(row(simd, low)).min(row(simd, high));
+        sum += gap.pairwise_dot_product(gap);
     }
-    let [low, high] = [row(simd, &boxes[0][0]), row(simd, &boxes[0][1])];
-    let unused = low.simd_gt(high).to_vector().bitcast::<i32x16<S>>().simd_ne(0);
-    unused.select(i32x16::splat(simd, FAR), sum)
+    sum
 }
 
 /// The nearest points so far, in order.
+#[derive(Clone, Copy)]
 struct Best<S: Simd> {
     distances: [i32x16<S>; 2],
     slots: [i32x16<S>; 2],
@@ -305,24 +382,17 @@ impl<S: Simd> Best<S> {
         }
     }
 
-    /// Takes in the first `count` lanes, which are the slots from `first` on.
     #[inline(always)]
-    fn offer(&mut self, distances: i32x16<S>, first: usize, count: usize) {
-        let mut nearer = distances.simd_lt(self.worst).to_bitmask() & ((1 << count.min(LANES)) - 1);
-        if nearer == 0 {
-            return;
-        }
-        let (simd, distances) = (distances.token(), distances.to_array());
-        while nearer != 0 {
-            let lane = nearer.trailing_zeros() as usize % LANES;
-            nearer &= nearer - 1;
-            let new =
-                [i32x16::splat(simd, distances[lane]), i32x16::splat(simd, (first + lane) as i32)];
-            if self.last >= LANES {
-                self.insert::<1>(new, [self.distances[0], self.slots[0]]);
+    fn offer(&mut self, simd: S, distances: &[i32], slots: &[i32]) {
+        let mut best = *self;
+        for (&distance, &slot) in distances.iter().zip(slots) {
+            let new = [i32x16::splat(simd, distance), i32x16::splat(simd, slot)];
+            if best.last >= LANES {
+                best.insert::<1>(new, [best.distances[0], best.slots[0]]);
             }
-            self.insert::<0>(new, [i32x16::splat(simd, i32::MIN); 2]);
+            best.insert::<0>(new, [i32x16::splat(simd, i32::MIN); 2]);
         }
+        *self = best;
         let part = if self.last < LANES { self.distances[0] } else { self.distances[1] };
         self.worst = part.to_array()[self.last % LANES];
     }

@@ -23,7 +23,7 @@ use crate::store::{Buffer, Reader, Writer};
 pub const LONGEST: f32 = 16000.0;
 /// Leaves of 48 to 96 points are searched about as quickly. At this size an epsilon of 2 finds half
 /// of the true neighbours, as it does with the tiny leaves for which Parks tuned his parameters.
-const LEAF_POINTS: usize = 48;
+pub(super) const LEAF_POINTS: usize = 48;
 /// The variance of this many points is enough to choose an axis.
 const SAMPLE_POINTS: usize = 128;
 /// Halving every axis down to one value, with a slide before each cut, takes fewer levels.
@@ -105,7 +105,9 @@ impl Tree {
         let width = width(dimensions);
         let leaf_is_sound = |node: &Node| match node.kind() {
             Kind::Leaf(range) => {
-                range.start % LANES == 0 && items[range].iter().all(|&item| is_sound(item))
+                range.start % LANES == 0
+                    && range.len() <= LEAF_POINTS
+                    && items[range].iter().all(|&item| is_sound(item))
             }
             Kind::Branch { .. } => true,
         };
