@@ -48,6 +48,24 @@ def test_flat_shapes_are_found_by_default_with_no_extra(shapes, shape_scene, mon
         shapes.detect(shape_scene.image, cues="local-features")
 
 
+def test_flat_shapes_are_found_among_hundreds_and_after_edits(shape_scene):
+    rng, others = np.random.default_rng(0), {}
+    for number in range(200):
+        corners = 64 + 60 * rng.uniform(0.4, 1, 7) * np.exp(2j * np.pi * np.arange(7) / 7)
+        mask = Image.new("1", (128, 128))
+        ImageDraw.Draw(mask).polygon([(z.real, z.imag) for z in corners], fill=1)
+        colours = SHAPES["ell" if number % 2 else "arrow"][..., :3]
+        others[f"other {number}"] = co.View(colours[::2, ::2], np.asarray(mask)[::2, ::2])
+    model = co.Model()
+    model.add_many(others | {"ell": SHAPES["ell"]})
+
+    model.detect(shape_scene.image)
+    model.add("arrow", SHAPES["arrow"])
+    model.remove("other 0")
+    for names in (None, [*SHAPES, *list(others)[1:40]]):
+        assert_finds(model.detect(shape_scene.image, names=names), shape_scene.instances, pixels=2.5)
+
+
 @pytest.mark.parametrize(
     "convert",
     [lambda a: a, lambda a: a.astype(np.uint16) * 16, lambda a: a / 400, lambda a: a[..., 1]],
