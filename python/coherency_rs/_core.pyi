@@ -112,6 +112,9 @@ class Engine:
     ) -> Engine:
         """Learn views, of new or known objects. `progress` gets the number done so far."""
 
+    def carved(self, before: Engine) -> Engine:
+        """With a solid for each object that `with_views` has given posed views since `before`."""
+
     def with_mesh(self, name: str, mesh: _Mesh) -> Engine:
         """With a new object, whose views are a few renderings of its mesh."""
 

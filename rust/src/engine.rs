@@ -33,11 +33,13 @@ enum Options {
 }
 
 /// A preset's options, and what it has learned.
+#[derive(Clone)]
 enum Preset {
     Default { effort: f32, index: Index },
     Thesis(Box<thesis::Index>),
 }
 
+#[derive(Clone)]
 pub struct Engine {
     /// As JSON.
     pub options: String,
@@ -61,11 +63,6 @@ impl Engine {
         Ok(Self { options, gallery: Gallery::default(), standards: Standards::default(), preset })
     }
 
-    /// Advances `control` once for each view.
-    pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
-        self.with_rows(given, control)?.carved(self, control)
-    }
-
     /// With a new object, whose views are a few renderings of its mesh.
     pub fn with_mesh(&self, name: &str, given: &GivenMesh, control: &Control) -> Result<Self> {
         let fault = |cause: &str| Err(Error::Input(format!("{}: {cause}", given.label)));
@@ -77,20 +74,22 @@ impl Engine {
         let (solid, mesh) = Solid::of_mesh(given, control)?;
         let portraits = Portrait::all(&solid, &mesh, given)?;
         let views = Vec::from_iter(portraits.iter().map(|view| view.as_given(name, given.label)));
-        let mut engine = self.with_rows(&views, control)?;
+        let mut engine = self.with_views(&views, control)?;
         engine.gallery.objects[self.gallery.objects.len()].solid = Some(Arc::new(solid));
         Ok(engine)
     }
 
     /// With the solids that its posed views now give.
-    fn carved(mut self, before: &Self, control: &Control) -> Result<Self> {
+    pub fn carved(mut self, before: &Self, control: &Control) -> Result<Self> {
         if let Preset::Default { .. } = self.preset {
             self.gallery.carve_solids(&before.gallery, control)?;
         }
         Ok(self)
     }
 
-    fn with_rows(&self, given: &[Given], control: &Control) -> Result<Self> {
+    /// Advances `control` once for each view. The caller has the result [`Self::carved`] after its last
+    /// batch of views, since each carving starts anew.
+    pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
         if matches!(self.preset, Preset::Thesis(_)) && given.iter().any(|view| view.name.is_none())
         {
             return Err(Error::Input(

@@ -91,7 +91,7 @@ def _learn(snapshot: Snapshot, named: Iterable[_NamedView], progress: Progress |
             report(len(batch))
             done += len(batch)
             batch.clear()
-    learned = snapshot.grown(engine)
+    learned = snapshot.grown(engine.carved(snapshot.engine))
     if learned.config.preset == "default":
         warn_of_weak_views(learned, labels)
     return learned

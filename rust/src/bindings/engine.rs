@@ -120,6 +120,15 @@ impl PyEngine {
         run(py, progress.as_ref(), |control| self.0.with_views(&given, control)).map(Self)
     }
 
+    fn carved<'py>(own: Bound<'py, Self>, before: &Self) -> PyResult<Bound<'py, Self>> {
+        let engine = &own.get().0;
+        if engine.gallery.views.iter().all(|view| view.shot().is_none()) {
+            return Ok(own);
+        }
+        let carved = run(own.py(), None, |control| engine.clone().carved(&before.0, control))?;
+        Bound::new(own.py(), Self(carved))
+    }
+
     fn with_mesh(&self, py: Python<'_>, name: &str, mesh: MeshArgument<'_>) -> PyResult<Self> {
         mesh.with(|mesh| run(py, None, |control| self.0.with_mesh(name, mesh, control))).map(Self)
     }
