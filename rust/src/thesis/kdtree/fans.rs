@@ -22,7 +22,7 @@ pub const COUNT_BITS: u32 = 6;
 /// Of a lane that is never visited.
 pub const NO_LINK: Link = -1;
 
-fn link(place: usize, count: usize) -> Link {
+pub fn link(place: usize, count: usize) -> Link {
     ((place as u32) << COUNT_BITS | count as u32).cast_signed()
 }
 

@@ -10,7 +10,7 @@
 
 use rayon::prelude::*;
 
-use super::fans::{COUNT_BITS, NO_LINK, follow};
+use super::fans::{COUNT_BITS, Link, NO_LINK, follow, link};
 use super::words::{LEAF_POINTS, Row, Tree};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -117,6 +117,7 @@ impl Tree {
                         simd,
                         self,
                         started,
+                        (order[started] >> 32) as usize,
                         &queries[order[started] as u32 as usize * self.width..][..self.width],
                     );
                     started += 1;
@@ -181,6 +182,8 @@ struct Search<S: Simd, const PAIRS: usize> {
     best: Best<S>,
     /// Only boxes nearer than this are still visited.
     limit: i32,
+    /// The leaf that was scanned first.
+    home: Link,
     /// The squared distances and the links of the boxes that wait, and the least of those distances.
     waiting: [List; 2],
     nearest: i32x16<S>,
@@ -201,6 +204,7 @@ impl<S: Simd, const PAIRS: usize> Search<S, PAIRS> {
             query: [i16x32::splat(simd, 0); PAIRS],
             best: Best::new(simd, neighbours),
             limit: FAR,
+            home: NO_LINK,
             waiting: Default::default(),
             nearest: i32x16::splat(simd, FAR),
             fans: List::default(),
@@ -210,9 +214,10 @@ impl<S: Simd, const PAIRS: usize> Search<S, PAIRS> {
         }
     }
 
-    /// The last search has left the lists empty.
+    /// The first wave is the root and the query's own leaf, which gives a limit at once. The last
+    /// search has left the lists empty.
     #[inline(always)]
-    fn start(&mut self, simd: S, tree: &Tree, rank: usize, query: &[i16]) {
+    fn start(&mut self, simd: S, tree: &Tree, rank: usize, home: usize, query: &[i16]) {
         for pair in 0..PAIRS {
             self.query[pair] =
                 i32x16::splat(simd, bytemuck::cast([query[2 * pair], query[2 * pair + 1]]))
@@ -221,6 +226,11 @@ impl<S: Simd, const PAIRS: usize> Search<S, PAIRS> {
         (self.rank, self.best, self.limit) = (Some(rank), Best::new(simd, self.best.last + 1), FAR);
         self.fans.make_room(1);
         (self.fans.values[0], self.fans.len) = (tree.fans.root(), 1);
+        let slots = tree.nodes[home].points();
+        self.home = if slots.is_empty() { NO_LINK } else { link(slots.start / LANES, slots.len()) };
+        self.leaves.make_room(1);
+        (self.leaves.values[0], self.leaves.len) = (self.home, usize::from(!slots.is_empty()));
+        self.list_blocks();
     }
 
     #[inline(always)]
@@ -231,7 +241,7 @@ impl<S: Simd, const PAIRS: usize> Search<S, PAIRS> {
         }
     }
 
-    /// Visits a wave of boxes, and asks for the memory of the next. False when there is none.
+    /// Visits a wave of boxes, and asks for the leaves of the next. False when there is none.
     /// `slack` is `1 / (1 + epsilon)²`.
     #[inline(always)]
     fn step(&mut self, simd: S, tree: &Tree, slack: f64) -> bool {
@@ -244,10 +254,6 @@ impl<S: Simd, const PAIRS: usize> Search<S, PAIRS> {
         self.open_fans(simd, tree);
         self.choose_wave(simd);
         self.list_blocks();
-        for &link in &self.fans.values[..self.fans.len] {
-            prefetch(&tree.fans.boxes.as_chunks::<PAIRS>().0[follow(link).0]);
-            prefetch(&tree.fans.links[follow(link).0]);
-        }
         for &(slot, _) in &self.blocks {
             prefetch(&tree.rows.as_chunks::<PAIRS>().0[slot / LANES]);
         }
@@ -280,7 +286,8 @@ impl<S: Simd, const PAIRS: usize> Search<S, PAIRS> {
         for &link in &self.fans.values[left..self.fans.len] {
             let below = i32x16::load_array(simd, tree.fans.links[follow(link).0]);
             let apart = box_distances(simd, &boxes[follow(link).0], &query);
-            let is_near = apart.simd_lt(self.limit) & below.simd_ne(NO_LINK);
+            let is_near =
+                apart.simd_lt(self.limit) & below.simd_ne(NO_LINK) & below.simd_ne(self.home);
             nearest = is_near.select(nearest.min(apart), nearest);
             distances.push(apart, is_near);
             links.push(below, is_near);
