@@ -213,10 +213,11 @@ impl Engine {
     }
 
     pub fn to_bytes(&self, control: &Control) -> Result<Vec<u8>> {
-        let forests;
+        let (pixels, forests);
         let mut writer = Writer::default();
         writer.text("options", self.options.clone());
-        self.gallery.write(&mut writer);
+        pixels = self.gallery.storable();
+        self.gallery.write(&pixels, &mut writer);
         match &self.preset {
             Preset::Default { index, .. } => {
                 forests = index.storable(&self.gallery, control)?;

@@ -63,7 +63,9 @@ def test_flat_shapes_are_found_among_hundreds_and_after_edits(shape_scene):
     model.add("arrow", SHAPES["arrow"])
     model.remove("other 0")
     for names in (None, [*SHAPES, *list(others)[1:40]]):
-        assert_finds(model.detect(shape_scene.image, names=names), shape_scene.instances, pixels=2.5)
+        assert_finds(
+            model.detect(shape_scene.image, names=names), shape_scene.instances, pixels=2.5
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Models saved in each released format version open whole.
 
 Run this file to write the models of a new version. Those of version 1 lack the hole, the variant
-and the negative.
+and the negative. Only from version 3 is there a view large enough to have packed templates.
 """
 
 from pathlib import Path
@@ -30,6 +30,10 @@ def tile(seed):
     return np.clip(128 + 30 * waves, 0, 255).astype(np.uint8)
 
 
+def large_tile():
+    return tile(3).repeat(2, axis=0).repeat(2, axis=1)
+
+
 def learned(config):
     model = co.Model(config)
     disc = np.hypot(*(np.indices((SIDE, SIDE)) - (SIDE - 1) / 2)) < SIDE / 2
@@ -38,6 +42,7 @@ def learned(config):
     model.add("disc", co.View(tile(1), mask=disc, either_face=True))
     if config.preset == "default":
         model.add_negatives(tile(2)[:16, :16])
+        model.add("disc", large_tile())
     return model
 
 
@@ -70,6 +75,12 @@ def test_version_2_keeps_variants_holes_and_negatives(preset):
     found = model.detect(np.pad(tile(1)[:, ::-1], ((30, 30), (30, 30), (0, 0))))[0]
     assert (found.name, found.flipped, len(found.holes)) == ("disc", True, 1)
     assert model.snapshot.engine.negatives == (preset == "default")
+
+
+def test_version_3_keeps_packed_templates():
+    snapshot = co.Model.load(FOLDER / "v3-default.safetensors").snapshot
+    portrait, _ = snapshot.engine.portrait(snapshot.row("disc", 1))
+    assert np.corrcoef(portrait[..., :3].ravel(), large_tile().ravel())[0, 1] > 0.98
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -6,20 +6,34 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use rayon::prelude::*;
 
 use super::detail::Layout;
 use super::record::Record;
-use super::template::Grid;
+use super::template::{Grid, Pixels};
 use super::{
-    Appearance, Detail, Gallery, Object, Placement, Shape, Template, Variant, View, version1,
+    Appearance, Detail, EdgeBlock, Gallery, Object, Placement, Shape, Template, Variant, View,
+    version1,
 };
 use crate::base::error::{Result, check_stored, damaged};
+use crate::base::lazy::Memo;
 use crate::geometry::Point;
 use crate::solid::{read_solids, write_solids};
 use crate::store::{Buffer, Reader, Writer};
 
+/// The pixels of a view's first templates are stored as they are, since every search reads many of
+/// them. Those of the finer ones, which are most of the bytes, are packed.
+const PLAIN_TEMPLATES: usize = 2;
+
 impl Gallery {
-    pub fn write<'a>(&'a self, writer: &mut Writer<'a>) {
+    /// The pixels of each template, for [`Self::write`].
+    pub fn storable(&self) -> Vec<Buffer<u8>> {
+        let templates =
+            self.views.par_iter().flat_map_iter(|view| view.look.templates.iter().enumerate());
+        templates.map(|(at, template)| template.stored(at >= PLAIN_TEMPLATES)).collect()
+    }
+
+    pub fn write<'a>(&'a self, storable: &'a [Buffer<u8>], writer: &mut Writer<'a>) {
         writer.text("objects", serde_json::json!(self.objects).to_string());
         let solids = self.objects.iter().enumerate();
         let solids = solids.filter_map(|(at, object)| Some((at, object.solid.as_deref()?)));
@@ -45,7 +59,7 @@ impl Gallery {
         let templates = || self.views.iter().flat_map(|view| &view.look.templates);
         writer
             .copied("templates.grids", &Vec::from_iter(templates().map(|template| template.grid)));
-        writer.ragged("templates.pixels", templates().map(|template| &*template.pixels));
+        writer.ragged("templates.pixels", storable.iter().map(|pixels| &**pixels));
         writer.ragged("templates.edgels", templates().map(|template| &*template.edges));
         let placements = Vec::from_iter(self.views.iter().map(|view| view.placement.as_deref()));
         if placements.iter().any(Option::is_some) {
@@ -83,7 +97,9 @@ impl Gallery {
             .iter()
             .zip(reader.ragged("templates.pixels")?)
             .zip(reader.ragged("templates.edgels")?);
-        let mut templates = parts.map(|((&grid, pixels), edges)| Template { grid, pixels, edges });
+        let mut templates = parts.map(|((&grid, bytes), edges)| (grid, bytes, edges));
+        let plain =
+            if matches!(reader.text("version")?, "1" | "2") { usize::MAX } else { PLAIN_TEMPLATES };
         let details = read_details(reader, records.len())?;
         let mut placements = read_placements(reader, records.len())?.into_iter();
         let views =
@@ -92,7 +108,7 @@ impl Gallery {
                 let is_sound = (object as usize) < objects.len()
                     && !viewpoint.iter().any(|angle| angle.is_infinite());
                 check_stored(is_sound, "views")?;
-                let mut look = appearance(shape, outline, holes.next(), &mut templates)?;
+                let mut look = appearance(shape, outline, holes.next(), &mut templates, plain)?;
                 check_stored(
                     detail.as_ref().is_none_or(|detail| detail.is_sound(&shape)),
                     "details",
@@ -209,24 +225,27 @@ fn is_contour(points: &[Point]) -> bool {
 }
 
 /// Takes the view's own templates from those of all views, and checks that they fit its shape.
+/// All but the first `plain` of them are packed.
 fn appearance(
     shape: Shape,
     outline: Buffer<Point>,
     holes: Option<Vec<Buffer<Point>>>,
-    templates: &mut impl Iterator<Item = Template>,
+    templates: &mut impl Iterator<Item = (Grid, Buffer<u8>, Buffer<EdgeBlock>)>,
+    plain: usize,
 ) -> Result<Appearance> {
     check_stored(shape.is_sound(), "views")?;
     check_stored(is_contour(&outline), "views.outlines")?;
-    let own = shape.scales().into_iter().map(|scale| {
-        let fits = |template: &Template| {
-            let spans = |(side, extent): (usize, f32)| {
-                side > 0 && (side as f32 - extent * scale).abs() < 2.0
-            };
-            template.grid.scale == scale
-                && template.size().into_iter().zip(shape.extent()).all(spans)
-                && template.pixels.len() == template.grid.bytes()
-        };
-        templates.next().filter(fits).ok_or_else(|| damaged("templates"))
+    let own = shape.scales().into_iter().enumerate().map(|(at, scale)| {
+        let (grid, bytes, edges) = templates.next().ok_or_else(|| damaged("templates"))?;
+        let spans =
+            |(side, extent): (u32, f32)| side > 0 && (side as f32 - extent * scale).abs() < 2.0;
+        let fits = grid.scale == scale
+            && [grid.width, grid.height].into_iter().zip(shape.extent()).all(spans)
+            && (at >= plain || bytes.len() == grid.bytes());
+        check_stored(fits, "templates")?;
+        let pixels =
+            if at < plain { Pixels::Plain(bytes) } else { Pixels::Packed(bytes, Memo::new()) };
+        Ok(Template { grid, pixels, edges })
     });
     Ok(Appearance::from_parts(shape, outline, holes, own.collect::<Result<_>>()?))
 }

@@ -4,10 +4,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::rendition::MARGIN;
 use super::{EdgeBlock, Rendition, edges};
+use crate::base::lazy::Memo;
 use crate::base::simd::*;
 use crate::geometry::{Point, Transform};
 use crate::image::{Plane, Planes, rgb};
-use crate::store::Buffer;
+use crate::store::{Buffer, packing};
 
 /// A grid centred on the mask's box.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -24,6 +25,12 @@ impl Grid {
         [self.width, self.height].map(|side| side.div_ceil(2) as usize)
     }
 
+    /// Of the luma, and of one chroma above the other.
+    fn planes(&self) -> [[usize; 2]; 2] {
+        let [width, height] = self.chroma_size();
+        [[self.width as usize, self.height as usize], [width, 2 * height]]
+    }
+
     pub(super) fn bytes(&self) -> usize {
         let [width, height] = self.chroma_size();
         self.width as usize * self.height as usize + 2 * width * height + LANES
@@ -33,10 +40,17 @@ impl Grid {
 #[derive(Clone)]
 pub struct Template {
     pub grid: Grid,
+    pub(super) pixels: Pixels,
+    pub edges: Buffer<EdgeBlock>,
+}
+
+#[derive(Clone)]
+pub(super) enum Pixels {
     /// Luma, which is 0 outside the mask; each chroma at half the resolution, offset by 128; and a
     /// vector of padding.
-    pub(super) pixels: Buffer<u8>,
-    pub edges: Buffer<EdgeBlock>,
+    Plain(Buffer<u8>),
+    /// As a file has those of a fine template. Few are ever read, and they are unpacked only then.
+    Packed(Buffer<u8>, Memo<Vec<u8>>),
 }
 
 impl Template {
@@ -69,8 +83,26 @@ impl Template {
         });
         Self {
             grid,
-            pixels: pixels.into(),
+            pixels: Pixels::Plain(pixels.into()),
             edges: edges::choose(rendition, scale, has_outline).into(),
+        }
+    }
+
+    #[inline(always)]
+    fn pixels(&self) -> &[u8] {
+        match &self.pixels {
+            Pixels::Plain(pixels) => pixels,
+            Pixels::Packed(packed, pixels) => {
+                pixels.get_or_init(|| Box::new(packing::unpack(packed, &self.grid.planes(), LANES)))
+            }
+        }
+    }
+
+    /// Its pixels for a file. Only those that are to be packed can have come packed.
+    pub(super) fn stored(&self, is_packed: bool) -> Buffer<u8> {
+        match &self.pixels {
+            Pixels::Plain(pixels) if is_packed => packing::pack(pixels, &self.grid.planes()).into(),
+            Pixels::Plain(bytes) | Pixels::Packed(bytes, _) => bytes.clone(),
         }
     }
 
@@ -88,14 +120,15 @@ impl Template {
     /// Asks for the first pixels and edges.
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch(&self.pixels[..self.pixels.len().min(4096)]);
+        let pixels = self.pixels();
+        prefetch(&pixels[..pixels.len().min(4096)]);
         prefetch(&self.edges[..self.edges.len().min(12)]);
     }
 
     /// The luma from the start of row `y` on. A vector can be read from any pixel.
     #[inline(always)]
     fn luma(&self, y: usize) -> &[u8] {
-        &self.pixels[y * self.grid.width as usize..]
+        &self.pixels()[y * self.grid.width as usize..]
     }
 
     /// As [`Self::luma`] for chroma 0 or 1, with one value for every two pixels.

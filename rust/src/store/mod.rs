@@ -3,6 +3,7 @@
 //! `docs/model-format.md` describes the tensors.
 
 mod buffer;
+pub mod packing;
 mod reader;
 mod replace;
 mod writer;
@@ -19,8 +20,8 @@ use crate::base::error::Result;
 
 const FORMAT: &str = "coherency-rs";
 /// Raise this when a release writes something that an earlier one cannot read.
-const VERSION: u32 = 2;
-/// Safetensors puts byte tensors last, by name, so this one ends the file.
+const VERSION: u32 = 3;
+/// Byte tensors come last, by name, so this one ends the file.
 const CHECKSUM: &str = "~checksum";
 const CHECKSUM_BYTES: usize = 8;
 const PART_BYTES: usize = 1 << 20;

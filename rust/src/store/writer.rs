@@ -13,6 +13,8 @@ use super::{CHECKSUM, CHECKSUM_BYTES, FORMAT, PART_BYTES, VERSION, checksum, spa
 use crate::base::error::Result;
 use crate::base::memory;
 
+const LINE_BYTES: usize = 64;
+
 /// Records of one type, as rows of unsigned words as wide as the type's alignment.
 struct Tensor<'a> {
     dtype: Dtype,
@@ -82,9 +84,11 @@ impl<'a> Writer<'a> {
         self.text("format", FORMAT.into());
         self.text("version", VERSION.to_string());
         self.tensor(CHECKSUM, &[0u8; CHECKSUM_BYTES]);
-        // The library's own writer has no way to fail for want of memory. As there, wider types
-        // come first, which aligns every tensor.
-        self.tensors.sort_by(|a, b| b.1.dtype.cmp(&a.1.dtype).then(a.0.cmp(&b.0)));
+        // The library's own writer has no way to fail for want of memory. Tensors of whole
+        // cache lines come first, so that each starts at one. Then wider types come first, as in the
+        // library, which aligns every tensor.
+        let rank = |tensor: &Tensor| (tensor.data_len().is_multiple_of(LINE_BYTES), tensor.dtype);
+        self.tensors.sort_by(|a, b| rank(&b.1).cmp(&rank(&a.1)).then(a.0.cmp(&b.0)));
         let header = self.header().map_err(io::Error::other)?;
         let length = (header.len() as u64).to_le_bytes();
         let mut parts = vec![&length[..], &header];
@@ -107,7 +111,8 @@ impl<'a> Writer<'a> {
         let metadata = Metadata::new(Some(self.texts.clone()), infos.collect())?;
         // A `Value` sorts its keys, so that equal models give equal files.
         let mut header = serde_json::to_value(metadata)?.to_string().into_bytes();
-        header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
+        let end = (size_of::<u64>() + header.len()).next_multiple_of(LINE_BYTES);
+        header.resize(end - size_of::<u64>(), b' ');
         Ok(header)
     }
 }
