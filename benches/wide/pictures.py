@@ -25,8 +25,8 @@ from training import data
 
 #: The slower methods get no larger a scene than this, and no more objects.
 SLOW_CANVAS, SLOW_OBJECTS = (1280, 960), 12
-#: These methods do less well than the default on prints in clutter. Each is held to a share a little
-#: under what it reaches, in place of `MIN_SHARE`.
+#: These methods do less well than the default on prints in clutter. Each is held to a share a
+#: little under what it reaches, in place of `MIN_SHARE`.
 THESIS_SHARE = 0.45
 CUE_SHARES = {
     "colour-contours": 0.2,

@@ -184,6 +184,27 @@ def detect(work: Crowd) -> Case:
     return case.searching(call, partial(judge, truth=work.poses()), *command)
 
 
+def detect_small(work: Crowd, count: int = 6) -> Case:
+    """A few instances of about 50 pixels, whatever the picture's size."""
+    camera, rng, picture = camera_of(work.width), np.random.default_rng(8), ground(work.size)
+    pixels = (np.column_stack([np.arange(count), rng.permutation(count)]) + 0.5) / count * work.size
+    places = camera.unproject(pixels) * 1.8 * camera.matrix[0, 0]
+    truth = [rigid(rng.uniform(-180, 180, 3), place) for place in places]
+    for pose in truth:
+        paint(picture, work.drawn, camera, pose)
+    photo = work.file("small.jpg", encoded(picture))
+    call = partial(work.model.detect, decoded(photo), camera=camera)
+    command = "detect", work.saved(), photo, "--camera", work.camera_file
+
+    def check(found: Sequence[co.Detection]) -> str:
+        """At this size the distance and the tilt are rough, so only the places count."""
+        seen = [camera.project(each.pose[:3, 3]) for each in found]
+        right = sum(any(math.dist(own, pixel) < 5 for own in seen) for pixel in pixels)
+        return expect_found(right, count, len(found), 0.8)
+
+    return case.searching(call, check, *command)
+
+
 def track(work: Crowd, count: int = 6) -> Case:
     model, files = work.model, [work.frame(number) for number in range(count)]
     frames = list(map(decoded, files))
@@ -212,5 +233,6 @@ def workloads(folder: Path) -> dict[str, Crowd]:
 FEATURES = {
     **{f"solid-learn-{kind}": partial(learn, kind=kind) for kind in ("ply", "obj", "posed")},
     "solid-detect": detect,
+    "solid-detect-small": detect_small,
     "solid-track": track,
 }

@@ -106,6 +106,14 @@ def test_every_instance_of_a_crowd_is_found(solid, mesh):
     assert all(min(errors(each.pose, truth)[0] for each in found) < 3 for truth in truths)
 
 
+def test_a_small_instance_is_found_in_a_large_picture(solid, mesh):
+    truth = pose((20, 135, 10), (0, 0, 1300))
+    pixels = np.pad(picture(mesh, truth), ((0, 2400), (0, 3200), (0, 0)), constant_values=150)
+    (found,) = solid.detect(pixels, camera=CAMERA)
+    assert np.ptp(found.outline, axis=0).max() < 50
+    assert errors(found.pose, truth)[0] < 8
+
+
 def test_a_bare_mesh_is_found_in_any_colour_and_in_grey(tmp_path, mesh):
     bracket().export(tmp_path / "part.STL", "stl")
     model = co.Model.from_folder(tmp_path)

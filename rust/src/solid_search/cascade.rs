@@ -1,9 +1,12 @@
 //! The search for one solid, from a picture's cells to its scored poses.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::cells::Survey;
+use super::cells::{Cells, Survey};
 use super::context::{Context, Guess};
 use super::evidence::Evidence;
 use super::places::{self, Beliefs, Place, places, scored};
@@ -15,6 +18,7 @@ use crate::search::classifier::Classifier;
 use crate::search::trace::{Trace, named};
 use crate::solid::Source;
 use crate::solid::mesh::Pose;
+use crate::solid::templates::CELLS_PER_SIZE;
 
 parameters! {
     Parameters {
@@ -41,8 +45,8 @@ parameters! {
     }
 }
 
-/// In a crowd, at least this many places are ranked for each one that is scanned. Most of them have
-/// another size, or lie on a known instance.
+/// In a crowd, at least this many places are ranked for each one that is scanned. Most of them lie
+/// on a known instance.
 const DEPTH: usize = 8;
 const COLUMNS: [&str; 6] = ["view", "x", "y", "angle", "size", "score"];
 
@@ -73,6 +77,13 @@ impl Classifiers {
 /// For one of so many searches that share a picture: whether it takes a place, by its rank and its pixel.
 pub type Part<'a> = (usize, &'a (dyn Fn(usize, Point) -> bool + Sync));
 
+/// The finest levels of a large picture, and how many batches of places they get.
+#[derive(Clone, Copy)]
+pub struct Small {
+    pub levels: usize,
+    pub batches: usize,
+}
+
 /// The search for one solid.
 pub struct Cascade<'a> {
     pub context: Context<'a>,
@@ -85,7 +96,7 @@ pub struct Cascade<'a> {
 
 impl Cascade<'_> {
     /// The verified poses, best first.
-    pub fn search(&self, survey: &Survey) -> Result<Vec<Refined>> {
+    pub fn search(&self, survey: &Survey, small: Small) -> Result<Vec<Refined>> {
         let Self { context, parameters, .. } = self;
         let beliefs = match context.solid.source == Source::Bare || !context.in_colour {
             true => Beliefs::of_any_colour(),
@@ -96,44 +107,58 @@ impl Cascade<'_> {
         };
         let count = self.budget(parameters.place_count);
         let (scores, takes) = (scored(survey, &beliefs, &parameters.places), self.part.1);
-        let ranked = |count: usize| places(survey, &scores, &parameters.places, count);
-        let taken = ranked(count * self.part.0)
-            .into_iter()
-            .enumerate()
-            .filter(|(rank, place)| takes(*rank, place.in_picture(survey).0));
-        let mut batch = Vec::from_iter(taken.map(|(_, place)| place));
-        let (mut verified, mut sure) = (Vec::new(), 0);
-        let (mut scanned, mut waiting, mut listed) = (FxHashSet::default(), Vec::new(), 0);
-        while !batch.is_empty() {
-            self.record_places(survey, &batch);
-            let hits = self.budget(parameters.glimpse.count);
-            let guesses = scan::scan(context, &parameters.scan, (survey, &beliefs), &batch, hits)?;
-            self.record("solid_scan", guesses.iter().map(|guess| (guess, Evidence::default())));
-            verified.extend(self.refine(&Vec::from_iter(guesses.iter().map(|guess| guess.pose)))?);
+        let ranked = |levels, count| places(survey, &scores, &parameters.places, levels, count);
+        let taken = |levels, count: usize| {
+            let all = ranked(levels, count * self.part.0).into_iter().enumerate();
+            let own = all.filter(|(rank, place)| takes(*rank, place.in_picture(survey).0));
+            Vec::from_iter(own.map(|(_, place)| place))
+        };
+        let mut next = taken(small.levels..scores.len(), count);
+        next.extend(taken(0..small.levels, count * small.batches));
+        let (mut verified, mut sure) = (Vec::new(), 1);
+        let (mut scanned, mut waiting, mut listed) = (FxHashSet::default(), Vec::new(), (0..0, 0));
+        while !next.is_empty() {
+            let batches =
+                next.par_chunks(count).map(|batch| self.verified_at(survey, &beliefs, batch));
+            verified.extend(batches.collect::<Result<Vec<_>>>()?.concat());
             verified.sort_by(|a, b| b.guess.score.total_cmp(&a.guess.score));
 
             // A crowd has more places than one batch holds, so go on at its sizes while it grows.
             let instances =
                 apart(verified.iter().map(|each| &each.guess).filter(|guess| guess.score > 0.0));
-            if instances.len() <= sure.max(1) {
+            if instances.len() <= sure {
                 break;
             }
             sure = instances.len();
-            scanned.extend(batch.iter().map(|place| (place.level, place.x, place.y)));
-            // The list is made at least twice as long each time, so a large crowd needs few of them.
-            let depth = DEPTH * (scanned.len() + count);
-            if listed < depth {
-                listed = 2 * depth;
-                waiting = ranked(listed);
-            }
+            scanned.extend(next.iter().map(|place| (place.level, place.x, place.y)));
             let circles = Vec::from_iter(instances.iter().map(|pose| self.circle(pose)));
+            // The list is made at least twice as long each time, so a large crowd needs few of them.
+            let (levels, depth) = (levels_of(survey, &circles), DEPTH * (scanned.len() + count));
+            if listed.0 != levels || listed.1 < depth {
+                waiting = ranked(levels.clone(), 2 * depth);
+                listed = (levels, 2 * depth);
+            }
             let open = waiting.iter().filter(|place| {
                 !scanned.contains(&(place.level, place.x, place.y))
                     && may_hold_another(place.in_picture(survey), &circles)
             });
-            batch = open.take(count).copied().collect();
+            next = open.take(count).copied().collect();
         }
         Ok(verified)
+    }
+
+    fn verified_at(
+        &self,
+        survey: &Survey,
+        beliefs: &Beliefs,
+        batch: &[Place],
+    ) -> Result<Vec<Refined>> {
+        let Self { context, parameters, .. } = self;
+        self.record_places(survey, batch);
+        let hits = self.budget(parameters.glimpse.count);
+        let guesses = scan::scan(context, &parameters.scan, (survey, beliefs), batch, hits)?;
+        self.record("solid_scan", guesses.iter().map(|guess| (guess, Evidence::default())));
+        self.refine(&Vec::from_iter(guesses.iter().map(|guess| guess.pose)))
     }
 
     /// The middle of the solid at a pose, and the size of its aspect, in pixels.
@@ -248,9 +273,20 @@ impl Cascade<'_> {
     }
 }
 
-/// Whether a place has the size of one of the `instances`, and lies on none of them.
-fn may_hold_another((at, size): (Point, f32), instances: &[(Point, f32)]) -> bool {
+fn has_size(instances: &[(Point, f32)], size: f32) -> bool {
     const SIZES: f32 = 1.35;
     instances.iter().any(|&(_, own)| size < SIZES * own && own < SIZES * size)
+}
+
+/// From the first to the last level whose places have the size of one of the `instances`.
+fn levels_of(survey: &Survey, instances: &[(Point, f32)]) -> Range<usize> {
+    let suits = |cells: &Cells| has_size(instances, CELLS_PER_SIZE * cells.shrink);
+    let ends = survey.cells.iter().position(suits).zip(survey.cells.iter().rposition(suits));
+    ends.map_or(0..0, |(first, last)| first..last + 1)
+}
+
+/// Whether a place has the size of one of the `instances`, and lies on none of them.
+fn may_hold_another((at, size): (Point, f32), instances: &[(Point, f32)]) -> bool {
+    has_size(instances, size)
         && instances.iter().all(|&(middle, own)| distance(middle, at) > 0.7 * own)
 }

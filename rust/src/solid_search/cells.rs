@@ -50,10 +50,11 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Of one or more `levels` of a pyramid, finest first.
+    /// Of one or more `levels` of a pyramid, finest first. The `finest` few are too large to be
+    /// worth counting tones in.
     pub fn new(
         pyramid: &Pyramid,
-        levels: &[usize],
+        (levels, finest): (&[usize], usize),
         parameters: &edgels::Parameters,
         control: &Control,
     ) -> Result<Self> {
@@ -73,7 +74,11 @@ impl Survey {
         let (edgels, cells) =
             rayon::join(|| edgels.collect::<Result<_>>(), || cells.collect::<Result<Vec<_>>>());
         let cells = cells?;
-        Ok(Self { histogram: histogram(&cells[2.min(cells.len() - 1)]), cells, edgels: edgels? })
+        Ok(Self {
+            histogram: histogram(&cells[(finest + 2).min(cells.len() - 1)]),
+            cells,
+            edgels: edgels?,
+        })
     }
 
     /// One grid of cells, and the edges that suit it.

@@ -3,7 +3,7 @@
 use nalgebra::Matrix3;
 use rayon::prelude::*;
 
-use super::cascade::{self, Cascade, Part};
+use super::cascade::{self, Cascade, Part, Small};
 use super::cells::Survey;
 use super::context::Context;
 use super::edgels;
@@ -23,10 +23,12 @@ parameters! {
     Parameters {
         edgels: edgels::Parameters = Default::default(),
         cascade: cascade::Parameters = Default::default(),
-        /// The least size that is scanned for: in pixels, and as a share of the root of the picture's area.
+        /// The least size that is scanned for, in pixels.
         min_size: f32 = 18.0,
-        min_share: f32 = 0.016,
-        /// The greatest, as a share of the picture's shorter side.
+        /// Sizes under this share of the root of the picture's area have places of their own, whose
+        /// number grows with that area.
+        small_share: f32 = 0.016,
+        /// The greatest size, as a share of the picture's shorter side.
         max_share: f32 = 0.7,
         /// A pose is no instance of its own if a better one covers more than this share of its support.
         max_covered: f32 = 0.6,
@@ -158,24 +160,27 @@ impl<'a> SolidSearch<'a> {
         let Self { parameters, control, scene: Scene { pyramid, .. }, .. } = self;
         let [width, height] =
             [pyramid.levels[0].width(), pyramid.levels[0].height()].map(|side| side as f32);
-        let least = parameters.min_size.max(parameters.min_share * (width * height).sqrt());
-        let sizes = least..=parameters.max_share * width.min(height);
-        let is_scanned =
-            |&level: &usize| sizes.contains(&(2.0 * CELLS_PER_SIZE * pyramid.shrinks[level]));
+        let sizes = parameters.min_size..=parameters.max_share * width.min(height);
+        let size_of = |level: usize| 2.0 * CELLS_PER_SIZE * pyramid.shrinks[level];
+        let is_scanned = |&level: &usize| sizes.contains(&size_of(level));
         let levels = Vec::from_iter((0..pyramid.levels.len()).filter(is_scanned));
         if levels.is_empty() {
             return Ok(Outcome::default());
         }
-        let survey = Survey::new(pyramid, &levels, &parameters.edgels, control)?;
+        let limit = parameters.small_share * (width * height).sqrt();
+        let small = Small {
+            levels: levels.partition_point(|&level| size_of(level) < limit),
+            batches: ((limit / size_of(levels[0])).powi(2) - 1.0).ceil() as usize,
+        };
+        let survey = Survey::new(pyramid, (&levels, small.levels), &parameters.edgels, control)?;
 
         let objects =
             (0..self.gallery.objects.len() as u32).filter(|&object| self.query.wants(object));
         let cascades =
             Vec::from_iter(objects.filter_map(|object| Some((object, self.cascade(object)?))));
-        let found = cascades
-            .par_iter()
-            .with_max_len(1)
-            .map(|(object, cascade)| self.instances(*object, cascade, &cascade.search(&survey)?));
+        let found = cascades.par_iter().with_max_len(1).map(|(object, cascade)| {
+            self.instances(*object, cascade, &cascade.search(&survey, small)?)
+        });
         let mut found = Vec::from_iter(found.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         found.sort_by(|a, b| b.detection.score.total_cmp(&a.detection.score));
         // An instance that is likelier than not takes its place from every other object.

@@ -3,6 +3,8 @@
 //! A cell's *belief* in a tone of the palette is the chance that it shows that tone of the solid and
 //! not the scene at large. A *place* is a square in which the tones occur in about the solid's shares.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::cells::{BINS, Cells, INNER, MARGIN, OUTER, Survey, bin_tones};
@@ -149,16 +151,17 @@ pub fn scored(survey: &Survey, beliefs: &Beliefs, parameters: &Parameters) -> Ve
     survey.cells.par_iter().enumerate().map(of_level).collect()
 }
 
-/// The best `count` places by the `scores` of each level, best first.
+/// The best `count` places of some `levels`, by the `scores` of all, best first.
 pub fn places(
     survey: &Survey,
     scores: &[Plane],
     parameters: &Parameters,
+    levels: Range<usize>,
     count: usize,
 ) -> Vec<Place> {
     let of_level =
-        |(level, scores)| best_places(&survey.cells[level], level, scores, parameters, count);
-    let mut places: Vec<Place> = scores.par_iter().enumerate().flat_map_iter(of_level).collect();
+        |level: usize| best_places(&survey.cells[level], level, &scores[level], parameters, count);
+    let mut places: Vec<Place> = levels.into_par_iter().flat_map_iter(of_level).collect();
     places.sort_by(|a, b| b.score.total_cmp(&a.score));
     places.truncate(count);
     places
