@@ -1,0 +1,1 @@
+"""This build beside an earlier one, which runs in an environment of its own."""
