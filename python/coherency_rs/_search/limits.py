@@ -64,6 +64,8 @@ def words(limit: Limit, query: Query, found: Detection) -> str:
             if x0 <= found.x < x1 and y0 <= found.y < y1:
                 return "`region` cuts off too much of it"
             return f"its centre at ({found.x:.0f}, {found.y:.0f}) lies outside `region`"
+        case "angle" | "scale" if _fits(limit, query, found):
+            return f"it fits `{limit}`, but only the wider search finds it; raise `effort`"
         case "angle":
             return f"it lies at {found.angle:z.1f} degrees, and `angle` is {_range(query.angle)}"
         case "scale":
@@ -77,6 +79,15 @@ def words(limit: Limit, query: Query, found: Detection) -> str:
             return "the chosen `cues` do not propose it, and the default ones do"
         case "names":
             return "it is proposed only by way of a similar object, which `names` leaves out"
+
+
+def _fits(limit: Limit, query: Query, found: Detection) -> bool:
+    """Whether the scale or the angle lies in its range, to the digits that are printed."""
+    if limit == "scale":
+        least, most = query.scale or (found.scale, found.scale)
+        return least <= float(f"{found.scale:.3g}") <= most
+    first, last = query.angle or (found.angle, found.angle)
+    return (round(found.angle, 1) - first) % 360 <= last - first
 
 
 def _range(ends: Range | None) -> str:
