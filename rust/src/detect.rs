@@ -7,7 +7,7 @@ use crate::base::threads::Control;
 use crate::image::{Pixels, Scene};
 use crate::model::Gallery;
 use crate::parameters::Parameters;
-use crate::propose::{propose, repeats};
+use crate::propose::{Seeds, propose, repeats};
 use crate::refine::{Verified, refine};
 use crate::search::trace::Trace;
 use crate::search::{Outcome, Query, Search};
@@ -50,12 +50,12 @@ pub fn detect(
     };
 
     // Propose poses, refine and score them, and keep one for each instance.
-    let seeds = propose(
-        &search,
-        &parameters.propose.lenient(leniency(&search, &parameters.second_look)),
-        &[],
-    )?;
-    let refined = refine(&search, &parameters.refine, seeds)?;
+    let leniency = leniency(&search, &parameters.second_look);
+    let share = if leniency > 0.0 { 1.0 } else { parameters.second_look.unaided_share };
+    // With a known scale only coarse levels are searched, and those need all their windows.
+    let proposing = parameters.propose.thinned(if query.has_ranges() { 1.0 } else { share });
+    let seeds = propose(&search, &proposing.lenient(leniency), &[])?;
+    let refined = refine(&search, &parameters.refine.thinned(share), seeds)?;
     let [mut verified, others] = split_by_range(&search, refined.verified.clone())?;
     let mut instances =
         suppress(gallery, &parameters.suppress, query.min_score, &verified, control)?;
@@ -90,7 +90,8 @@ pub fn without_excluded(
     if !places.is_empty() {
         let query = &Query { levels: search.query.levels.clone(), ..Query::default() };
         let unlimited = Search { query, trace: &Trace::new(search.gallery, false), ..*search };
-        let seeds = propose(&unlimited, &parameters.propose, &places)?;
+        let known = Vec::from_iter(instances.iter().map(|instance| instance.best.hypothesis));
+        let seeds = Seeds { known, ..propose(&unlimited, &parameters.propose, &places)? };
         others.extend(refine(&unlimited, &parameters.refine, seeds)?.verified);
     }
     explain_away(search, &parameters.suppress, instances, others);

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from coherency_rs._base.geometry import Box, Floats, box_corners
 from coherency_rs._metric.ideal import Ideal, facing_plane, needs_turning, undistorted
 from coherency_rs._search.options import Range
+from coherency_rs._search.pyramid import coarsened
 from coherency_rs._search.query import Query
 from coherency_rs._search.snapshot import Snapshot
 from coherency_rs.camera import Camera
 
 #: `SIZE_TOLERANCE` of `search/plane.rs`, as a factor.
 _TOLERANCE = 1.04
-#: Seen from straight above, an object is sought on the levels where the root of its area is at most
-#: this many pixels, but over at least this ratio of sizes. Its edges are aligned at the last size,
-#: and only the pixels around an instance are read in full.
-_SEARCHED_SIDE, _MIN_SPAN, _ALIGNED_SIDE = 40, 1.6, 160
+#: An object of known size is sought on the levels where the root of its area is at most this many
+#: pixels, and from straight above, where it has no slant, at most this many.
+_SEARCHED_SIDE, _UNSLANTED_SIDE = 50, 40
 
 
 def ideal_camera(
@@ -49,7 +49,10 @@ def sought_scales(
     """The `view_scales` and the `scale` for the pyramid's plan. `camera` is the searched one."""
     wanted = _wanted(snapshot, query)
     scales, sizes = snapshot.views["scales"][wanted], snapshot.views["mm_per_pixel"][wanted]
+    sides = snapshot.views["side"][wanted]
     if camera is None or camera.plane is None or not len(sizes) or np.isnan(sizes).any():
+        if query.scale is not None and snapshot.config.preset == "default":
+            scales = coarsened(scales, sides, _SEARCHED_SIDE)
         return scales, query.scale
     # A millimetre takes the place of a view's pixel. See `search/plane.rs` for the formula.
     rays = camera.unproject(box_corners(np.array([0, 0, shape[1], shape[0]]) - 0.5))
@@ -58,10 +61,7 @@ def sought_scales(
     areas = camera.matrix[0, 0] * camera.matrix[1, 1] * abs(distance) * nearness**3
     least, greatest = math.sqrt(areas.min()), math.sqrt(areas.max())
     if not needs_turning(camera):
-        # With no slant and no size to guess, finer levels would only find the same again.
-        sides = snapshot.views["side"][wanted]
-        searched = np.maximum(_SEARCHED_SIDE / sides, _MIN_SPAN * scales[:, 0])
-        scales = np.minimum(scales, np.column_stack([searched, searched, _ALIGNED_SIDE / sides]))
+        scales = coarsened(scales, sides, _UNSLANTED_SIDE)
     return scales / sizes[:, None], (least / _TOLERANCE, greatest * _TOLERANCE)
 
 

@@ -21,6 +21,23 @@ _DETAIL_SLACK = 1.2
 _NARROWEST_BUILT = _NARROWEST_SEARCHED // 2
 #: With one learned size, Parks's levels are spaced as if the next were this many pixels larger.
 _THESIS_SIZE_STEP = 8
+#: An object of known size is still sought over this ratio of sizes.
+_MIN_SPAN = 1.6
+#: Its edges are aligned where the root of its area is this many pixels. Only the pixels around an
+#: instance are read in full.
+_ALIGNED_SIDE = 160
+
+
+def coarsened(
+    view_scales: NDArray[np.float64], sides: NDArray[np.float64], searched_side: float
+) -> NDArray[np.float64]:
+    """The `view_scales` that a known size needs, of views with these roots of their areas.
+
+    With no size to guess, levels on which that root exceeds `searched_side` pixels would only find
+    the same instances again.
+    """
+    searched = np.maximum(searched_side / sides, _MIN_SPAN * view_scales[:, 0])
+    return np.minimum(view_scales, np.column_stack([searched, searched, _ALIGNED_SIDE / sides]))
 
 
 def plan(

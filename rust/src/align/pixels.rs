@@ -32,6 +32,9 @@ const UNKNOWNS: usize = HOMOGRAPHY + PHOTOMETRY;
 
 /// About this many tiles bring the pose near.
 const SAMPLE: usize = 96;
+/// The matrix of the equations is summed over at most this many tiles. It sets only the length of a
+/// step, and not the pose at which the steps end.
+const MATRIX_SAMPLE: usize = 512;
 /// For the sample and then for all tiles: the most steps, and the move in grid pixels that ends them.
 const ROUNDS: [(usize, f32); 2] = [(6, 0.05), (3, 0.015)];
 /// Grid pixels by which the edges' pose may be off, typically and at most.
@@ -316,8 +319,9 @@ impl<'a, S: Simd> State<'a, S> {
     /// `error` is how far off the pose may still be, in grid pixels.
     #[simd]
     fn equations(&self, simd: S, error: f32) -> Equations {
+        let sparse = self.readings.len().div_ceil(MATRIX_SAMPLE).max(1);
         let typical = |of: &dyn Fn(&Reading<S>) -> f32| {
-            quantile(self.readings.iter().map(of), NOISE_QUANTILE)
+            quantile(self.readings.iter().step_by(sparse).map(of), NOISE_QUANTILE)
         };
         let within = typical(&|reading| reading.variance) + MIN_NOISE;
         let between = typical(&|reading| reading.mean * reading.mean);
@@ -326,7 +330,11 @@ impl<'a, S: Simd> State<'a, S> {
         let noise = typical(&misfit) + MIN_NOISE;
         // Matting and the scene's background add errors of their own along an outline.
         let [inner, rim] = [false, true].map(|is_rim| {
-            let tiles = self.readings.iter().filter(|reading| reading.tile.rim.is_some() == is_rim);
+            let tiles = self
+                .readings
+                .iter()
+                .step_by(sparse)
+                .filter(|reading| reading.tile.rim.is_some() == is_rim);
             Some(quantile(tiles.map(misfit), 0.5)).filter(|&misfit| misfit > 0.0)
         });
         let rim_weight = inner
@@ -334,8 +342,12 @@ impl<'a, S: Simd> State<'a, S> {
             .map_or(1.0, |(inner, rim)| ((inner + MIN_NOISE) / rim).clamp(MIN_RIM_WEIGHT, 1.0));
         let per_unit = self.units_from_grid.scale().recip();
         // The residual is the last column, so that one product gives both sides of the equations.
-        let mut sums = [[splat(simd, 0.0); UNKNOWNS + 1]; UNKNOWNS + 1];
+        let mut sums = [[splat(simd, 0.0); UNKNOWNS + 1]; UNKNOWNS];
         let (mut count, mut energy, mut agreeing, mut all) = (0.0, 0.0, 0.0, 1e-6);
+        let mut sampled_energy = 0.0;
+        // What taking a share of the means out of both factors of a product takes out of one.
+        let mean_share = 1.0 - mean_weight * mean_weight;
+        let (mut last_row, mut until_sampled) = ([splat(simd, 0.0); UNKNOWNS + 1], 0);
         for reading in &self.readings {
             let outlying = misfit(reading) / (OUTLYING * (noise + error * error * reading.energy));
             let (weight, say) =
@@ -354,6 +366,16 @@ impl<'a, S: Simd> State<'a, S> {
                 [gradient[0] * -per_unit, gradient[1] * -per_unit],
             ));
             columns[HOMOGRAPHY..UNKNOWNS].copy_from_slice(&by_photometry);
+            let pull = (reading.residual - mean_share * reading.mean) * (reading.trust * weight);
+            for (sum, column) in last_row.iter_mut().zip(columns) {
+                *sum = column.mul_add(pull, *sum);
+            }
+            if until_sampled > 0 {
+                until_sampled -= 1;
+                continue;
+            }
+            (until_sampled, sampled_energy) =
+                (sparse - 1, sampled_energy + weight * reading.count * reading.energy);
             if mean_weight < 1.0 {
                 let mut trusted = columns;
                 for column in &mut trusted {
@@ -367,8 +389,11 @@ impl<'a, S: Simd> State<'a, S> {
         }
         let mut products = SMatrix::<f64, { UNKNOWNS + 1 }, { UNKNOWNS + 1 }>::zeros();
         for i in 0..=UNKNOWNS {
-            for (j, &total) in totals(&sums[i])[..=i].iter().enumerate() {
-                (products[(i, j)], products[(j, i)]) = (total.into(), total.into());
+            let (row, gain) =
+                sums.get(i).map_or((&last_row, 1.0), |row| (row, energy / sampled_energy));
+            for (j, &total) in totals(row)[..=i].iter().enumerate() {
+                (products[(i, j)], products[(j, i)]) =
+                    ((total * gain).into(), (total * gain).into());
             }
         }
         // In these terms a pixel of the mean gradient counts as one edge point does.
@@ -377,11 +402,11 @@ impl<'a, S: Simd> State<'a, S> {
     }
 }
 
-/// Adds the lower half of the weighted outer product. The rows are spelled out, or the compiler
+/// Adds the lower half of the weighted outer product, but for its last row. The rows are spelled out, or the compiler
 /// keeps the triangle as a loop.
 #[inline(always)]
 fn add_products<S: Simd>(
-    sums: &mut [[F<S>; UNKNOWNS + 1]; UNKNOWNS + 1],
+    sums: &mut [[F<S>; UNKNOWNS + 1]; UNKNOWNS],
     columns: &[F<S>; UNKNOWNS + 1],
     weight: F<S>,
 ) {
@@ -393,7 +418,7 @@ fn add_products<S: Simd>(
             }
         )*};
     }
-    rows!(0 1 2 3 4 5 6 7 8 9 10 11 12 13);
+    rows!(0 1 2 3 4 5 6 7 8 9 10 11 12);
 }
 
 struct Equations {

@@ -11,7 +11,6 @@ use super::InputError;
 use super::arrays::{Picture, flags, table};
 use super::run::run;
 use crate::geometry::{Nearness, Place};
-use crate::image::bytes::ByteImage;
 use crate::model::silhouette::{self, Silhouette};
 use crate::propose::regions::{self, Limits};
 use crate::shape_context::{self, BINS, Context};
@@ -60,9 +59,7 @@ fn propose_regions<'py>(
 ) -> PyResult<Vec<Proposal<'py>>> {
     let (pixels, limits) = (image.pixels()?, Limits::new(sizes, angles));
     let views: Vec<_> = silhouettes.iter().map(|view| &view.get().0).collect();
-    let found = run(py, None, |control| {
-        regions::propose(ByteImage::new(&pixels), &views, None, limits, control)
-    })?;
+    let found = run(py, None, |control| regions::propose(&pixels, &views, None, limits, control))?;
     let complex = |z: Complex32| PyComplex::from_doubles(py, z.re.into(), z.im.into());
     Ok(found
         .iter()

@@ -1,9 +1,13 @@
 //! Byte pictures for the region cue, and their halves.
 
-use super::{Pixels, Values};
+use super::levels::read_blocks;
+use super::{Pixels, Plane, Planes};
 use crate::base::memory;
+use crate::base::simd::*;
 use crate::geometry::complex::Point;
 use rayon::prelude::*;
+
+const BAND_ROWS: usize = 16;
 
 /// Red, green, blue, and a fourth byte that pads them to a word.
 pub type Colour = [u8; 4];
@@ -24,19 +28,26 @@ pub struct ByteImage {
 }
 
 impl ByteImage {
-    /// The scene, with a gain that makes its white 255.
-    pub fn new(scene: &Pixels) -> Self {
-        let gain = 255.0 / scene.white();
-        let scaled = |value: f32| (value * gain + 0.5) as u8;
-        let pixels = match scene.values {
-            Values::U8(values) => {
-                let table: [u8; 256] = std::array::from_fn(|value| scaled(value as f32));
-                colours(values, scene.channels, |value| table[usize::from(value)])
-            }
-            Values::U16(values) => colours(values, scene.channels, |value| scaled(value.into())),
-            Values::F32(values) => colours(values, scene.channels, scaled),
-        };
-        Self { width: scene.width, height: scene.height, pixels, shrink: 1 }
+    /// The means of the scene's squares of `shrink` pixels, with a gain that makes its white 255.
+    pub fn new(scene: &Pixels, shrink: usize) -> Self {
+        let (width, height) = (scene.width / shrink, scene.height / shrink);
+        let gain = 255.0 / scene.white() / (shrink * shrink) as f32;
+        let mut pixels = memory::zeros::<Colour>(width * height);
+        pixels.par_chunks_mut(BAND_ROWS * width).enumerate().for_each(|(band, pixels)| {
+            let (top, mut planes) = (band * BAND_ROWS * shrink, Planes::default());
+            let part = [0..scene.width, top..top + pixels.len() / width * shrink];
+            vectorised!(simd => {
+                let [red, green, blue] = planes.each_mut();
+                if scene.channels == 1 {
+                    read_blocks(simd, scene, part, shrink, |[grey, ..]| [grey], [&mut *red]);
+                    pack(simd, [&*red; 3], gain, pixels);
+                } else {
+                    read_blocks(simd, scene, part, shrink, |rgb| rgb, [&mut *red, &mut *green, &mut *blue]);
+                    pack(simd, [red, green, blue], gain, pixels);
+                }
+            });
+        });
+        Self { width, height, pixels, shrink }
     }
 
     /// The means of blocks of 2 x 2 pixels. Both sides must be 2 or more.
@@ -44,14 +55,9 @@ impl ByteImage {
         let (width, height) = (self.width / 2, self.height / 2);
         let mut pixels = memory::zeros::<Colour>(width * height);
         let pairs = self.pixels.par_chunks_exact(2 * self.width);
-        (pixels.par_chunks_mut(width).zip(pairs)).for_each(|(out, rows)| {
+        pixels.par_chunks_mut(width).zip(pairs).with_min_len(BAND_ROWS).for_each(|(out, rows)| {
             let (upper, lower) = rows.split_at(self.width);
-            let blocks = upper.chunks_exact(2).zip(lower.chunks_exact(2));
-            for (out, (upper, lower)) in out.iter_mut().zip(blocks) {
-                let block = [upper[0], upper[1], lower[0], lower[1]];
-                let sum = |c: usize| block.iter().map(|pixel| u16::from(pixel[c])).sum::<u16>();
-                *out = std::array::from_fn(|c| ((sum(c) + 2) / 4) as u8);
-            }
+            vectorised!(simd => halve(simd, upper, lower, out));
         });
         Self { width, height, pixels, shrink: 2 * self.shrink }
     }
@@ -75,14 +81,53 @@ impl ByteImage {
     }
 }
 
-fn colours<T: Copy + Sync>(
-    values: &[T],
-    channels: usize,
-    byte: impl Fn(T) -> u8 + Sync,
-) -> Vec<Colour> {
-    let (green, blue) = (1 % channels, 2 % channels);
-    let pixels = values.par_chunks_exact(channels).with_min_len(1 << 14);
-    memory::par_collect(
-        pixels.map(|pixel| [byte(pixel[0]), byte(pixel[green]), byte(pixel[blue]), 0]),
-    )
+/// Red, green and blue, times a gain, as bytes.
+#[simd]
+fn pack<S: Simd>(simd: S, planes: [&Plane; 3], gain: f32, into: &mut [Colour]) {
+    for (y, row) in into.chunks_mut(planes[0].width).enumerate() {
+        for (x, run) in (0..).step_by(LANES).zip(row.chunks_mut(LANES)) {
+            let mut words = i32x16::splat(simd, 0);
+            for (byte, plane) in (0..).zip(planes) {
+                let levels = plane.load(simd, x, y).mul_add(gain, 0.5).max(0.0).min(255.0);
+                words |= levels.to_int::<i32x16<S>>() << (8 * byte);
+            }
+            let colours = words.to_array().map(i32::to_le_bytes);
+            match run.first_chunk_mut() {
+                Some(whole) => *whole = colours,
+                None => run.copy_from_slice(&colours[..run.len()]),
+            }
+        }
+    }
+}
+
+/// The rounded means of the blocks of 2 x 2 pixels in two rows.
+#[simd]
+fn halve<S: Simd>(_: S, upper: &[Colour], lower: &[Colour], into: &mut [Colour]) {
+    // Every second byte of a word has room for the sum of four.
+    const SECOND: u32 = 0x00ff_00ff;
+    for ((mean, [a, b]), [c, d]) in
+        into.iter_mut().zip(upper.as_chunks().0).zip(lower.as_chunks().0)
+    {
+        let [mut even, mut odd] = [0x0002_0002; 2];
+        for pixel in [a, b, c, d] {
+            let word = u32::from_ne_bytes(*pixel);
+            (even, odd) = (even + (word & SECOND), odd + (word >> 8 & SECOND));
+        }
+        *mean = (even >> 2 & SECOND | (odd >> 2 & SECOND) << 8).to_ne_bytes();
+    }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn a_half_holds_the_means_of_the_pixels(width in 2usize..40, height in 2usize..5) {
+        let values = Vec::from_iter((0..3 * width * height).map(|i| if i < 6 { 255 } else { (i * i % 251) as u8 }));
+        let half = ByteImage::new(&Pixels::new(super::Values::U8(&values), [height, width, 3]).unwrap(), 1).halved();
+        for (at, pixel) in half.pixels.iter().enumerate() {
+            let first = 2 * (at / half.width * width + at % half.width);
+            let mean = |c: usize| [0, 1, width, width + 1].map(|k| u32::from(values[3 * (first + k) + c])).iter().sum::<u32>() as f32 / 4.0;
+            proptest::prop_assert_eq!(*pixel, [mean(0), mean(1), mean(2), 0.0].map(|mean| mean.round() as u8));
+        }
+    }
 }

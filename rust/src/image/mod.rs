@@ -6,6 +6,7 @@
 pub mod bytes;
 pub mod gradients;
 pub mod lens;
+mod levels;
 pub mod morphology;
 mod packed;
 mod pixels;

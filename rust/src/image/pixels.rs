@@ -62,6 +62,25 @@ impl<'a> Pixels<'a> {
         for_layout!(self, items => colour(&items[y * self.width + x]))
     }
 
+    /// Whether the four pixels round a point are all in the picture.
+    #[inline]
+    pub fn surrounds(&self, [x, y]: [f32; 2]) -> bool {
+        let within = |at: f32, side: usize| (0.0..(side - 1) as f32).contains(&at);
+        within(x, self.width) && within(y, self.height)
+    }
+
+    /// The mean of those four, if they are.
+    #[inline]
+    pub fn mean_around(&self, [x, y]: [f32; 2]) -> Option<[f32; 3]> {
+        self.surrounds([x, y]).then(|| {
+            let (at, width) = (y as usize * self.width + x as usize, self.width);
+            let [a, b, c, d] = for_layout!(self, items => [
+                colour(&items[at]), colour(&items[at + 1]), colour(&items[at + width]), colour(&items[at + width + 1]),
+            ]);
+            std::array::from_fn(|i| (a[i] + b[i] + c[i] + d[i]) / 4.0)
+        })
+    }
+
     /// The last channel of one pixel, which is its alpha if there are four.
     pub fn alpha(&self, x: usize, y: usize) -> f32 {
         let at = (y * self.width + x + 1) * self.channels - 1;
@@ -112,21 +131,25 @@ impl<'a> Pixels<'a> {
 
     /// Writes what `convert` makes of the red, green and blue of some columns of row `y`.
     #[simd]
-    pub fn read_row<S: Simd>(
+    pub fn read_row<S: Simd, const C: usize>(
         &self,
         _: S,
         y: usize,
         columns: Range<usize>,
-        convert: impl Fn([f32; 3]) -> [f32; 3],
-        rows: [&mut [f32]; 3],
+        convert: impl Fn([f32; 3]) -> [f32; C],
+        mut rows: [&mut [f32]; C],
     ) {
-        let ([first, second, third], count) = (rows, columns.len());
-        let (first, second, third) =
-            (&mut first[..count], &mut second[..count], &mut third[..count]);
+        let count = columns.len();
+        for row in &mut rows {
+            *row = &mut std::mem::take(row)[..count];
+        }
         for_layout!(self, items => {
             let row = &items[y * self.width + columns.start..][..count];
             for x in 0..count {
-                [first[x], second[x], third[x]] = convert(colour(&row[x]));
+                let values = convert(colour(&row[x]));
+                for channel in 0..C {
+                    rows[channel][x] = values[channel];
+                }
             }
         });
     }

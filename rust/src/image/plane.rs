@@ -50,6 +50,12 @@ impl Plane {
         plane
     }
 
+    /// Whether it was never given a size.
+    #[inline(always)]
+    pub fn is_absent(&self) -> bool {
+        self.stride == 0
+    }
+
     /// Reuses the memory, and leaves old values in it.
     pub fn reshape(&mut self, width: usize, height: usize) {
         (self.width, self.height, self.stride) = (width, height, width.next_multiple_of(LANES));
@@ -93,11 +99,23 @@ impl Plane {
     /// Sums each `run` of the first `count` values.
     #[inline(always)]
     pub fn sum_runs(&self, count: usize, run: usize, into: &mut [f32]) {
-        if run == 1 {
-            return into[..count].copy_from_slice(&self.values[..count]);
+        #[inline(always)]
+        fn sums(values: &[f32], run: usize, into: &mut [f32]) {
+            let (whole, rest) = (values.len() / run, values.chunks_exact(run).remainder());
+            for (sum, values) in into.iter_mut().zip(values.chunks_exact(run)) {
+                *sum = values.iter().sum();
+            }
+            if !rest.is_empty() {
+                into[whole] = rest.iter().sum();
+            }
         }
-        for (sum, values) in into.iter_mut().zip(self.values[..count].chunks(run)) {
-            *sum = values.iter().sum();
+        // The compiler uses vectors where it knows the run.
+        match run {
+            1 => sums(&self.values[..count], 1, into),
+            2 => sums(&self.values[..count], 2, into),
+            3 => sums(&self.values[..count], 3, into),
+            4 => sums(&self.values[..count], 4, into),
+            _ => sums(&self.values[..count], run, into),
         }
     }
 

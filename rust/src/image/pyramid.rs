@@ -1,23 +1,18 @@
 //! A picture at falling resolutions, each level blurred alike in its own pixels (sigma near 0.8).
 //!
-//! The caller chooses the levels. Each is made from the one before, in bands that stay in the cache.
+//! The caller chooses the levels. Each is made from the one before, by [`super::levels`].
 
-use std::cell::Cell;
 use std::ops::Range;
 
-use super::{Image, Pixels, Plane, Planes, exposed};
+use super::{Image, Pixels, Planes};
 use crate::base::error::Result;
+#[cfg(test)]
 use crate::base::simd::*;
-use crate::base::threads::{Control, with_scratch};
+use crate::base::threads::Control;
 use crate::geometry::Transform;
 
-/// Takes a camera's own blur to that of a level.
-pub(super) const SMOOTHING: [f32; 2] = [0.6, 0.2];
-/// Restores that blur after a third of an octave of bilinear shrinking.
-pub(super) const RESMOOTHING: [f32; 2] = [0.86, 0.07];
 /// A level may be this much coarser than the grid that samples it.
 const COARSER_ALLOWED: f32 = 1.06;
-const BAND_ROWS: usize = 24;
 
 pub struct Pyramid {
     pub levels: Vec<Image>,
@@ -46,17 +41,10 @@ impl Pyramid {
         let shrinks: Vec<f32> =
             [block as f32].into_iter().chain(shrinks[1..].iter().copied()).collect();
         let size = |shrink: f32| extent.map(|side| ((side / shrink).round() as usize).max(1));
-        let gain = 255.0 / white;
-        let mut levels = vec![build(size(shrinks[0]), SMOOTHING, control, |rows, planes| {
-            vectorised!(simd => read_blocks(simd, pixels, &part, block, gain, rows, planes));
-        })?];
+        let mut levels = vec![Image::of_blocks(pixels, &part, block, white, control)?];
         for (below, pair) in shrinks.windows(2).enumerate() {
-            let (below_from_level, size) = (Transform::resize(pair[1] / pair[0]), size(pair[1]));
-            let below = &levels[below];
-            let level = build(size, RESMOOTHING, control, |rows, planes| {
-                vectorised!(simd => below.warp(simd, &below_from_level, size[0], rows, planes));
-            })?;
-            levels.push(level);
+            let area = size(pair[1]).map(|side| 0..side);
+            levels.push(levels[below].shrunk(pair[1] / pair[0], &area, control)?);
         }
         Ok(Self { levels, shrinks, white })
     }
@@ -89,76 +77,6 @@ impl Pyramid {
         let level = self.level_for(picture_from_grid.scale());
         let level_from_grid = self.level_from_picture(level) * *picture_from_grid;
         vectorised!(simd => self.levels[level].warp(simd, &level_from_grid, width, 0..height, into));
-    }
-}
-
-/// Fills, smooths and packs an image, band by band.
-pub(super) fn build(
-    size: [usize; 2],
-    taps: [f32; 2],
-    control: &Control,
-    fill: impl Fn(Range<usize>, &mut Planes) + Sync,
-) -> Result<Image> {
-    thread_local!(static PLANES: Cell<[Planes; 2]> = Cell::default());
-    // An even number of equal bands keeps two threads busy to the end.
-    let rows = size[1].div_ceil(size[1].div_ceil(BAND_ROWS).next_multiple_of(2));
-    Image::from_bands(size, rows, |rows, band| {
-        control.check()?;
-        let top = rows.start.saturating_sub(1);
-        Ok(with_scratch(&PLANES, |[sharp, smooth]| {
-            fill(top..(rows.end + 1).min(size[1]), sharp);
-            vectorised!(simd => {
-                for (from, into) in sharp.iter().zip(smooth.iter_mut()) {
-                    from.smooth(simd, taps, into);
-                }
-                band.pack(simd, smooth.each_ref(), rows.start - top)
-            })
-        }))
-    })
-}
-
-/// Reads `rows` of a part of the picture as it is after averaging squares of `block` pixels.
-#[simd]
-pub(super) fn read_blocks<S: Simd>(
-    simd: S,
-    pixels: &Pixels,
-    [columns, part_rows]: &[Range<usize>; 2],
-    block: usize,
-    gain: f32,
-    rows: Range<usize>,
-    into: &mut Planes,
-) {
-    into.iter_mut().for_each(|plane| plane.reshape(columns.len() / block, rows.len()));
-    let (gain, top) = (gain / (block * block) as f32, part_rows.start);
-    let most = 255.0 / (block * block) as f32;
-    let levels = |rgb| exposed(rgb, gain, most);
-    if block == 1 {
-        for (row, y) in rows.enumerate() {
-            pixels.read_row(
-                simd,
-                top + y,
-                columns.clone(),
-                levels,
-                into.each_mut().map(|plane| plane.row_mut(row)),
-            );
-        }
-        return;
-    }
-    // Row 0 sums the block's rows, which are read into row 1.
-    let mut lines = [(); 3].map(|()| Plane::new(columns.len(), 2));
-    for (row, y) in rows.enumerate() {
-        for k in 0..block {
-            let targets = lines.each_mut().map(|line| line.row_mut(k.min(1)));
-            pixels.read_row(simd, top + y * block + k, columns.clone(), levels, targets);
-            for line in lines.iter_mut().filter(|_| k > 0) {
-                for x in (0..columns.len()).step_by(LANES) {
-                    line.store(x, 0, line.load(simd, x, 0) + line.load(simd, x, 1));
-                }
-            }
-        }
-        for (line, plane) in lines.iter().zip(into.iter_mut()) {
-            line.sum_runs(columns.len() / block * block, block, plane.row_mut(row));
-        }
     }
 }
 

@@ -4,11 +4,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::pyramid::{RESMOOTHING, SMOOTHING, build, read_blocks};
-use super::{Pixels, Pyramid, Scene};
+use super::{Image, Pixels, Pyramid, Scene};
 use crate::base::error::Result;
 use crate::base::threads::Control;
-use crate::geometry::Transform;
 
 /// Columns and rows of a picture.
 pub type Part = [Range<usize>; 2];
@@ -41,20 +39,13 @@ impl Scene {
                 // The smoothing reads one pixel beyond the area.
                 let read = [0, 1]
                     .map(|at| area[at].start.saturating_sub(1)..(area[at].end + 1).min(size[at]));
-                let (corner, sides) =
-                    (read.each_ref().map(|span| span.start), read.each_ref().map(Range::len));
+                let corner = read.each_ref().map(|span| span.start);
                 let patch = if level == 0 {
                     let block = shrink as usize;
                     let part = read.map(|span| span.start * block..span.end * block);
-                    build(sides, SMOOTHING, control, |rows, planes| {
-                        vectorised!(simd => read_blocks(simd, pixels, &part, block, 255.0 / *white, rows, planes));
-                    })
+                    Image::of_blocks(pixels, &part, block, *white, control)
                 } else {
-                    let below_from_patch = Transform::resize(shrink / shrinks[level - 1])
-                        * Transform::scale_then_shift(1.0, corner.map(|at| at as f32));
-                    build(sides, RESMOOTHING, control, |rows, planes| {
-                        vectorised!(simd => levels[level - 1].warp(simd, &below_from_patch, sides[0], rows, planes));
-                    })
+                    levels[level - 1].shrunk(shrink / shrinks[level - 1], &read, control)
                 };
                 Ok((patch?, corner))
             });

@@ -1,6 +1,6 @@
 //! A part of the scene at a chosen resolution, which may be finer than the search's pyramid.
 
-use super::{Image, Pixels, Planes, Pyramid, Scene};
+use super::{Image, Pixels, Plane, Pyramid, Scene};
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::geometry::{Point, Transform};
@@ -76,7 +76,7 @@ impl Scene {
         pixels: &Pixels,
         picture_from_grid: &Transform,
         [width, height]: [usize; 2],
-        into: &mut Planes,
+        into: &mut [Plane],
         control: &Control,
     ) -> Result<()> {
         let (right, bottom) = (width as f32, height as f32);
@@ -105,7 +105,7 @@ proptest::proptest! {
         let sample = |level: &dyn Fn(usize, usize) -> f32, pose: Transform| {
             let values: Vec<f32> = (0..150 * 130).map(|i| level(i % 150, i / 150)).collect();
             let pixels = Pixels::new(super::Values::F32(&values), [130, 150, 1]).unwrap();
-            let (scene, mut planes) = (Scene::new(&pixels, &[(4.0, true)], &control).unwrap(), Planes::default());
+            let (scene, mut planes) = (Scene::new(&pixels, &[(4.0, true)], &control).unwrap(), super::Planes::default());
             scene.resample(&pixels, &pose, [9, 9], &mut planes, &control).unwrap();
             [planes[0][(0, 0)], planes[0][(8, 8)], planes[0][(2, 0)]]
         };

@@ -8,6 +8,7 @@ use super::shape::signature;
 use super::silhouette::{Silhouette, is_plain_template};
 use super::symmetry::Symmetry;
 use super::tiles::Tiles;
+use super::upright::Serial;
 use super::{ColourSamples, Cutout, Detail, EdgeBlock, Given, Shape, Template, outline};
 use crate::base::error::{Error, Result};
 use crate::base::lazy::Memo;
@@ -27,6 +28,7 @@ const TILE_LEVELS: usize = 14;
 const DRAWN: f32 = 0.4;
 
 pub struct Appearance {
+    pub(super) serial: Serial,
     pub shape: Shape,
     /// In pixels of the view as it was given.
     pub outline: Buffer<Point>,
@@ -126,6 +128,7 @@ impl Appearance {
         let is_plain = shape.masked && is_plain_template(base_of(&templates));
         let holes = holes.map(Box::new).map_or_else(Memo::new, Memo::with_value);
         Self {
+            serial: Serial::next(),
             shape,
             outline,
             holes,

@@ -79,10 +79,18 @@ impl Cutout {
         const MIN_COVERAGE: f32 = 0.25;
         let mut planes = detail.unpacked(MARGIN);
         let coverage = planes.pop().expect("there is always a coverage");
-        let colour = |at: usize| opponent([0, 1, 2].map(|c| planes[c % planes.len()].values[at]));
-        let mut colours =
-            [0, 1, 2].map(|c| coverage.mapped(|at, share| colour(at)[c] / share.max(MIN_COVERAGE)));
-        vectorised!(simd => continue_outward(simd, &mut colours, &coverage, MIN_COVERAGE));
+        let [red, green, blue] = [0, 1, 2].map(|c| &planes[c % planes.len()].values);
+        let mut colours = [(); 3].map(|()| Plane::new(coverage.width, coverage.height));
+        vectorised!(simd => {
+            for at in (0..coverage.stride * coverage.height).step_by(LANES) {
+                let share = load(simd, &coverage.values, at).max(MIN_COVERAGE);
+                let colour = opponent([load(simd, red, at), load(simd, green, at), load(simd, blue, at)]);
+                for (plane, levels) in colours.iter_mut().zip(colour) {
+                    store(levels / share, &mut plane.values, at);
+                }
+            }
+            continue_outward(simd, &mut colours, &coverage, MIN_COVERAGE);
+        });
         let lacks = [(LEVEL - detail.layout.blur).max(0.0); 4];
         Self::new(
             Layer::new(colours, coverage, lacks, detail.grid_from_units(MARGIN)),

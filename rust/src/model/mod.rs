@@ -31,6 +31,7 @@ pub mod stretches;
 mod symmetry;
 mod template;
 pub mod tiles;
+mod upright;
 mod variant;
 mod version1;
 

@@ -121,13 +121,13 @@ impl Template {
     #[inline(always)]
     pub fn prefetch(&self) {
         let pixels = self.pixels();
-        prefetch(&pixels[..pixels.len().min(4096)]);
         prefetch(&self.edges[..self.edges.len().min(12)]);
+        prefetch(&pixels[..pixels.len().min(4096)]);
     }
 
     /// The luma from the start of row `y` on. A vector can be read from any pixel.
     #[inline(always)]
-    fn luma(&self, y: usize) -> &[u8] {
+    pub fn luma(&self, y: usize) -> &[u8] {
         &self.pixels()[y * self.grid.width as usize..]
     }
 

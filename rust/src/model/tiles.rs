@@ -11,7 +11,7 @@ use crate::image::morphology::continue_outward;
 const SIDE: usize = 4;
 /// The strongest tiles are kept until they hold this share of the squared gradients, or are this many.
 const ENERGY_KEPT: f32 = 0.995;
-const MAX_TILES: usize = 8000;
+const MAX_TILES: usize = 3000;
 /// A pixel is all background below the first coverage, and all object above the second.
 const EMPTY: f32 = 0.002;
 const FULL: f32 = 0.97;

@@ -13,6 +13,8 @@ pub mod scan;
 pub mod sheets;
 pub mod votes;
 
+use rustc_hash::FxHashMap;
+
 use crate::base::error::Result;
 use crate::geometry::{Nearness, Place, Places, Transform, length};
 use crate::search::{Hypothesis, Search};
@@ -33,6 +35,9 @@ parameters! {
         /// Instances with these log odds are scanned for all over the picture, at so many poses at most.
         min_repeated: f32 = 1.0,
         max_repeats: usize = 48,
+        /// A turntable has so many views that two instances seldom show the same. Its object is scanned
+        /// for only once it has this many instances.
+        min_company: usize = 2,
         /// Whether pages are sought by their sides.
         sheets: bool = true,
         /// Whether regions are sought for plain views.
@@ -44,6 +49,13 @@ parameters! {
 }
 
 impl Parameters {
+    /// With a share of the greatest density of windows.
+    pub fn thinned(&self, share: f32) -> Self {
+        let mut thinned = self.clone();
+        thinned.matches.max_density = (share * self.matches.max_density).max(1.0);
+        thinned
+    }
+
     /// With the thresholds of the votes lower by some log odds.
     pub fn lenient(&self, odds: f32) -> Self {
         let mut lowered = self.clone();
@@ -60,29 +72,42 @@ pub struct Seeds {
     pub of_cues: Vec<Hypothesis>,
     /// These are so exact already that coarse alignment could only harm them.
     pub fitted: Vec<Hypothesis>,
+    /// These have been verified before, so their copies need not be.
+    pub known: Vec<Hypothesis>,
     /// How many windows the scene had, which measures how much there is to see in it.
     pub windows: usize,
 }
 
 /// With a `focus`, only the windows within those places are used, and no cue.
 pub fn propose(search: &Search, parameters: &Parameters, focus: &[Place]) -> Result<Seeds> {
-    let (votes, windows) =
-        matches::gather_votes(search, &parameters.matches, &parameters.votes, focus)?;
+    let of_windows = || {
+        let (votes, windows) =
+            matches::gather_votes(search, &parameters.matches, &parameters.votes, focus)?;
+        Ok((seeds_of(parameters, &votes), windows))
+    };
+    // The cues have steps that only one thread can take, and the windows keep the others busy.
+    let (seeds, of_windows): (_, Result<_>) =
+        rayon::join(|| seeds_of_cues(search, parameters, focus.is_empty()), of_windows);
+    let (of_windows, windows) = of_windows?;
+    Ok(Seeds { of_windows, windows, ..seeds? })
+}
+
+/// The caller's poses and, in a search of the `whole` picture, those of regions, sheets and scans.
+fn seeds_of_cues(search: &Search, parameters: &Parameters, whole: bool) -> Result<Seeds> {
     let mut poses =
         Vec::from_iter(search.query.proposals.iter().map(|&(row, pose)| (row, pose, 1.0)));
-    if search.query.regions && parameters.regions && focus.is_empty() {
+    if search.query.regions && parameters.regions && whole {
         poses.extend(plain::from_regions(search)?);
     }
     let cued =
         poses.into_iter().filter_map(|(row, pose, fit)| cued(search, parameters, row, pose, fit));
     let mut of_cues = seeds_of(parameters, &cued.collect::<Vec<_>>());
-    let is_whole_search = focus.is_empty() && search.query.uses_windows();
-    let fitted =
-        if parameters.sheets && is_whole_search { sheets::sheets(search) } else { Vec::new() };
-    if parameters.upright && is_whole_search {
+    let whole = whole && search.query.uses_windows();
+    let fitted = if parameters.sheets && whole { sheets::sheets(search) } else { Vec::new() };
+    if parameters.upright && whole {
         of_cues.extend(scan(search, &parameters.scan, &upright(search))?);
     }
-    Ok(Seeds { of_windows: seeds_of(parameters, &votes), of_cues, fitted, windows })
+    Ok(Seeds { of_cues, fitted, ..Seeds::default() })
 }
 
 /// The modes of the votes, scored.
@@ -125,8 +150,16 @@ pub fn repeats<'a>(
 ) -> Result<Seeds> {
     let (mut patterns, mut known) = (Vec::<Hypothesis>::new(), Places::new(Nearness::RIVALS));
     let scanned = if parameters.upright { upright(search) } else { Vec::new() };
-    for instance in found.filter(|instance| instance.score >= parameters.min_repeated) {
+    let found = Vec::from_iter(found.filter(|instance| instance.score >= parameters.min_repeated));
+    let mut counts = FxHashMap::<u32, usize>::default();
+    found.iter().for_each(|instance| *counts.entry(instance.object).or_default() += 1);
+    for instance in found {
         known.insert(instance.place(), ());
+        if search.gallery.view(instance.view).has_azimuth()
+            && counts[&instance.object] < parameters.min_company
+        {
+            continue;
+        }
         let pattern =
             Hypothesis { pose: Transform::affine(instance.pose.linear(), [0.0; 2]), ..*instance };
         if patterns.len() < parameters.max_repeats

@@ -5,8 +5,6 @@ use rayon::prelude::*;
 use super::regions;
 use crate::base::error::Result;
 use crate::geometry::Transform;
-use crate::image::bytes::ByteImage;
-use crate::model::UNITS_ACROSS;
 use crate::model::silhouette::Silhouette;
 use crate::search::Search;
 
@@ -24,25 +22,14 @@ pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     if plain.is_empty() {
         return Ok(Vec::new());
     }
-    let sizes = plain.iter().map(|&(_, row)| UNITS_ACROSS * gallery.view(row).look.shape.unit);
-    let sizes = query.scale.map_or((0.0, f32::INFINITY), |(least, most)| {
-        // A thin view has fewer units across its area than a compact one.
-        (0.5 * least * sizes.clone().fold(f32::MAX, f32::min), most * sizes.fold(0.0, f32::max))
-    });
-    let limits = regions::Limits::new(sizes, query.angle.unwrap_or((-180.0, 180.0)));
     plain.sort_by_key(|(silhouette, _)| silhouette.key);
     let users: Vec<_> = plain.chunk_by(|a, b| a.0.key == b.0.key).collect();
     let silhouettes: Vec<_> = users.iter().map(|users| users[0].0).collect();
-    let known: Option<Vec<_>> = users.iter().map(|users| sizes_on_plane(search, users)).collect();
+    let known: Option<Vec<_>> = users.iter().map(|users| known_sizes(search, users)).collect();
+    let limits = regions::Limits::new((0.0, f32::INFINITY), query.angle.unwrap_or((-180.0, 180.0)));
     let limits = known.as_ref().map_or(limits, |known| limits.knowing(known));
     let stretches = (silhouettes.len() > regions::FEW).then(|| gallery.stretches());
-    let found = regions::propose(
-        ByteImage::new(search.pixels),
-        &silhouettes,
-        stretches,
-        limits,
-        search.control,
-    )?;
+    let found = regions::propose(search.pixels, &silhouettes, stretches, limits, search.control)?;
     let poses = found.iter().flat_map(|proposal| {
         users[proposal.silhouette].iter().map(|&(_, row)| {
             (
@@ -55,16 +42,16 @@ pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     Ok(poses.collect())
 }
 
-/// The least and the greatest side of a square with the area of these views, anywhere on the camera's
-/// plane. `None` unless all of that is known.
-fn sizes_on_plane(search: &Search, views: &[(&Silhouette, u32)]) -> Option<(f32, f32)> {
+/// The least and the greatest side of a square with the area of these views, anywhere in the picture.
+/// `None` unless the query's `scale` or the camera's plane says all of that.
+fn known_sizes(search: &Search, views: &[(&Silhouette, u32)]) -> Option<(f32, f32)> {
     let [right, bottom] = [search.pixels.width, search.pixels.height].map(|side| side as f32);
     let mut sizes = (f32::MAX, 0f32);
     for &(silhouette, row) in views {
         let side = silhouette.size / search.gallery.view(row).look.portrait_from_view().scale();
         for corner in [[0.0, 0.0], [right, 0.0], [0.0, bottom], [right, bottom]] {
-            let size = side * search.query.scale_on_plane(search.gallery, row, corner)?;
-            sizes = (sizes.0.min(size), sizes.1.max(size));
+            let (least, most) = search.query.scales(search.gallery, row, corner)?;
+            sizes = (sizes.0.min(side * least), sizes.1.max(side * most));
         }
     }
     Some(sizes)

@@ -3,7 +3,8 @@
 //! Windows find little of an icon, a letter or a tile, whose edges are like those of a thousand other
 //! drawings. But such things mostly lie upright at their own size, or as others of their kind do in the
 //! same picture. The score of a place is the mean cosine between the view's edge normals and the
-//! scene's gradients (Steger, 2001), on the level where the view is about 20 pixels across.
+//! scene's gradients (Steger, 2001), on the level where the view is about 20 pixels across. At the
+//! picture's border it is the mean over the points that lie inside.
 
 use std::ops::Range;
 
@@ -28,6 +29,8 @@ parameters! {
         /// The score that a place needs, and the share of that which its first points need.
         min_score: f32 = 0.68,
         first_share: f32 = 0.75,
+        /// The least share of a view's points that the mean is taken over.
+        min_in_frame: f32 = 0.5,
         /// A seed's log odds are 0 at the first score, and rise by the second for a whole unit of it.
         even_score: f32 = 0.78,
         odds_per_score: f32 = 20.0,
@@ -111,6 +114,7 @@ struct Directions {
     planes: [Plane; 2],
     rows: Range<usize>,
     width: usize,
+    height: usize,
     margin: usize,
 }
 
@@ -146,7 +150,7 @@ impl Directions {
                 planes[1].store(x + margin, y + margin - rows.start, down * norm);
             }
         }
-        Self { planes, rows, width, margin }
+        Self { planes, rows, width, height: image.height(), margin }
     }
 
     /// The places that score enough and have no better one beside them, with their scores.
@@ -162,19 +166,21 @@ impl Directions {
             (y as isize * stride as isize + x as isize, normal, either)
         }));
         let (first, rest) = points.split_at(FIRST_POINTS);
-        let [least_first, least] =
-            [parameters.first_share * pattern.weights[0], pattern.weights[1]]
-                .map(|weight| weight * parameters.min_score);
+        let least_first = parameters.first_share * parameters.min_score;
         let mut passed = Vec::new();
         for y in self.rows.clone() {
             for x in (0..self.width).step_by(LANES) {
                 let at = (y - self.rows.start + self.margin) * stride + x + self.margin;
-                let sum = self.sum(simd, at, first);
-                if sum.simd_gt(least_first).any_true() {
-                    let sum = sum + self.sum(simd, at, rest);
-                    passed.extend(lanes_of(sum.simd_gt(least)).map(|lane| {
-                        ([(x + lane) as f32, y as f32], sum[lane] / pattern.weights[1])
-                    }));
+                let (sum, weight) =
+                    (self.sum(simd, at, first), self.weight(simd, parameters, pattern, 0, [x, y]));
+                if (sum + weight.1).simd_gt(weight.0 * least_first).any_true() {
+                    let weight = self.weight(simd, parameters, pattern, 1, [x, y]);
+                    let score = (sum + self.sum(simd, at, rest) + weight.1) / weight.0;
+                    let passes = score.simd_gt(parameters.min_score)
+                        & (ramp(simd) + x as f32).simd_lt(self.width as f32);
+                    passed.extend(
+                        lanes_of(passes).map(|lane| ([(x + lane) as f32, y as f32], score[lane])),
+                    );
                 }
             }
         }
@@ -189,6 +195,37 @@ impl Directions {
             is_peak
         });
         passed
+    }
+
+    /// Of a pattern's first points (0) or all of them (1), at sixteen places: the weight that lies in
+    /// the picture, and what [`Self::sum`] takes off for the points of an outline that lie beyond.
+    #[inline(always)]
+    fn weight<S: Simd>(
+        &self,
+        simd: S,
+        parameters: &Parameters,
+        pattern: &Pattern,
+        stage: usize,
+        [x, y]: [usize; 2],
+    ) -> (F<S>, F<S>) {
+        let (whole, reach) = (pattern.weights[stage], pattern.reach + 1);
+        let (mut weight, mut excused) = (splat(simd, whole), splat(simd, 0.0));
+        if x.min(y) >= reach && x + LANES + reach <= self.width && y + reach < self.height {
+            return (weight, excused);
+        }
+        for &([across, down], normal, either) in
+            pattern.points.iter().take([FIRST_POINTS, POINTS][stage])
+        {
+            let columns = ramp(simd) + (x as i32 + across) as f32;
+            let has_row = (1..self.height as i32 - 1).contains(&(y as i32 + down));
+            let inside = ones(columns.simd_gt(0.0) & columns.simd_lt(self.width as f32 - 1.0));
+            let beyond = inside.mul_add(-f32::from(has_row), 1.0);
+            (weight, excused) = (
+                beyond.mul_add(-length(normal), weight),
+                beyond.mul_add(f32::from(either), excused),
+            );
+        }
+        (weight.max(parameters.min_in_frame * whole), excused)
     }
 
     #[inline(always)]

@@ -80,12 +80,10 @@ pub fn vote<S: Simd>(
     let leniency = search.effort.ln() + parameters.odds_per_octave * shrink.log2().min(2.0);
     let (mut trials, mut glances, mut colours) = (Vec::new(), Vec::new(), Vec::new());
     let (mut aims, mut promising, mut rank) = (Vec::new(), Vec::new(), 0);
+    let has_ranges = search.query.has_ranges();
     for first in (0..matches.len()).step_by(BATCH) {
         trials.clear();
         for at in first..(first + BATCH).min(matches.len()) {
-            if let Some(later) = matches.get(at + 2 * BATCH) {
-                prefetch(std::slice::from_ref(&origins[later.item as usize]));
-            }
             if let Some(next) = matches.get(at + BATCH) {
                 search.index.probes[origins[next.item as usize].view as usize].prefetch_samples();
             }
@@ -94,10 +92,11 @@ pub fn vote<S: Simd>(
             let origin = &origins[item as usize];
             let pose = origin.pose(&windows[query as usize]).resized(shrink);
             let probes = &search.index.probes[origin.view as usize];
-            if search.query.wants(probes.object)
-                && search.query.admits(search.gallery, origin.view, &pose, parameters.slack)
-            {
-                let (level, level_from_units) = probes.level(&search.scene.pyramid, &pose);
+            let admits =
+                || search.query.admits(search.gallery, origin.view, &pose, parameters.slack);
+            if search.query.wants(probes.object) && (!has_ranges || admits()) {
+                let (level, level_from_units) =
+                    probes.level(&search.scene.pyramid, &pose, origin.scale() * shrink);
                 let distance = (distance as f32).sqrt() / 50.0;
                 trials.push(Trial {
                     origin,

@@ -50,6 +50,8 @@ pub fn align_coarsely<S: Simd>(
 ) -> Option<(Hypothesis, Vec<f32>)> {
     let (scene, look) = (search.scene, search.look(seed));
     let template = &look.templates[0];
+    prefetch(&template.edges);
+    prefetch(std::slice::from_ref(&search.index.probes[seed.view as usize]));
     let pose = align::<S, SIMILARITY>(simd, scene, template, seed.pose, &[1.5]);
     let pose = align::<S, AFFINE>(simd, scene, template, pose, &[1.0]);
     if !is_plausible(&look.shape, &pose) {
@@ -59,7 +61,7 @@ pub fn align_coarsely<S: Simd>(
     let (tallies, _) = edges::tally(simd, &aligner, &pose, look.shape.extent(), None);
     let outlined = Outlined::new(tallies, &pose, seed.votes);
     let probes = &search.index.probes[seed.view as usize];
-    let (level, level_from_units) = probes.level(&scene.pyramid, &pose);
+    let (level, level_from_units) = probes.level(&scene.pyramid, &pose, pose.scale());
     let glance = probes.aim(simd, level, &level_from_units).glance(level);
     let glanced = probes.test_colours(simd, &glance, [0.0; 2], scene.in_colour);
     let probed = probes.test_edges(simd, level, &level_from_units, [0.0; 2], &glance, glanced);

@@ -71,6 +71,8 @@ pub fn fit_base<S: Simd>(
     tolerances: &[f32],
 ) -> Option<(Hypothesis, Comparison)> {
     let (scene, look) = (search.scene, search.look(hypothesis));
+    look.templates[0].prefetch();
+    look.base().prefetch();
     let pose = align::<S, AFFINE>(simd, scene, &look.templates[0], hypothesis.pose, tolerances);
     let pose = align::<S, AFFINE>(simd, scene, look.base(), pose, &[1.0, 0.6]);
     if !is_plausible(&look.shape, &pose) {

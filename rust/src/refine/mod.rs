@@ -18,6 +18,7 @@ pub use verification::Verified;
 pub use view_search::Toward;
 
 use crate::base::error::Result;
+use crate::geometry::{Nearness, Places};
 use crate::propose::Seeds;
 use crate::search::{Hypothesis, Search};
 use prune::{Limits, prune};
@@ -30,8 +31,21 @@ parameters! {
         to_verify: Limits = Limits { min_score: -3.0, margin: 1.2, per_place: 2, per_object: 2, total: 9, growth: 1 },
         /// Comparison goes on beyond its total while most of the last so many hypotheses come out likely.
         yield_window: usize = 8,
+        /// With these log odds after comparison, one of dense views needs no other tried in its place.
+        sure: f32 = 4.0,
         prune: prune::Parameters = Default::default(),
         verification: verification::Parameters = Default::default(),
+    }
+}
+
+impl Parameters {
+    /// With a share of the doubtful hypotheses that are aligned and compared.
+    pub fn thinned(&self, share: f32) -> Self {
+        let mut thinned = self.clone();
+        for limits in [&mut thinned.to_align, &mut thinned.to_compare] {
+            limits.total = (limits.total as f32 * share) as usize;
+        }
+        thinned
     }
 }
 
@@ -71,11 +85,29 @@ pub fn refine(search: &Search, parameters: &Parameters, seeds: Seeds) -> Result<
             break;
         }
     }
-    let verified = verification::verify_all(
-        search,
-        &parameters.verification,
-        pruned(compared.clone(), to_verify),
-        seeds.fitted,
-    )?;
+    let unsettled =
+        unsettled(search, parameters, pruned(compared.clone(), to_verify), &seeds.known);
+    let verified =
+        verification::verify_all(search, &parameters.verification, unsettled, seeds.fitted)?;
     Ok(Refined { aligned, compared, verified })
+}
+
+/// Leaves out what verification would only bring to an instance that it has already: a copy of a
+/// `known` one, or another of the dense views in the place of a sure one. The best come first.
+fn unsettled(
+    search: &Search,
+    parameters: &Parameters,
+    hypotheses: impl Iterator<Item = Hypothesis>,
+    known: &[Hypothesis],
+) -> impl Iterator<Item = Hypothesis> {
+    let [mut verified, mut sure] = [(); 2].map(|()| Places::new(Nearness::RIVALS));
+    known.iter().for_each(|&old| verified.insert(old.place(), old));
+    hypotheses.filter(move |new| {
+        let is_new = !verified.near(new.place()).any(|old| new.is_copy_of(old))
+            && !sure.near(new.place()).any(|old: &Hypothesis| old.object == new.object);
+        if is_new && new.score > parameters.sure && view_search::has_dense_views(search, new.view) {
+            sure.insert(new.place(), *new);
+        }
+        is_new
+    })
 }

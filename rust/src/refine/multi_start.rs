@@ -9,8 +9,9 @@ use nalgebra::Matrix2;
 
 use super::coarse::align_coarsely;
 use super::compare::{ALIGNED, score};
-use super::view_search::DENSE_VIEWS;
+use super::view_search::has_dense_views;
 use crate::geometry::Transform;
+use crate::model::Kind;
 use crate::search::{Hypothesis, Search};
 use crate::verify::blocks::Overlay;
 
@@ -22,6 +23,8 @@ parameters! {
         min_gain: f32 = 0.3,
         /// In scene pixels per unit.
         min_size: f32 = 1.4,
+        /// A slant shrinks a flat object. One whose scale is known within this ratio has none to speak of.
+        level_range: f32 = 1.1,
         /// The relative change of the pose in each distorted start.
         distortion: f32 = 0.22,
         other_views: usize = 24,
@@ -36,10 +39,10 @@ pub fn multi_start(
     overlay: &mut Overlay,
     mut best: Hypothesis,
 ) -> Hypothesis {
-    let is_near = |side: Option<(u32, f32)>| side.is_some_and(|(_, gap)| gap.abs() <= DENSE_VIEWS);
-    if best.pose.scale() < parameters.min_size
-        || search.gallery.around(best.view)[0].into_iter().all(is_near)
-    {
+    let scales = search.query.scales(search.gallery, best.view, best.pose.centre());
+    let is_level = search.gallery.object(best.object).kind == Kind::Flat
+        && scales.is_some_and(|(least, most)| most < parameters.level_range * least);
+    if best.pose.scale() < parameters.min_size || is_level || has_dense_views(search, best.view) {
         return best;
     }
     for _ in 0..parameters.rounds {

@@ -7,7 +7,7 @@
 use super::each;
 use super::multi_start::{self, multi_start};
 use super::rivals::{self, best_rival};
-use super::view_search::{self, Toward, best_view};
+use super::view_search::{self, Toward, best_view, has_dense_views};
 use crate::align::edges::align;
 use crate::align::is_plausible;
 use crate::base::error::Result;
@@ -37,6 +37,9 @@ parameters! {
         multi_start: multi_start::Parameters = Default::default(),
         /// Log odds below which a hypothesis that fresh starts have not lifted is given up.
         min_score: f32 = -3.0,
+        /// The same among dense views. The search over those gives clutter so many more chances to fit
+        /// that it would lift as many false detections from below this as there are above it.
+        min_among_views: f32 = -1.1,
         /// Alignment goes on for at most so many steps, while each changes the pose by this share.
         max_steps: usize = 10,
         converged: f32 = 0.012,
@@ -76,7 +79,10 @@ pub fn verify_all(
     let results = each(search.control, all, 1, |overlay, &(mut start, is_fitted)| {
         if !is_fitted {
             start = multi_start(search, &parameters.multi_start, overlay, start);
-            if start.score < parameters.min_score {
+            let is_dense = has_dense_views(search, start.view);
+            if start.score
+                < if is_dense { parameters.min_among_views } else { parameters.min_score }
+            {
                 return None;
             }
             start = vectorised!(simd => converge(simd, search, parameters, &start));
@@ -133,6 +139,7 @@ pub fn verify<S: Simd>(
 ) -> Option<Verified> {
     let (scene, look) = (search.scene, search.look(hypothesis));
     let fine = look.resolved(hypothesis.pose.scale()).next();
+    fine.inspect(|fine| fine.prefetch());
     let tolerances: &[f32] = if fine.is_some() { &[1.0, 0.6] } else { &[0.6] };
     let pose = align::<S, HOMOGRAPHY>(
         simd,

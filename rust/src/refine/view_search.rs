@@ -11,7 +11,7 @@ use crate::search::{Hypothesis, Search};
 use crate::verify::blocks::Overlay;
 
 /// With a view every so many degrees, alignment reaches from one to the next.
-pub const DENSE_VIEWS: f32 = 15.0;
+const DENSE_VIEWS: f32 = 15.0;
 
 parameters! {
     Parameters {
@@ -31,6 +31,12 @@ parameters! {
 pub struct Toward {
     pub neighbour: Hypothesis,
     pub share: f32,
+}
+
+/// Whether alignment reaches a view's neighbours on both sides.
+pub fn has_dense_views(search: &Search, row: u32) -> bool {
+    let is_near = |side: Option<(u32, f32)>| side.is_some_and(|(_, gap)| gap.abs() <= DENSE_VIEWS);
+    search.gallery.around(row)[0].into_iter().all(is_near)
 }
 
 /// The best view, the interpolated viewpoint, and the neighbours that it lies toward.

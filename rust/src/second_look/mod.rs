@@ -31,6 +31,9 @@ parameters! {
         sure: f32 = 4.0,
         /// See [`leniency`].
         leniency: f32 = 0.8,
+        /// The exact search spends much on rough hypotheses for the second look's sake. Where none can
+        /// get one, it keeps this share of those budgets.
+        unaided_share: f32 = 0.5,
         /// The most places for a picture of a megapixel or less. Larger pictures get more.
         max_places: f32 = 72.0,
         /// A detection of the exact search keeps this share of its own log odds. That search sees

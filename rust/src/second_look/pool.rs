@@ -40,11 +40,11 @@ impl<'a> Pool<'a> {
     pub fn admits(&self, row: u32) -> bool {
         let Search { gallery, query, scene, .. } = self.search;
         let (view, look) = (gallery.view(row), &gallery.view(row).look);
-        let is_featureless =
-            look.is_plain || look.shape.unit < MIN_UNIT || look.shape.grey || !scene.in_colour;
         let object = gallery.object(view.object);
         let is_exact = match object.kind {
-            Kind::Flat => is_featureless,
+            Kind::Flat => {
+                look.is_plain || look.shape.unit < MIN_UNIT || look.shape.grey || !scene.in_colour
+            }
             Kind::Solid => {
                 !view.viewpoint[0].is_nan() && object.rows.len() >= self.parameters.dense_views
             }

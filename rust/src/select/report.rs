@@ -9,13 +9,15 @@ use crate::refine::Verified;
 use crate::search::classifier::probability;
 use crate::search::{Detection, Hypothesis, Query, Search};
 use crate::verify::pair::Pair;
-use crate::verify::patch::resolutions;
+use crate::verify::patch::{resolution, resolutions};
 use crate::verify::residual::Residual;
 use crate::verify::symmetry::symmetry;
 
 /// More detail only shows more differences, so an instance that is less similar than this at one
 /// resolution is not compared at the next.
 const NO_COPY: f32 = 0.85;
+/// The pixels per unit of the looks before the full one.
+const LOOKS: [f32; 2] = [1.0, 4.0];
 
 /// The hypothesis with its last pose, and its detection, unless the query leaves that out.
 #[simd]
@@ -98,7 +100,11 @@ pub fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &T
         let (pair, _) = Pair::of_view(simd, search, look, pose, scale);
         Residual::new(simd, &pair).similarity(&pair)
     };
-    let [first, full] = resolutions(look, pose, [1.0, f32::MAX]);
-    let similarity = at_scale(first);
-    if first < full && similarity >= NO_COPY { at_scale(full) } else { similarity }
+    let full = resolution(look, pose, f32::MAX);
+    let first = LOOKS.map(|limit| resolutions(look, pose, [limit, f32::MAX])[0]);
+    // A look between the first and the full one must cost far less than that, to be worth its time.
+    let looks =
+        [(first[0], 1.0), (first[1], 2.0)].into_iter().filter(|&(scale, lead)| lead * scale < full);
+    let mut similarities = looks.map(|(scale, _)| at_scale(scale));
+    similarities.find(|&similarity| similarity < NO_COPY).unwrap_or_else(|| at_scale(full))
 }

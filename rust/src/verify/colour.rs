@@ -8,7 +8,6 @@
 use crate::base::statistics::median;
 use crate::geometry::Transform;
 use crate::geometry::complex::Point;
-use crate::image::Pixels;
 use crate::model::Appearance;
 use crate::search::Search;
 
@@ -61,7 +60,8 @@ pub fn coloured(search: &Search, look: &Appearance, pose: &Transform) -> Coloure
     let Some(view) = look.silhouette() else { return Coloured::default() };
     let scene_from_portrait = *pose * look.finest().grid_from_units().inverse();
     let scale = pose.scale() / look.finest().grid.scale;
-    let read = |point: Point| read(scene, scene_from_portrait.apply([point.re, point.im]));
+    let in_scene = |point: Point| scene_from_portrait.apply([point.re, point.im]);
+    let read = |point: Point| scene.mean_around(in_scene(point));
     let reach = (REACH.0 * view.size).max(REACH.1 / scale);
     let sides: Vec<[Rgb; 2]> = (view.rim.iter())
         .filter(|rim| rim.room * scale >= MIN_REACH)
@@ -84,7 +84,7 @@ pub fn coloured(search: &Search, look: &Appearance, pose: &Transform) -> Coloure
         * ramp(busyness / tolerance, BUSYNESS)
         * ramp(view.size * scale, SIZE)
         * ramp(pose.foreshortening(), ANISOTROPY);
-    let unseen = view.rim.iter().filter(|rim| read(rim.point).is_none()).count();
+    let unseen = view.rim.iter().filter(|rim| !scene.surrounds(in_scene(rim.point))).count();
     // The picture may be exposed as the view was, or be the same but for a gain.
     let lightness = colour.into_iter().fold(0.0, f32::max);
     let gaps = [scene.full_scale(), white]
@@ -120,14 +120,4 @@ fn apart(a: &Rgb, b: &Rgb) -> f32 {
 fn ramp(value: f32, [from, to]: [f32; 2]) -> f32 {
     let rise = (value - from) / (to - from);
     if rise > 0.0 { rise.min(1.0) } else { 0.0 }
-}
-
-/// The mean of the four pixels round a point, if they are all in the picture.
-fn read(scene: &Pixels, [x, y]: [f32; 2]) -> Option<Rgb> {
-    let within = |at: f32, side: usize| (0.0..(side - 1) as f32).contains(&at);
-    (within(x, scene.width) && within(y, scene.height)).then(|| {
-        let (x, y) = (x as usize, y as usize);
-        let block = [(x, y), (x + 1, y), (x, y + 1), (x + 1, y + 1)].map(|(x, y)| scene.rgb(x, y));
-        std::array::from_fn(|c| block.iter().map(|pixel| pixel[c]).sum::<f32>() / 4.0)
-    })
 }

@@ -10,10 +10,9 @@
 
 use super::pair::{Pair, WIDE_BLUR};
 use super::patch::OUTSIDE;
-use super::pixel::{colour, colours, gap, gaps};
+use super::pixel::{colour, colours, gap, gaps, median_colour};
 use super::residual::{Residual, fade};
 use crate::base::simd::*;
-use crate::base::statistics::median;
 use crate::image::Plane;
 use crate::image::gradients::differences;
 
@@ -83,8 +82,7 @@ impl Contradiction {
         let apart = (APART + 3.0 * spread).powi(2);
         let inked =
             pair.patch.sample(|at| gap(colour(&pair.predicted, at), pair.ground.colour) > apart);
-        let ink =
-            pair.predicted.each_ref().map(|plane| median(inked.iter().map(|&at| plane.values[at])));
+        let ink = median_colour(&pair.predicted, &inked);
         let (near_ink, ink) = (
             NEAR * gap(ink, pair.ground.colour),
             [splat(simd, ink[0]), splat(simd, ink[1]), splat(simd, ink[2])],

@@ -6,7 +6,7 @@
 
 use super::overlap::Overlap;
 use super::pair::Pair;
-use super::patch::{FINEST, cutout, lay, resolutions};
+use super::patch::{FINEST, lay, resolutions};
 use super::pixel::{colour, colours, gap, gaps};
 use crate::base::simd::*;
 use crate::base::statistics::median;
@@ -89,9 +89,9 @@ fn at_scale<S: Simd>(
     };
     let size = [drawn.coverage.width, drawn.coverage.height];
     let (colours, coverage) =
-        cutout(other, other_from_grid.scale().recip()).draw(&other_from_grid, size);
+        other.cutout(other_from_grid.scale().recip()).draw(&other_from_grid, size);
     let pairs = [
-        Pair::new(simd, patch.clone(), &drawn.colours, drawn.coverage),
+        Pair::new(simd, patch.clone(), &drawn.colours, drawn.coverage.clone()),
         Pair::new(simd, patch, &colours, coverage),
     ];
     let (overlap, tints) =

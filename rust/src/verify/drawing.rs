@@ -3,7 +3,7 @@
 use nalgebra::Matrix2;
 
 use super::pair::Pair;
-use super::patch::{Patch, cutout};
+use super::patch::Patch;
 use super::residual::Residual;
 use crate::align::edges::Aligner;
 use crate::base::simd::*;
@@ -27,7 +27,7 @@ pub struct Drawing<'a> {
 impl<'a> Drawing<'a> {
     pub fn new(look: &Appearance, template: &'a Template) -> Self {
         let scale = template.grid.scale;
-        let drawn = cutout(look, scale).render(Matrix2::identity() * scale, 1);
+        let drawn = look.cutout(scale).render(Matrix2::identity() * scale, 1);
         let luma =
             vectorised!(simd => look.shape.samples.colour(simd)[0].reduce_sum()) / LANES as f32;
         let ground = if luma > 128.0 { 0.0 } else { 255.0 };
@@ -67,7 +67,7 @@ impl<'a> Drawing<'a> {
         let (other_from_grid, Plane { width, height, .. }) =
             (other_from_units * self.grid_from_units.inverse(), &self.colours[0]);
         let scale = other_from_grid.linear().determinant().abs().sqrt().recip();
-        let (colours, coverage) = cutout(other, scale).draw(&other_from_grid, [*width, *height]);
+        let (colours, coverage) = other.cutout(scale).draw(&other_from_grid, [*width, *height]);
         let residual = self
             .residual(Transform::resize(1.0), &on_ground(other, colours, &coverage, self.ground));
         let excess: f32 =

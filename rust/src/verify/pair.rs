@@ -10,7 +10,7 @@ use std::ops::{Add, Mul, Sub};
 use nalgebra::{SMatrix, SVector};
 
 use super::patch::{Ground, Patch, lay};
-use super::pixel::{Colour, colours};
+use super::pixel::{Colour, channels, colours};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Point, Transform};
@@ -55,7 +55,7 @@ impl Pair {
         scale: f32,
     ) -> (Self, Transform) {
         let (drawn, patch) = lay(search, look, pose, scale);
-        (Self::new(simd, patch, &drawn.colours, drawn.coverage), drawn.units_from_grid)
+        (Self::new(simd, patch, &drawn.colours, drawn.coverage.clone()), drawn.units_from_grid)
     }
 
     /// The view's colours and coverage lie on the patch's grid.
@@ -78,7 +78,10 @@ impl Pair {
 
     fn blank(patch: Patch, coverage: Plane) -> Self {
         let ground = Ground::of(&patch, &coverage);
-        let predicted = [(); 3].map(|()| Plane::new(coverage.width, coverage.height));
+        let blank = |plane: &Plane| {
+            if plane.is_absent() { Plane::default() } else { Plane::new(plane.width, plane.height) }
+        };
+        let predicted = patch.colours.each_ref().map(blank);
         Self { patch, predicted, coverage, ground, photometry: Photometry::default() }
     }
 
@@ -97,10 +100,10 @@ impl Pair {
         // What blurring adds to the luma. It is known once there is a first prediction.
         let mut blurring = Plane::new(width, height);
         let mut spread = f32::MAX.sqrt();
-        for round in 0..3 {
+        for round in 0..2 {
             pair.photometry = pair.fit(simd, view, &blurring, spread, count);
             if round == 0 {
-                pair.predict(simd, view);
+                pair.predict::<S, 1>(simd, view);
                 pair.predicted[0].smooth(simd, WIDE_BLUR, &mut blurring);
                 blurring
                     .values
@@ -109,8 +112,8 @@ impl Pair {
                     .for_each(|(change, own)| *change -= own);
             }
             let error = |at: usize| {
-                let [x, y] =
-                    pair.position([(at % blurring.stride) as f32, (at / blurring.stride) as f32]);
+                let (index, stride) = (at as u32, blurring.stride as u32);
+                let [x, y] = pair.position([(index % stride) as f32, (index / stride) as f32]);
                 let Photometry { gain, offset, ramp, blur, .. } = pair.photometry;
                 let lit = (gain + ramp[0] * x + ramp[1] * y) * view[0].values[at] + offset;
                 let mixed = ground.colour[0] + pair.coverage.values[at] * (lit - ground.colour[0]);
@@ -118,14 +121,19 @@ impl Pair {
             };
             spread = 2.0 * median(inside.iter().map(|&at| error(at))) + 2.0;
         }
+        pair.photometry = pair.fit(simd, view, &blurring, spread, count);
         pair.finished(simd, view, blurring)
     }
 
     /// Fills the prediction, and blurs it in the memory of `blurred`.
     #[inline(always)]
     fn finished<S: Simd>(mut self, simd: S, view: &Planes, mut blurred: Plane) -> Self {
-        self.predict(simd, view);
-        for plane in &mut self.predicted {
+        let channels = channels(&self.predicted);
+        match channels {
+            1 => self.predict::<S, 1>(simd, view),
+            _ => self.predict::<S, 3>(simd, view),
+        }
+        for plane in &mut self.predicted[..channels] {
             plane.smooth(simd, WIDE_BLUR, &mut blurred);
             plane
                 .values
@@ -251,22 +259,27 @@ impl Pair {
         Photometry { gain, offset, ramp: [across, down], blur: blur.clamp(-1.0, 1.3), tint }
     }
 
-    /// Fills the prediction, without its blur.
+    /// Fills the first `C` channels of the prediction, without its blur.
     #[simd]
-    fn predict<S: Simd>(&mut self, simd: S, view: &Planes) {
+    fn predict<S: Simd, const C: usize>(&mut self, simd: S, view: &Planes) {
         let (Photometry { gain, ramp: [per_x, per_y], .. }, ground) =
             (self.photometry, self.ground.colour);
         for y in 0..self.coverage.height {
             for x in (0..self.coverage.width).step_by(LANES) {
                 let at = y * self.coverage.stride + x;
                 let [across, down] = self.position([ramp(simd) + x as f32, splat(simd, y as f32)]);
-                let (gain, own) =
-                    (across.mul_add(per_x, down.mul_add(per_y, gain)), colours(simd, view, at));
-                let [red, green, blue] = rgb(self.shine(own, gain));
+                let gain = across.mul_add(per_x, down.mul_add(per_y, gain));
                 // A sensor cuts off what is brighter than its white.
-                let lit = opponent([red.min(255.0), green.min(255.0), blue.min(255.0)]);
+                let lit = if self.patch.in_colour {
+                    let [red, green, blue] = rgb(self.shine(colours(simd, view, at), gain));
+                    opponent([red.min(255.0), green.min(255.0), blue.min(255.0)])
+                } else {
+                    let luma =
+                        load(simd, &view[0].values, at).mul_add(gain, self.photometry.offset);
+                    [luma.min(255.0), splat(simd, 0.0), splat(simd, 0.0)]
+                };
                 let cover = load(simd, &self.coverage.values, at);
-                for channel in 0..3 {
+                for channel in 0..C {
                     store(
                         (lit[channel] - ground[channel]).mul_add(cover, ground[channel]),
                         &mut self.predicted[channel].values,

@@ -1,19 +1,19 @@
 //! The piece of the scene that lies under a view, resampled onto the view's own upright grid.
 
-use nalgebra::Matrix2;
+use std::sync::Arc;
 
-use super::pixel::{Colour, colour, gap};
+use super::pixel::{Colour, channels, colour, gap, median_colour};
 use crate::base::memory;
 use crate::base::simd::*;
-use crate::base::statistics::median;
 use crate::base::threads::Control;
 use crate::geometry::Transform;
 use crate::image::{Plane, Planes, Scene};
-use crate::model::{Appearance, Cutout, Rendition};
+use crate::model::{Appearance, Rendition};
 use crate::search::Search;
 
 /// Pixels per unit beyond which more detail is not worth its time, in telling rivals apart.
 pub const FINEST: f32 = 4.0;
+const RUNGS_PER_OCTAVE: f32 = 12.0;
 /// A median is taken of about this many pixels.
 const SAMPLED: usize = 300;
 /// Pixels covered less than this show the ground alone.
@@ -39,21 +39,15 @@ pub struct Ground {
     pub spread: [f32; 2],
 }
 
-/// A view ready to be drawn at `scale` pixels per unit.
-pub fn cutout(look: &Appearance, scale: f32) -> Cutout {
-    if look.has_detail() && scale > 1.05 * look.finest().grid.scale {
-        return Cutout::from_detail(look.detail(), &look.shape, scale);
-    }
-    Cutout::from_template(look.at_least(scale), &look.shape, scale.max(0.1))
-}
-
 /// The most pixels per unit that both a view and its instance have, up to `limit`.
 pub fn resolution(look: &Appearance, pose: &Transform, limit: f32) -> f32 {
     let kept = if look.has_detail() { look.detail().scale() } else { look.finest().grid.scale };
     let wanted = pose.scale().min(limit).min(kept);
-    // A template's own scale needs no resampling, so one that is nearly right is preferred.
-    let mut stored = look.templates.iter().map(|template| template.grid.scale);
-    stored.rfind(|scale| (0.9 * wanted..=1.05 * wanted).contains(scale)).unwrap_or(wanted)
+    // A stored scale needs no resampling, so one that is nearly right is preferred. Others are rounded
+    // to a ladder, so that instances of about one size share a drawing.
+    let mut stored = look.templates.iter().map(|template| template.grid.scale).chain([kept]);
+    let rounded = || ((wanted.log2() * RUNGS_PER_OCTAVE).round() / RUNGS_PER_OCTAVE).exp2();
+    stored.rfind(|scale| (0.9 * wanted..=1.05 * wanted).contains(scale)).unwrap_or_else(rounded)
 }
 
 /// The [`resolution`] of a first look and of a full one. A first look that would cost nearly as much
@@ -65,20 +59,22 @@ pub fn resolutions(look: &Appearance, pose: &Transform, limits: [f32; 2]) -> [f3
 }
 
 /// A view upright on a grid of its own, and the scene under it.
-pub fn lay(search: &Search, look: &Appearance, pose: &Transform, scale: f32) -> (Rendition, Patch) {
-    let drawn = cutout(look, scale).render(Matrix2::identity() * scale, 1);
+pub fn lay(
+    search: &Search,
+    look: &Appearance,
+    pose: &Transform,
+    scale: f32,
+) -> (Arc<Rendition>, Patch) {
+    let drawn = look.upright(scale);
     let (size, scene_from_grid) =
         ([drawn.coverage.width, drawn.coverage.height], *pose * drawn.units_from_grid);
     let mut colours = Planes::default();
     // This one instance is soon read, so it is not stopped halfway, except by a shortage of memory.
     let (scene, control) = (search.scene, &Control::default());
-    let resampled = scene.resample(search.pixels, &scene_from_grid, size, &mut colours, control);
+    let wanted = &mut colours[..if scene.in_colour && !look.shape.grey { 3 } else { 1 }];
+    let resampled = scene.resample(search.pixels, &scene_from_grid, size, wanted, control);
     resampled.unwrap_or_else(|_| memory::exhausted());
-    let mut patch = vectorised!(simd => Patch::new(simd, scene, &scene_from_grid, colours));
-    if look.shape.grey {
-        patch.drop_colour();
-    }
-    (drawn, patch)
+    (drawn, vectorised!(simd => Patch::new(simd, scene, &scene_from_grid, colours)))
 }
 
 impl Patch {
@@ -92,10 +88,10 @@ impl Patch {
     ) -> Self {
         let Plane { width, height, .. } = colours[0];
         let mut patch = Self {
+            in_colour: scene.in_colour && channels(&colours) > 1,
             colours,
             seen: Plane::new(width, height),
             noise: scene.noise(scene.pyramid.level_for(scene_from_grid.scale())),
-            in_colour: scene.in_colour,
         };
         let level_from_grid = scene.pyramid.level_from_picture(0) * *scene_from_grid;
         for y in 1..height - 1 {
@@ -127,8 +123,7 @@ impl Patch {
 impl Ground {
     pub fn of(patch: &Patch, coverage: &Plane) -> Self {
         let around = patch.sample(|at| coverage.values[at] < OUTSIDE);
-        let middle =
-            patch.colours.each_ref().map(|plane| median(around.iter().map(|&at| plane.values[at])));
+        let middle = median_colour(&patch.colours, &around);
         let mut distances =
             Vec::from_iter(around.iter().map(|&at| gap(colour(&patch.colours, at), middle).sqrt()));
         let mut within = |share: f32| match distances.len() {

@@ -1,19 +1,39 @@
 //! Reading and comparing colours in planes of luma and chroma. A pixel is named by its place in the
-//! planes' values.
+//! planes' values. Planes of a grey picture may lack their chroma, which then reads as 0.
 
 use crate::base::simd::*;
-use crate::image::Planes;
+use crate::base::statistics::median;
+use crate::image::gradients::differences;
+use crate::image::{Plane, Planes};
 
 pub type Colour = [f32; 3];
 
 #[inline(always)]
 pub fn colour([luma, red, yellow]: &Planes, at: usize) -> Colour {
+    if red.is_absent() {
+        return [luma.values[at], 0.0, 0.0];
+    }
     [luma.values[at], red.values[at], yellow.values[at]]
 }
 
 #[inline(always)]
 pub fn colours<S: Simd>(simd: S, [luma, red, yellow]: &Planes, at: usize) -> [F<S>; 3] {
+    if red.is_absent() {
+        return [load(simd, &luma.values, at), splat(simd, 0.0), splat(simd, 0.0)];
+    }
     [load(simd, &luma.values, at), load(simd, &red.values, at), load(simd, &yellow.values, at)]
+}
+
+/// How many of the planes are there.
+#[inline(always)]
+pub fn channels(planes: &Planes) -> usize {
+    if planes[1].is_absent() { 1 } else { 3 }
+}
+
+/// The median of each channel over some pixels.
+pub fn median_colour(planes: &Planes, pixels: &[usize]) -> Colour {
+    let of = |plane: &Plane| median(pixels.iter().map(|&at| plane.values[at]));
+    planes.each_ref().map(|plane| if plane.is_absent() { 0.0 } else { of(plane) })
 }
 
 /// The squared distance between two colours.
@@ -32,6 +52,10 @@ pub fn gaps<S: Simd>(a: [F<S>; 3], b: [F<S>; 3]) -> F<S> {
 #[inline(always)]
 pub fn steepness<S: Simd>(simd: S, planes: &Planes, at: usize) -> F<S> {
     let stride = planes[0].stride;
+    if planes[1].is_absent() {
+        let [x, y] = differences(simd, &planes[0].values, at, stride);
+        return x.mul_add(x, y * y) * 0.25;
+    }
     let across = gaps(colours(simd, planes, at + 1), colours(simd, planes, at - 1));
     (across + gaps(colours(simd, planes, at + stride), colours(simd, planes, at - stride))) * 0.25
 }

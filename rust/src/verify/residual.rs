@@ -5,7 +5,7 @@
 //! taken off its length, and the rest is the pixel's *excess*.
 
 use super::pair::{Pair, WIDE_BLUR};
-use super::pixel::{colours, gaps, steepness};
+use super::pixel::{channels, colours, gaps, steepness};
 use crate::base::simd::*;
 use crate::base::statistics::median;
 use crate::geometry::{Point, length};
@@ -118,7 +118,7 @@ pub fn differences<S: Simd>(simd: S, pair: &Pair) -> Planes {
     let Plane { width, height, stride, .. } = pair.coverage;
     let (mut difference, mut smooth) =
         (Plane::new(width, height), [(); 3].map(|()| Plane::default()));
-    for channel in 0..3 {
+    for channel in 0..channels(&pair.predicted) {
         for at in (0..stride * height).step_by(LANES) {
             let gap = load(simd, &pair.patch.colours[channel].values, at)
                 - load(simd, &pair.predicted[channel].values, at);

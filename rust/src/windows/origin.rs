@@ -54,6 +54,7 @@ pub struct Origin {
 }
 
 /// The pixels per unit that a code stands for.
+#[inline(always)]
 pub fn scale_of(code: u8) -> f32 {
     TABLES.scales[usize::from(code)]
 }
@@ -91,6 +92,12 @@ impl Origin {
     #[inline(always)]
     pub fn at(&self) -> Point {
         self.position.map(|steps| f32::from(steps) / STEPS_PER_UNIT)
+    }
+
+    /// The scale of [`Self::pose`].
+    #[inline(always)]
+    pub fn scale(&self) -> f32 {
+        scale_of(self.scale)
     }
 
     /// The pose, on a window's level, that puts this window on that one.

@@ -127,10 +127,15 @@ impl Probes {
         }
     }
 
-    /// The level on which to probe a pose, and the pose there.
+    /// The level on which to probe a pose with this scale, and the pose there.
     #[inline(always)]
-    pub fn level<'a>(&self, pyramid: &'a Pyramid, pose: &Transform) -> (&'a Image, Transform) {
-        let level = pyramid.level_for(BLUR * pose.scale() / self.scale);
+    pub fn level<'a>(
+        &self,
+        pyramid: &'a Pyramid,
+        pose: &Transform,
+        scale: f32,
+    ) -> (&'a Image, Transform) {
+        let level = pyramid.level_for(BLUR * scale / self.scale);
         (&pyramid.levels[level], pose.resized(pyramid.shrinks[level].recip()))
     }
 

@@ -17,6 +17,7 @@ use crate::base::threads::Control;
 use crate::geometry::complex::{Point, Similarity, dot, length};
 use crate::geometry::fragments::Fragment;
 use crate::geometry::{Nearness, Place, Transform, is_same_pose, without_copies};
+use crate::image::Pixels;
 use crate::image::bytes::{ByteImage, Colour};
 use crate::model::silhouette::Silhouette;
 use crate::model::stretches::Stretches;
@@ -64,7 +65,7 @@ pub struct Limits<'a> {
     sizes: (f32, f32),
     /// The middle rotation as a unit number, and the least cosine between it and a pose's rotation.
     heading: (Point, f32),
-    /// The same sides for each silhouette, where a camera's plane fixes them; or else empty.
+    /// The same sides for each silhouette, where the query fixes them; or else empty.
     known: &'a [(f32, f32)],
 }
 
@@ -119,23 +120,22 @@ pub struct Proposal {
 /// Poses of the silhouettes in the scene, best first. With `stretches` that hold them all, and the
 /// silhouettes in the order of their keys, only the likeliest are fitted to each region.
 pub fn propose(
-    scene: ByteImage,
+    scene: &Pixels,
     silhouettes: &[&Silhouette],
     stretches: Option<&Stretches>,
     limits: Limits,
     control: &Control,
 ) -> Result<Vec<Proposal>> {
-    let mut octaves = vec![scene];
+    // The finest octave shows the least object at this many pixels or more, and the coarsest shows the
+    // greatest at 6. An object of known size makes do with less.
+    let enough = if limits.known.is_empty() { 32.0 } else { 24.0 };
+    let finest = ((limits.sizes.0 / enough) as usize).clamp(1, scene.width.min(scene.height));
+    let mut octaves = vec![ByteImage::new(scene, finest)];
     while let Some(last) = octaves.last().filter(|last| narrower_side(last) >= 2 * MIN_SIDE) {
         octaves.push(last.halved());
     }
-    // An octave is too fine if the next shows the least object at 32 pixels, and too coarse if it
-    // shows the greatest at under 6. An object of known size and slant makes do with 24.
-    let enough = if limits.known.is_empty() { 32.0 } else { 24.0 };
     let useful = |octave: &&ByteImage| {
-        let shrink = octave.shrink as f32;
-        narrower_side(octave) >= MIN_SIDE
-            && (limits.sizes.0 / (2.0 * enough)..=limits.sizes.1 / 6.0).contains(&shrink)
+        narrower_side(octave) >= MIN_SIDE && octave.shrink as f32 <= limits.sizes.1 / 6.0
     };
     let passes: Vec<_> = (octaves.iter().filter(useful))
         .flat_map(|octave| {
