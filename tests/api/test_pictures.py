@@ -280,6 +280,34 @@ def test_pillows_lower_limit_neither_applies_nor_changes(tmp_path, monkeypatch, 
     np.testing.assert_array_equal(read_pixels(path), expected)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("mode", ["RGB", "CMYK", "L"])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_past_pillows_limit_is_upright_and_whole(tmp_path, monkeypatch, mode, progressive):
+    path, exif = tmp_path / "a.jpg", Image.Exif()
+    exif[0x0112] = 6
+    thumbnail = save(RGB, path).read_bytes()
+    picture = Image.fromarray(THINGS["tea"]).convert(mode)
+    picture.save(path, exif=exif.tobytes() + thumbnail, progressive=progressive)
+    with Image.open(path) as stored:
+        expected = np.rot90(np.atleast_3d(stored if mode == "L" else stored.convert("RGB")), -1)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 4)
+    np.testing.assert_array_equal(read_pixels(path), expected)
+    data = path.read_bytes()
+    for length in range(3, len(data) - 10, 29):
+        path.write_bytes(data[:length])
+        with pytest.raises(co.FileError, match=r"a\.jpg: cannot read"):
+            read_pixels(path)
+
+
+def test_a_jpeg_past_our_limit_is_refused_by_its_header(tmp_path):
+    path = save(RGB, tmp_path / "a.jpg")
+    sizes = struct.pack(">BHH", 8, 6, 9), struct.pack(">BHH", 8, 20_000, 30_000)
+    path.write_bytes(path.read_bytes().replace(*sizes))
+    with pytest.raises(co.InputError, match=r"30000 x 20000 .* limit of 250 megapixels"):
+        read_pixels(path)
+
+
 def test_pillows_limit_is_named_where_it_applies(tmp_path, monkeypatch):
     path = save(RGB, tmp_path / "a.gif")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 4)

@@ -22,13 +22,13 @@ from coherency_rs.errors import CoherencyError, FileError, InputError, reason
 
 #: Enough for any signature, for PNG's header and for the brands of HEIF.
 _HEAD_LENGTH = 32
+_JPEG = b"\xff\xd8\xff"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _ICO, _ICNS = b"\0\0\1\0", b"icns"
 #: Formats whose header gives the size that is decoded. Their Pillow classes are called directly,
 #: because `Image.open` applies Pillow's own limit, which is lower than ours and the host's to set.
 _SIZED_BY_HEADER = {
-    ("JpegImagePlugin", "JpegImageFile"): (b"\xff\xd8\xff",),
     ("PngImagePlugin", "PngImageFile"): (b"\x89PNG",),
     ("BmpImagePlugin", "BmpImageFile"): (b"BM",),
     ("PpmImagePlugin", "PpmImageFile"): (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6"),
@@ -73,6 +73,10 @@ def reading_errors(label: str) -> Iterator[None]:
 
 def _decode_file(file: IO[bytes], label: str, as_mask: bool) -> NDArray[Any]:
     head = _head(file)
+    if head.startswith(_JPEG):
+        from coherency_rs._io.jpeg import read_jpeg
+
+        return of_pillow(read_jpeg(file.read(), label), as_mask=as_mask)
     if head.startswith(_TIFF):
         from coherency_rs._io.tiff import Tiff
 
