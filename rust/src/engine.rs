@@ -87,8 +87,8 @@ impl Engine {
         Ok(self)
     }
 
-    /// Advances `control` once for each view. The caller has the result [`Self::carved`] after its last
-    /// batch of views, since each carving starts anew.
+    /// Advances `control` once for each view. It makes no solids, since each carving starts anew: call
+    /// [`Self::carved`] once, after the last batch of views.
     pub fn with_views(&self, given: &[Given], control: &Control) -> Result<Self> {
         if matches!(self.preset, Preset::Thesis(_)) && given.iter().any(|view| view.name.is_none())
         {
@@ -213,10 +213,11 @@ impl Engine {
     }
 
     pub fn to_bytes(&self, control: &Control) -> Result<Vec<u8>> {
-        let (pixels, forests);
+        // The writer borrows these.
+        let pixels = self.gallery.storable();
+        let forests;
         let mut writer = Writer::default();
         writer.text("options", self.options.clone());
-        pixels = self.gallery.storable();
         self.gallery.write(&pixels, &mut writer);
         match &self.preset {
             Preset::Default { index, .. } => {

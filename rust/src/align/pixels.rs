@@ -345,7 +345,8 @@ impl<'a, S: Simd> State<'a, S> {
         let mut sums = [[splat(simd, 0.0); UNKNOWNS + 1]; UNKNOWNS];
         let (mut count, mut energy, mut agreeing, mut all) = (0.0, 0.0, 0.0, 1e-6);
         let mut sampled_energy = 0.0;
-        // What taking a share of the means out of both factors of a product takes out of one.
+        // With `w = mean_weight`, taking `1 - w` of their means out of both factors of a product gives
+        // the same sum as taking `1 - w²` of its mean out of one.
         let mean_share = 1.0 - mean_weight * mean_weight;
         let (mut last_row, mut until_sampled) = ([splat(simd, 0.0); UNKNOWNS + 1], 0);
         for reading in &self.readings {
@@ -402,8 +403,8 @@ impl<'a, S: Simd> State<'a, S> {
     }
 }
 
-/// Adds the lower half of the weighted outer product, but for its last row. The rows are spelled out, or the compiler
-/// keeps the triangle as a loop.
+/// Adds the lower half of the weighted outer product, but for its last row. The rows are spelled
+/// out, or the compiler keeps the triangle as a loop.
 #[inline(always)]
 fn add_products<S: Simd>(
     sums: &mut [[F<S>; UNKNOWNS + 1]; UNKNOWNS],

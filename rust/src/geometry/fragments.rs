@@ -33,7 +33,8 @@ impl Fragment {
     }
 
     /// Its shape, rotated so that it runs along the real axis on the whole; its centre; and the factor
-    /// that gives that shape its size and rotation back. Like fragments have near upright shapes.
+    /// that gives that shape its size and rotation back. Similar fragments then have
+    /// similar coordinates.
     pub fn upright(&self) -> ([Point; SAMPLES], Point, Point) {
         let run: Point = (0u8..).zip(&self.shape).map(|(i, point)| point * f32::from(i)).sum();
         let direction = if length(run) > 0.0 { run / length(run) } else { Point::new(1.0, 0.0) };
@@ -69,7 +70,7 @@ impl Fragments {
         }
     }
 
-    /// Those at every second place.
+    /// The fragments at every second place round the outline.
     pub fn sparse(&self) -> impl Iterator<Item = Fragment> {
         self.frames.iter().enumerate().step_by(2).map(|(index, &(centre, size))| {
             let (block, lane) = (&self.blocks[index / LANES], index % LANES);

@@ -7,6 +7,7 @@ use crate::base::simd::*;
 use crate::geometry::complex::Point;
 use rayon::prelude::*;
 
+/// Rows that one thread takes at a time.
 const BAND_ROWS: usize = 16;
 
 /// Red, green, blue, and a fourth byte that pads them to a word.

@@ -16,6 +16,7 @@ use crate::geometry::Transform;
 const SMOOTHING: [f32; 2] = [0.6, 0.2];
 /// Restores that blur after a third of an octave of bilinear shrinking.
 const RESMOOTHING: [f32; 2] = [0.86, 0.07];
+/// About so many rows of a level are made at a time.
 const BAND_ROWS: usize = 24;
 
 impl Image {

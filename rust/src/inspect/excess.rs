@@ -251,11 +251,11 @@ impl Comparison<'_> {
             for y in strip.clone() {
                 let is_clear = f32::from(y >= strip.start + seam && y + seam < strip.end);
                 for x in (0..seen.width).step_by(LANES) {
-                    let mut judged = self.frame.inner.load(simd, x, y);
+                    let mut inspected = self.frame.inner.load(simd, x, y);
                     if let Some(band) = &self.band {
-                        judged = judged.max(ones(band.load(simd, x, y).simd_gt(0.5)));
+                        inspected = inspected.max(ones(band.load(simd, x, y).simd_gt(0.5)));
                     }
-                    seen.store(x, row, seen.load(simd, x, row) * judged * is_clear);
+                    seen.store(x, row, seen.load(simd, x, row) * inspected * is_clear);
                 }
                 row += 1;
             }
@@ -340,11 +340,11 @@ fn measure<S: Simd>(
     pixel: f32,
     parameters: &Parameters,
 ) -> [f32; 4] {
-    let judged @ &Plane { width, height, stride, .. } = &pair.patch.seen;
+    let inspected @ &Plane { width, height, stride, .. } = &pair.patch.seen;
     let (distances, slopes) = (distances(simd, pair, parameters.bleed), shared_slopes(simd, pair));
     let [least, most] = parameters.play_range.map(|pixels| pixels * pixel);
     let inside = (0..stride * height).step_by((stride * height / MEASURED) | 1);
-    let inside = Vec::from_iter(inside.filter(|&at| judged.values[at] > 0.9));
+    let inside = Vec::from_iter(inside.filter(|&at| inspected.values[at] > 0.9));
     let typical = median(inside.iter().map(|&at| distances.values[at] - least * slopes.values[at]));
     let noise = (parameters.noise[0] * typical).clamp(0.0, parameters.noise[1] / magnification);
 
@@ -355,7 +355,7 @@ fn measure<S: Simd>(
             let mut worst = splat(simd, -1.0);
             for y in top..(top + LANES).min(height) {
                 let slope = slopes.load(simd, x, y);
-                let is_edge = slope.simd_gt(edge) & judged.load(simd, x, y).simd_gt(0.9);
+                let is_edge = slope.simd_gt(edge) & inspected.load(simd, x, y).simd_gt(0.9);
                 worst = is_edge.select(
                     worst.max((distances.load(simd, x, y) - noise).max(0.0) / slope.max(edge)),
                     worst,

@@ -54,7 +54,7 @@ const MIN_LEVEL: f32 = 6.0;
 const MAY_BE_COPY: f32 = 0.955;
 /// In a picture of good parts, one that correlates less than this share of the best is something else.
 const LIKE_THE_BEST: f32 = 0.8;
-/// A part may lie beside another if circles meet whose radii are this share of their lengths.
+/// Two parts are neighbours if their centres are within this share of the sum of their lengths.
 const NEIGHBOURING: f32 = 0.8;
 
 parameters! {
@@ -166,7 +166,7 @@ impl<'a> Inspector<'a> {
         let each = parts.par_iter().zip(near).map(|(part, near)| {
             let near = Vec::from_iter(near.into_iter().map(|other| &parts[other as usize]));
             let (verdict, detection) =
-                rayon::join(|| self.judge(part, &near, tolerance), || self.detection(part));
+                rayon::join(|| self.verdict(part, &near, tolerance), || self.detection(part));
             Ok((detection, verdict?))
         });
         let mut all = each.collect::<Result<Vec<_>>>()?;
@@ -257,7 +257,7 @@ impl<'a> Inspector<'a> {
         )
     }
 
-    fn judge(&self, part: &Found, near: &[&Found], tolerance: f32) -> Result<Verdict> {
+    fn verdict(&self, part: &Found, near: &[&Found], tolerance: f32) -> Result<Verdict> {
         let (Search { gallery, pixels, control, .. }, parameters) =
             (*self.search, &self.task.parameters.1.norm);
         control.check()?;

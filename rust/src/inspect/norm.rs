@@ -23,7 +23,8 @@ use crate::image::{Image, Plane};
 
 /// A part is compared with at most this many good ones.
 const MAX_PEERS: usize = 24;
-/// A good part's peers are sought among at most this many, so the time grows only with their number.
+/// A good part's peers are sought among at most this many others, which keeps the time linear in the
+/// number of good parts.
 const MAX_COMPARED: usize = 512;
 /// Cells over which a mark's novelty is smeared.
 const SMEAR: usize = 3;
@@ -56,7 +57,7 @@ pub struct Norm {
     /// For each good part, those of its variant, nearest first. It is one of them.
     variants: Vec<Vec<usize>>,
     /// 1 for the cells of the part and of the band around it.
-    judged: Plane,
+    inspected: Plane,
     novelty: Plane,
     excess: Plane,
     /// The reciprocal of `excess`, on the frame's grid.
@@ -90,12 +91,12 @@ impl Norm {
             }))
         });
         let good: Vec<Good> = good.collect::<Result<_>>()?;
-        let judged = frame.occupied.mapped(|at, occupied| occupied.max(around.band.values[at]));
+        let inspected = frame.occupied.mapped(|at, occupied| occupied.max(around.band.values[at]));
         let variants = variants(frame, &good, parameters, control)?;
         let [novelty, excess, per_excess] = Default::default();
         let outliers =
             Vec::from_iter(variants.iter().map(|variant| variant.len() == 1 && good.len() > 1));
-        let mut norm = Self { good, variants, judged, novelty, excess, per_excess, outliers };
+        let mut norm = Self { good, variants, inspected, novelty, excess, per_excess, outliers };
 
         // A cut-out reference has lost its shadow, so it stands for a part only if few others can.
         let first = usize::from(frame.is_masked && samples.len() > 4);
@@ -123,8 +124,8 @@ impl Norm {
         let measures: Vec<[Plane; 2]> = measures.collect::<Result<_>>()?;
         let of_kind = |kind: usize| Vec::from_iter(measures.iter().map(|pair| &pair[kind]));
         let tolerances = [
-            parameters.of_novelty.tolerance(&of_kind(0), &norm.judged),
-            parameters.of_excess.tolerance(&of_kind(1), &norm.judged),
+            parameters.of_novelty.tolerance(&of_kind(0), &norm.inspected),
+            parameters.of_excess.tolerance(&of_kind(1), &norm.inspected),
         ];
         let [novelty, excess] = tolerances.map(|Tolerance { cells, outliers }| {
             measured.iter().zip(outliers).for_each(|(&part, is_far)| norm.outliers[part] |= is_far);
@@ -172,7 +173,7 @@ impl Norm {
             || {
                 let peers = Vec::from_iter(peers.iter().map(|&other| &self.good[other].texture));
                 let between = |own: &Texture, others: &[&Texture]| {
-                    novelty(own, others, &self.judged, part.in_colour, &parameters.novelty)
+                    novelty(own, others, &self.inspected, part.in_colour, &parameters.novelty)
                 };
                 let mut distances = between(&texture, &peers);
                 // A blank where a mark should be has its like close by, but the mark has none on the part.
@@ -184,8 +185,8 @@ impl Norm {
                     distances = distances
                         .mapped(|at, new| new.max(parameters.lacking.1 * lacking.values[at]));
                 }
-                mean_around(&distances, &self.judged, parameters.smoothing)
-                    .mapped(|at, mean| mean * self.judged.values[at])
+                mean_around(&distances, &self.inspected, parameters.smoothing)
+                    .mapped(|at, mean| mean * self.inspected.values[at])
             },
         );
         (novelty, excess, nearest)

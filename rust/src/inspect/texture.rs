@@ -281,9 +281,9 @@ impl Texture {
     #[simd]
     pub fn mismatch<S: Simd>(&self, simd: S, other: &Self) -> f32 {
         let mut total = splat(simd, 0.0);
-        for (ours, theirs) in self.blocks.iter().zip(&other.blocks) {
+        for (own, others) in self.blocks.iter().zip(&other.blocks) {
             let mut square = splat(simd, 0.0);
-            for (a, b) in ours.iter().zip(theirs) {
+            for (a, b) in own.iter().zip(others) {
                 let gap = F::load_array_ref(simd, a) - F::load_array_ref(simd, b);
                 square = gap.mul_add(gap, square);
             }

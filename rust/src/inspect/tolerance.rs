@@ -59,21 +59,22 @@ struct Usual<'a> {
     of_others: Vec<Plane>,
 }
 
-/// The mean around each cell of those that are `judged`.
-pub fn mean_around(plane: &Plane, judged: &Plane, sigma: f32) -> Plane {
+/// The mean around each cell of those that are `inspected`.
+pub fn mean_around(plane: &Plane, inspected: &Plane, sigma: f32) -> Plane {
     let smooth = |plane: &Plane| vectorised!(simd => smoothed(simd, plane, gaussian::<7>(sigma)));
-    let weights = smooth(judged);
-    smooth(&plane.mapped(|at, value| value * judged.values[at]))
+    let weights = smooth(inspected);
+    smooth(&plane.mapped(|at, value| value * inspected.values[at]))
         .mapped(|at, sum| sum / (weights.values[at] + 1e-6))
 }
 
 impl<'a> Usual<'a> {
     /// Each level has the median one added, since a few parts are calm in some places by chance.
-    fn new(measures: &'a [&'a Plane], judged: &Plane) -> Self {
-        let cells = Vec::from_iter(places(size(judged)).filter(|&at| judged[at] > 0.0));
-        let square = |measure: &&Plane| mean_around(&measure.mapped(|_, v| v * v), judged, WINDOW);
+    fn new(measures: &'a [&'a Plane], inspected: &Plane) -> Self {
+        let cells = Vec::from_iter(places(size(inspected)).filter(|&at| inspected[at] > 0.0));
+        let square =
+            |measure: &&Plane| mean_around(&measure.mapped(|_, v| v * v), inspected, WINDOW);
         let squares = Vec::from_iter(measures.iter().map(square));
-        let total = judged.mapped(|at, _| squares.iter().map(|square| square.values[at]).sum());
+        let total = inspected.mapped(|at, _| squares.iter().map(|square| square.values[at]).sum());
         let level = |total: Plane, count: usize| {
             let level = total.mapped(|_, total| (total.max(0.0) / count.max(1) as f32).sqrt());
             let base = median(cells.iter().map(|&at| level[at]));
@@ -104,9 +105,9 @@ impl<'a> Usual<'a> {
 }
 
 impl Even {
-    /// Only the cells that are `judged` count.
-    pub fn tolerance(&self, measures: &[&Plane], judged: &Plane) -> Tolerance {
-        let (usual, [expected, expected_spread]) = (Usual::new(measures, judged), self.expected);
+    /// Only the cells that are `inspected` count.
+    pub fn tolerance(&self, measures: &[&Plane], inspected: &Plane) -> Tolerance {
+        let (usual, [expected, expected_spread]) = (Usual::new(measures, inspected), self.expected);
         // Exact copies have nothing usual, and no worst cell either.
         let worst = usual.worst(|measure, usual| measure / (usual + 1e-3));
         let logs = Vec::from_iter(worst.iter().map(|worst| worst.max(0.5 * expected).ln()));
@@ -123,9 +124,9 @@ impl Even {
 }
 
 impl Sparse {
-    /// Only the cells that are `judged` count.
-    pub fn tolerance(&self, measures: &[&Plane], judged: &Plane) -> Tolerance {
-        let (usual, (margin, share)) = (Usual::new(measures, judged), self.margin);
+    /// Only the cells that are `inspected` count.
+    pub fn tolerance(&self, measures: &[&Plane], inspected: &Plane) -> Tolerance {
+        let (usual, (margin, share)) = (Usual::new(measures, inspected), self.margin);
         let beyond = usual
             .worst(|measure, usual| if measure > self.multiple * usual { measure } else { 0.0 });
         // One part alone, which may be faulty, never raises the floor.
@@ -157,15 +158,15 @@ mod tests {
 
     #[test]
     fn what_varies_is_tolerated_where_it_does_and_dust_everywhere() {
-        let (judged, sparse) = (Plane::from_fn(90, 20, |_, _| 1.0), Sparse::default());
+        let (inspected, sparse) = (Plane::from_fn(90, 20, |_, _| 1.0), Sparse::default());
         let Tolerance { cells, outliers } =
-            sparse.tolerance(&Vec::from_iter(&measures(1)), &judged);
+            sparse.tolerance(&Vec::from_iter(&measures(1)), &inspected);
         assert!(cells[(5, 8)] > 47.0 && cells[(20, 10)] < 13.0);
         assert_eq!(outliers, Vec::from_iter((0..8).map(|part| part == 0)));
         let Tolerance { cells, outliers } =
-            sparse.tolerance(&Vec::from_iter(&measures(3)), &judged);
+            sparse.tolerance(&Vec::from_iter(&measures(3)), &inspected);
         assert!(cells[(20, 10)] > 90.0 && !outliers.contains(&true));
-        assert_eq!(sparse.tolerance(&[], &judged).cells[(5, 8)], sparse.floor);
-        assert_eq!(Even::default().tolerance(&[], &judged).cells[(5, 8)], Even::default().floor);
+        assert_eq!(sparse.tolerance(&[], &inspected).cells[(5, 8)], sparse.floor);
+        assert_eq!(Even::default().tolerance(&[], &inspected).cells[(5, 8)], Even::default().floor);
     }
 }

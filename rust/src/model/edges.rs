@@ -80,8 +80,8 @@ pub(super) fn choose(rendition: &Rendition, scale: f32, has_outline: bool) -> Ve
     let Rendition { colours, coverage, depth, units_from_grid } = rendition;
     let (colours, coverage) = (colours.each_ref(), [coverage]);
     // Near a true outline, the outline's own edge would drown an inner one.
-    let least_depth = if has_outline { 2.3 } else { 1.2 };
-    let mut edges = edge_points(colours, FAINT, false, |x, y| depth[(x, y)] > least_depth);
+    let min_depth = if has_outline { 2.3 } else { 1.2 };
+    let mut edges = edge_points(colours, FAINT, false, |x, y| depth[(x, y)] > min_depth);
     if has_outline {
         edges.extend(edge_points(coverage, 0.05, true, |_, _| true));
     }

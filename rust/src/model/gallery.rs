@@ -22,7 +22,8 @@ pub struct Gallery {
     pub numbering: Numbering,
     /// The rows that are too plain for windows alone.
     pub plain: Vec<u32>,
-    /// Of the plain rows. Made when a search first asks, and shared until they change.
+    /// The fragments of the plain rows. Made when a search first asks, and shared between the versions
+    /// of a model until those rows change.
     stretches: Arc<Memo<Stretches>>,
     /// Of each row, together for a quick scan.
     pub(super) signatures: Vec<Signature>,

@@ -9,7 +9,7 @@
 use super::Template;
 use crate::base::simd::*;
 
-/// The radii at which the rings peak are so many steps apart, in units of the mask's RMS radius.
+/// The distance between the peaks of neighbouring rings, in units of the mask's RMS radius.
 const RING_STEP: f32 = 0.6;
 const RINGS: usize = 3;
 /// `k` runs from 0 to one less than this.

@@ -59,7 +59,8 @@ impl Stretches {
         Self { keys: silhouettes.iter().map(|silhouette| silhouette.key).collect(), tree }
     }
 
-    /// For each of the `seen` fragments, the likest `neighbours` of wanted silhouettes in so many `leaves`.
+    /// For each of the `seen` fragments, the most similar `neighbours` among those of the wanted
+    /// silhouettes, from a search of so many `leaves`.
     pub fn near(
         &self,
         seen: &[Fragment],

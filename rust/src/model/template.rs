@@ -49,7 +49,8 @@ pub(super) enum Pixels {
     /// Luma, which is 0 outside the mask; each chroma at half the resolution, offset by 128; and a
     /// vector of padding.
     Plain(Buffer<u8>),
-    /// As a file has those of a fine template. Few are ever read, and they are unpacked only then.
+    /// A fine template's pixels as a model file holds them, and the plain ones once they have been
+    /// read. Most are never read.
     Packed(Buffer<u8>, Memo<Vec<u8>>),
 }
 
@@ -98,7 +99,7 @@ impl Template {
         }
     }
 
-    /// Its pixels for a file. Only those that are to be packed can have come packed.
+    /// Its pixels for a model file. Pixels that were loaded packed are always stored so again.
     pub(super) fn stored(&self, is_packed: bool) -> Buffer<u8> {
         match &self.pixels {
             Pixels::Plain(pixels) if is_packed => packing::pack(pixels, &self.grid.planes()).into(),

@@ -11,9 +11,12 @@ use nalgebra::Matrix2;
 
 use super::{Appearance, Cutout, Rendition};
 
-/// The drawings that are kept, and their pixels, of 20 bytes each. The latest is kept at any size.
+/// The most drawings that are kept, and the most pixels in all of them. A pixel takes 20 bytes. The
+/// latest drawing is kept whatever its size.
 const MAX_KEPT: usize = 64;
 const MAX_PIXELS: usize = 2_000_000;
+/// The finest template is enlarged by up to this factor before the detail is drawn in its place.
+const MAX_ENLARGEMENT: f32 = 1.05;
 
 /// The latest first.
 static KEPT: ArcSwapOption<Vec<Kept>> = ArcSwapOption::const_empty();
@@ -38,7 +41,7 @@ impl Serial {
 impl Appearance {
     /// Ready to be drawn at `scale` pixels per unit.
     pub fn cutout(&self, scale: f32) -> Cutout {
-        if self.has_detail() && scale > 1.05 * self.finest().grid.scale {
+        if self.has_detail() && scale > MAX_ENLARGEMENT * self.finest().grid.scale {
             return Cutout::from_detail(self.detail(), &self.shape, scale);
         }
         Cutout::from_template(self.at_least(scale), &self.shape, scale.max(0.1))

@@ -197,6 +197,7 @@ fn match_band<S: Simd>(
     let neighbours = (parameters.neighbours * density.sqrt()).round() as usize;
     let count = (parameters.probed_per_window * density * windows.len() as f32) as usize;
     // Distances with colour and without it cannot be compared, so each kind has its own matches.
+    // The first forest has the colour views. A grey scene is matched to both by the main axes alone.
     let kinds = match search.scene.in_colour {
         true => [(&forests[..1], AXES), (&forests[1..], MAIN_AXES)],
         false => [(&forests[..0], AXES), (&forests[..], MAIN_AXES)],

@@ -35,8 +35,8 @@ parameters! {
         /// Instances with these log odds are scanned for all over the picture, at so many poses at most.
         min_repeated: f32 = 1.0,
         max_repeats: usize = 48,
-        /// A turntable has so many views that two instances seldom show the same. Its object is scanned
-        /// for only once it has this many instances.
+        /// An object from a turntable has so many views that two instances seldom show the same one. It
+        /// is scanned for only if this many instances of it have been found.
         min_company: usize = 2,
         /// Whether pages are sought by their sides.
         sheets: bool = true,
@@ -49,7 +49,7 @@ parameters! {
 }
 
 impl Parameters {
-    /// With a share of the greatest density of windows.
+    /// With the greatest density of windows cut to this `share`, but not below 1.
     pub fn thinned(&self, share: f32) -> Self {
         let mut thinned = self.clone();
         thinned.matches.max_density = (share * self.matches.max_density).max(1.0);

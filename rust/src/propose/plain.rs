@@ -28,7 +28,7 @@ pub fn from_regions(search: &Search) -> Result<Vec<(u32, Transform, f32)>> {
     let known: Option<Vec<_>> = users.iter().map(|users| known_sizes(search, users)).collect();
     let limits = regions::Limits::new((0.0, f32::INFINITY), query.angle.unwrap_or((-180.0, 180.0)));
     let limits = known.as_ref().map_or(limits, |known| limits.knowing(known));
-    let stretches = (silhouettes.len() > regions::FEW).then(|| gallery.stretches());
+    let stretches = (silhouettes.len() > regions::MAX_UNPRUNED).then(|| gallery.stretches());
     let found = regions::propose(search.pixels, &silhouettes, stretches, limits, search.control)?;
     let poses = found.iter().flat_map(|proposal| {
         users[proposal.silhouette].iter().map(|&(_, row)| {

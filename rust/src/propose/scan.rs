@@ -166,14 +166,14 @@ impl Directions {
             (y as isize * stride as isize + x as isize, normal, either)
         }));
         let (first, rest) = points.split_at(FIRST_POINTS);
-        let least_first = parameters.first_share * parameters.min_score;
+        let min_first = parameters.first_share * parameters.min_score;
         let mut passed = Vec::new();
         for y in self.rows.clone() {
             for x in (0..self.width).step_by(LANES) {
                 let at = (y - self.rows.start + self.margin) * stride + x + self.margin;
                 let (sum, weight) =
                     (self.sum(simd, at, first), self.weight(simd, parameters, pattern, 0, [x, y]));
-                if (sum + weight.1).simd_gt(weight.0 * least_first).any_true() {
+                if (sum + weight.1).simd_gt(weight.0 * min_first).any_true() {
                     let weight = self.weight(simd, parameters, pattern, 1, [x, y]);
                     let score = (sum + self.sum(simd, at, rest) + weight.1) / weight.0;
                     let passes = score.simd_gt(parameters.min_score)

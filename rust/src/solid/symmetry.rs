@@ -204,7 +204,7 @@ fn axes(cloud: &Cloud, moments: Matrix3<f32>) -> Vec<Vector> {
             starts.push(axis);
         }
     }
-    let polished = starts.into_par_iter().map(|mut axis| {
+    let refined = starts.into_par_iter().map(|mut axis| {
         for round in 0..20 {
             let (frame, step) = (looking_along(axis).transpose(), 0.02 * 0.8f32.powi(round));
             let around = [[0.0, 0.0], [step, 0.0], [-step, 0.0], [0.0, step], [0.0, -step]];
@@ -214,7 +214,7 @@ fn axes(cloud: &Cloud, moments: Matrix3<f32>) -> Vec<Vector> {
         }
         axis
     });
-    axes.par_extend(polished);
+    axes.par_extend(refined);
     axes
 }
 

@@ -48,6 +48,10 @@ parameters! {
 /// In a crowd, at least this many places are ranked for each one that is scanned. Most of them lie
 /// on a known instance.
 const DEPTH: usize = 8;
+/// A place has the size of an instance if the two are within this ratio.
+const SIZE_RATIO: f32 = 1.35;
+/// A place lies on an instance if their middles are within this share of the instance's size.
+const ON_INSTANCE: f32 = 0.7;
 const COLUMNS: [&str; 6] = ["view", "x", "y", "angle", "size", "score"];
 
 /// One for each stage that scores.
@@ -123,7 +127,8 @@ impl Cascade<'_> {
             verified.extend(batches.collect::<Result<Vec<_>>>()?.concat());
             verified.sort_by(|a, b| b.guess.score.total_cmp(&a.guess.score));
 
-            // A crowd has more places than one batch holds, so go on at its sizes while it grows.
+            // A crowd has more places than one batch holds. So further places of the instances' sizes are
+            // scanned, for as long as each batch adds an instance.
             let instances =
                 apart(verified.iter().map(|each| &each.guess).filter(|guess| guess.score > 0.0));
             if instances.len() <= sure {
@@ -132,7 +137,7 @@ impl Cascade<'_> {
             sure = instances.len();
             scanned.extend(next.iter().map(|place| (place.level, place.x, place.y)));
             let circles = Vec::from_iter(instances.iter().map(|pose| self.circle(pose)));
-            // The list is made at least twice as long each time, so a large crowd needs few of them.
+            // Twice as many places are ranked as are needed now, so that a large crowd needs few rankings.
             let (levels, depth) = (levels_of(survey, &circles), DEPTH * (scanned.len() + count));
             if listed.0 != levels || listed.1 < depth {
                 waiting = ranked(levels.clone(), 2 * depth);
@@ -273,9 +278,9 @@ impl Cascade<'_> {
     }
 }
 
+/// Whether one of the `instances`, each a middle and a size, has about this `size`.
 fn has_size(instances: &[(Point, f32)], size: f32) -> bool {
-    const SIZES: f32 = 1.35;
-    instances.iter().any(|&(_, own)| size < SIZES * own && own < SIZES * size)
+    instances.iter().any(|&(_, own)| size < SIZE_RATIO * own && own < SIZE_RATIO * size)
 }
 
 /// From the first to the last level whose places have the size of one of the `instances`.
@@ -288,5 +293,5 @@ fn levels_of(survey: &Survey, instances: &[(Point, f32)]) -> Range<usize> {
 /// Whether a place has the size of one of the `instances`, and lies on none of them.
 fn may_hold_another((at, size): (Point, f32), instances: &[(Point, f32)]) -> bool {
     has_size(instances, size)
-        && instances.iter().all(|&(middle, own)| distance(middle, at) > 0.7 * own)
+        && instances.iter().all(|&(middle, own)| distance(middle, at) > ON_INSTANCE * own)
 }

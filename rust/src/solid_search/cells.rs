@@ -50,8 +50,8 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Of one or more `levels` of a pyramid, finest first. The `finest` few are too large to be
-    /// worth counting tones in.
+    /// Of one or more `levels` of a pyramid, finest first. The histogram comes from a level beyond the
+    /// `finest` few, which have too many cells to be worth counting.
     pub fn new(
         pyramid: &Pyramid,
         (levels, finest): (&[usize], usize),

@@ -8,7 +8,7 @@ use super::cells::Survey;
 use super::context::Context;
 use super::edgels;
 use super::refine::{Refined, are_near};
-use super::report::{Silhouette, report, spots};
+use super::report::{Silhouette, report, support};
 use crate::base::error::Result;
 use crate::base::threads::Control;
 use crate::geometry::{Nearness, Place, Rigid};
@@ -187,7 +187,7 @@ impl<'a> SolidSearch<'a> {
         let mut kept: Vec<Instance> = Vec::new();
         for instance in found {
             let rivals = kept.iter().filter(|other| other.detection.score >= 0.5);
-            if !self.is_covered(&instance.spots, rivals) {
+            if !self.is_covered(&instance.support, rivals) {
                 kept.push(instance);
             }
         }
@@ -228,7 +228,7 @@ impl<'a> SolidSearch<'a> {
         {
             let pose = &best.guess.pose;
             if instances.iter().any(|other| are_near(&other.refined.guess.pose, pose, 0.3))
-                || self.is_covered(&spots(context, best), instances.iter())
+                || self.is_covered(&support(context, best), instances.iter())
             {
                 continue;
             }
@@ -252,27 +252,28 @@ impl<'a> SolidSearch<'a> {
         let silhouette = Silhouette::new(context, &refined.guess.pose, OUTLINE_CELLS);
         let detection =
             report((self.gallery, self.query), (object, context), &refined, &silhouette, wanted)?;
-        Some(Instance { spots: spots(context, &refined), refined, silhouette, detection })
+        Some(Instance { support: support(context, &refined), refined, silhouette, detection })
     }
 
     fn is_covered<'i>(
         &self,
-        spots: &[[f32; 2]],
+        support: &[[f32; 2]],
         others: impl Iterator<Item = &'i Instance>,
     ) -> bool {
-        let corners = spots.iter().fold([[f32::MAX; 2], [f32::MIN; 2]], |[least, most], at| {
+        let corners = support.iter().fold([[f32::MAX; 2], [f32::MIN; 2]], |[least, most], at| {
             [[least[0].min(at[0]), least[1].min(at[1])], [most[0].max(at[0]), most[1].max(at[1])]]
         });
         let near = Vec::from_iter(others.filter(|other| other.silhouette.meets(corners)));
-        let covered =
-            spots.iter().filter(|&&spot| near.iter().any(|other| other.silhouette.covers(spot)));
-        covered.count() as f32 > self.parameters.max_covered * spots.len() as f32
+        let covered = support
+            .iter()
+            .filter(|&&point| near.iter().any(|other| other.silhouette.covers(point)));
+        covered.count() as f32 > self.parameters.max_covered * support.len() as f32
     }
 }
 
 struct Instance {
     refined: Refined,
     silhouette: Silhouette,
-    spots: Vec<[f32; 2]>,
+    support: Vec<[f32; 2]>,
     detection: Detection,
 }

@@ -110,10 +110,10 @@ pub fn best_distinct(
         }
         let ([x, y], reach): ([f32; 2], f32) =
             ((pose.centre.xy() / pose.centre.z).into(), 2.0 * SAME_PLACE / pose.centre.z);
-        let (mut company, mut is_copy) = (0, false);
+        let (mut in_place, mut is_copy) = (0, false);
         for (other, [u, v]) in kept.iter().zip(&rays) {
             if (u - x).abs().max((v - y).abs()) < reach && are_near(other, &pose, SAME_PLACE) {
-                company += 1;
+                in_place += 1;
                 if are_near(other, &pose, 2.0 * share) {
                     let pose = if symmetries.count() == 1 {
                         pose
@@ -128,7 +128,7 @@ pub fn best_distinct(
                 }
             }
         }
-        if !is_copy && company < if kept.len() < count { count.div_ceil(2) } else { FEW } {
+        if !is_copy && in_place < if kept.len() < count { count.div_ceil(2) } else { FEW } {
             kept.push(pose);
             rays.push([x, y]);
         } else if !is_copy {

@@ -108,8 +108,8 @@ pub fn report(
     })
 }
 
-/// Where some of the points show that speak for a solid at its pose.
-pub fn spots(
+/// The places in the picture of those of a solid's first surface points that have the expected tone.
+pub fn support(
     context: &Context,
     Refined { guess: Guess { pose, .. }, rated }: &Refined,
 ) -> Vec<Point> {

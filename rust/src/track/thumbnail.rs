@@ -24,7 +24,7 @@ pub fn thumbnail(pixels: &Pixels, white: f32) -> Planes {
     planes
 }
 
-/// `band` is its number, and the distance between its rows.
+/// Fills one band of each plane. `band` holds the band's number and the planes' stride.
 #[simd]
 fn fill_band<S: Simd>(
     _: S,

@@ -1,7 +1,12 @@
+use bytemuck::Zeroable;
 use proptest::{collection::vec, prelude::*};
 
-use super::*;
-use crate::kdtree::bytes::{AXES, MAIN_AXES};
+use super::{Forest, Nearest};
+use crate::base::threads::Control;
+use crate::kdtree::budgeted::{Budget, Match};
+use crate::kdtree::bytes::{AXES, Descriptor, MAIN_AXES};
+use crate::store::{Reader, Writer};
+use crate::windows::origin::Origin;
 
 type View = Vec<(Descriptor, Origin)>;
 

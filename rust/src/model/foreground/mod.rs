@@ -35,10 +35,11 @@ const MIN_SIDE: usize = 24;
 const MANY_VIEWS: usize = 3;
 /// How many of the other views are asked.
 const OTHER_VIEWS: usize = 6;
-/// The most doubt in a view that is judged alone.
+/// The most doubt in a view that is tested alone.
 const MAX_DOUBT: f32 = 1.2;
-/// Many views are judged together, by their median doubt. If they pass, each finite doubt does: a
-/// view that stays whole among cut ones matches its background, and steals the others' instances.
+/// Many views are tested together, by their median doubt. If that passes, so does every view whose
+/// doubt is finite: a view that stays whole among cut ones matches its background, and steals the
+/// others' instances.
 const MAX_MEDIAN_DOUBT: f32 = 2.4;
 /// Views whose backgrounds correlate more than this say no more together than each does alone.
 const MAX_REPETITION: f32 = 0.68;

@@ -17,7 +17,7 @@ pub fn filled(view: &Silhouette, pose: Similarity, region: &Region) -> f32 {
     view.body.iter().filter(on_colour).count() as f32 / view.body.len() as f32
 }
 
-/// The same, times the share of the region that this accounts for.
+/// [`filled`], times the share of the region's area that this part of the body covers.
 pub fn coverage(view: &Silhouette, pose: Similarity, region: &Region) -> f32 {
     let filled = filled(view, pose, region);
     filled * (filled * pose.factor.norm_sqr() * view.size.powi(2) / region.area).min(1.0)

@@ -2,11 +2,11 @@
 //!
 //! Regions are sought on each octave of the scene at several tolerances. A region's whole contour is
 //! compared with each silhouette, and if none explains it, so are its sharp stretches. Of many
-//! silhouettes, only a [`shortlist`] is compared.
+//! silhouettes, only those that are left after [`prune`] are compared.
 
 mod fit;
+mod prune;
 mod segment;
-mod shortlist;
 
 use std::ops::{Range, RangeInclusive};
 
@@ -22,14 +22,20 @@ use crate::image::bytes::{ByteImage, Colour};
 use crate::model::silhouette::Silhouette;
 use crate::model::stretches::Stretches;
 use fit::{converge, coverage, filled};
+use prune::Pruner;
 use segment::Region;
-use shortlist::Shortlister;
 
-pub use shortlist::FEW;
+pub use prune::MAX_UNPRUNED;
 
 /// In counts of 255. The first parts an object from a background of nearly its colour, and the
 /// last holds a shaded or noisy one together. At full size only the middle one is worth its time.
 const TOLERANCES: [u8; 3] = [4, 10, 24];
+/// The finest octave shows the smallest object at this many pixels or more. Fewer are enough where
+/// each silhouette's size is known.
+const FINEST_SIZE: f32 = 32.0;
+const FINEST_KNOWN_SIZE: f32 = 24.0;
+/// The coarsest octave shows the largest object at this many pixels or more.
+const COARSEST_SIZE: f32 = 6.0;
 /// No region of use fits a narrower picture.
 const MIN_SIDE: usize = 10;
 /// How far a region's chromaticity may be from a view's: a strong tint passes, another hue does not.
@@ -126,16 +132,14 @@ pub fn propose(
     limits: Limits,
     control: &Control,
 ) -> Result<Vec<Proposal>> {
-    // The finest octave shows the least object at this many pixels or more, and the coarsest shows the
-    // greatest at 6. An object of known size makes do with less.
-    let enough = if limits.known.is_empty() { 32.0 } else { 24.0 };
+    let enough = if limits.known.is_empty() { FINEST_SIZE } else { FINEST_KNOWN_SIZE };
     let finest = ((limits.sizes.0 / enough) as usize).clamp(1, scene.width.min(scene.height));
     let mut octaves = vec![ByteImage::new(scene, finest)];
     while let Some(last) = octaves.last().filter(|last| narrower_side(last) >= 2 * MIN_SIDE) {
         octaves.push(last.halved());
     }
     let useful = |octave: &&ByteImage| {
-        narrower_side(octave) >= MIN_SIDE && octave.shrink as f32 <= limits.sizes.1 / 6.0
+        narrower_side(octave) >= MIN_SIDE && octave.shrink as f32 <= limits.sizes.1 / COARSEST_SIZE
     };
     let passes: Vec<_> = (octaves.iter().filter(useful))
         .flat_map(|octave| {
@@ -149,7 +153,7 @@ pub fn propose(
     let hues: Vec<Point> = colours.iter().copied().map(chroma).collect();
     let hue_of = |view: &&Silhouette| colours.partition_point(|&colour| colour < view.colour);
     let own_hues: Vec<usize> = silhouettes.iter().map(hue_of).collect();
-    let shortlister = stretches.map(|stretches| Shortlister::new(stretches, silhouettes));
+    let pruner = stretches.map(|stretches| Pruner::new(stretches, silhouettes));
     // Once stopped, no seed is wanted and no region explained.
     let going = || control.check().is_ok();
     let wanted = |colour| going() && hues.iter().any(|&hue| may_appear_as(hue, colour));
@@ -164,7 +168,7 @@ pub fn propose(
     let proposals = (once_each(&regions).into_par_iter().with_max_len(4))
         .filter(|_| going())
         .flat_map_iter(|region| {
-            explain(region, silhouettes, &possible(region), shortlister.as_ref(), limits)
+            explain(region, silhouettes, &possible(region), pruner.as_ref(), limits)
         })
         .collect();
     control.check()?;
@@ -205,18 +209,18 @@ fn explain(
     region: &Region,
     silhouettes: &[&Silhouette],
     possible: &[bool],
-    shortlister: Option<&Shortlister>,
+    pruner: Option<&Pruner>,
     limits: Limits,
 ) -> Vec<Proposal> {
     let all = Vec::from_iter((0..possible.len()).filter(|&index| possible[index]));
     let fit_all = |seen: &[Fragment], whole: bool| -> Vec<Proposal> {
-        let chosen = match shortlister.filter(|_| all.len() > FEW) {
-            Some(shortlister) if whole => {
+        let chosen = match pruner.filter(|_| all.len() > MAX_UNPRUNED) {
+            Some(pruner) if whole => {
                 let from = |i| Fragment::new(&region.contour, i as f32 / WHOLE_STARTS as f32, 1.0);
                 let starts: [_; WHOLE_STARTS] = std::array::from_fn(from);
-                &shortlister.choose(region, &starts, possible, limits)
+                &pruner.choose(region, &starts, possible, limits)
             }
-            Some(shortlister) => &shortlister.choose(region, seen, possible, limits),
+            Some(pruner) => &pruner.choose(region, seen, possible, limits),
             None => &all,
         };
         chosen

@@ -1,4 +1,4 @@
-//! Choosing the few silhouettes, out of many, that are worth fitting to a region.
+//! Pruning: choosing the few silhouettes, out of many, that are worth fitting to a region.
 //!
 //! The region's fragments are looked up among those of all silhouettes. Each match implies a pose,
 //! which is rated by how it lies on the region's colour. So a region costs about the same however
@@ -12,27 +12,28 @@ use crate::model::silhouette::Silhouette;
 use crate::model::stretches::{Laid, Stretches};
 
 /// Up to this many silhouettes are all fitted.
-pub const FEW: usize = 12;
-/// Of more, this many are. Fitting more costs time, and finds no more.
+pub const MAX_UNPRUNED: usize = 12;
+/// Pruning keeps this many silhouettes. Fitting more costs time, and finds no more instances.
 const CHOSEN: usize = 3;
 /// The leaves searched and the matches taken for each fragment, where every silhouette is possible.
 const LEAVES: usize = 2;
 const NEIGHBOURS: usize = 6;
 /// A little under what fitting asks, since the tree holds only every second fragment.
 const MIN_LIKENESS: f32 = 0.94;
-/// What likeness counts for beside coverage. Its whole range then makes up for a quarter of that.
+/// A match is rated `coverage + LIKENESS_WEIGHT * likeness`. Likeness spans only 0.06, so it can
+/// outweigh a difference in coverage of about a quarter.
 const LIKENESS_WEIGHT: f32 = 4.0;
 /// The most leaves that one search of the tree can tell apart.
 const MAX_LEAVES: usize = 100;
 
-pub struct Shortlister<'a> {
+pub struct Pruner<'a> {
     stretches: &'a Stretches,
     silhouettes: &'a [&'a Silhouette],
     /// For each silhouette of the tree, its place among those that are sought.
     places: Vec<Option<usize>>,
 }
 
-impl<'a> Shortlister<'a> {
+impl<'a> Pruner<'a> {
     /// The `silhouettes` are in the order of their keys.
     pub fn new(stretches: &'a Stretches, silhouettes: &'a [&'a Silhouette]) -> Self {
         let place = |key| silhouettes.binary_search_by_key(key, |silhouette| silhouette.key).ok();
