@@ -1,4 +1,4 @@
-"""Convolutions, and the form in which `rust/src/parts/weights.rs` reads them."""
+"""Convolutions, and the form in which `rust/src/network/weights.rs` reads them."""
 
 from typing import Any, TypeAlias
 

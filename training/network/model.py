@@ -1,4 +1,4 @@
-"""The network, as `rust/src/parts/network.rs` runs it after the backbone."""
+"""The network, as `rust/src/parts/` runs it after the backbone."""
 
 from dataclasses import dataclass
 

@@ -23,6 +23,7 @@ _MASK_MARK = ".mask"
 def is_picture_file(path: Path) -> bool:
     """Whether the file's name is that of a picture or a mask."""
     suffix = path.suffix.lower()
+    # Asking Pillow loads all of its plugins, which is slow.
     return suffix in _COMMON_SUFFIXES or (suffix != "" and suffix in _pillow_suffixes())
 
 

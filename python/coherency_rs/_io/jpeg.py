@@ -1,7 +1,7 @@
 """JPEG files up to our own limit on pixels.
 
 Pillow's JPEG reader applies Pillow's lower limit as it parses the header. So it is shown a header
-that states one pixel, for the colour mode and the tags, and its decoder is then given the real file.
+that states one pixel, for the colour mode and the tags, and its decoder then gets the real file.
 """
 
 import io

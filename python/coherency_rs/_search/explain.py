@@ -10,9 +10,10 @@ from coherency_rs._base import checks
 from coherency_rs._base.tables import Table
 from coherency_rs._io.pictures import Picture, read_pixels
 from coherency_rs._search.query import Query
-from coherency_rs._search.reasons import Point, Reason, Trial, rows_of, why
+from coherency_rs._search.reasons import Point, Reason, rows_of, why
 from coherency_rs._search.search import Scene, search
 from coherency_rs._search.snapshot import Snapshot
+from coherency_rs._search.trial import Trial
 from coherency_rs.detections import Detections
 from coherency_rs.errors import InputError, memory_errors
 

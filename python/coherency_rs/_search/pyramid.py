@@ -37,7 +37,8 @@ def coarsened(
     the same instances again.
     """
     searched = np.maximum(searched_side / sides, _MIN_SPAN * view_scales[:, 0])
-    return np.minimum(view_scales, np.column_stack([searched, searched, _ALIGNED_SIDE / sides]))
+    needed = np.column_stack([searched, searched, _ALIGNED_SIDE / sides])
+    return np.asarray(np.minimum(view_scales, needed))
 
 
 def plan(

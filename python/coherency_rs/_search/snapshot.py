@@ -1,6 +1,5 @@
 """A model at one moment: the core's immutable engine, and the tables that searches look up."""
 
-import difflib
 import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from coherency_rs._base.geometry import Floats
+from coherency_rs._base.spelling import did_you_mean
 from coherency_rs._core import Engine, Parameters
 from coherency_rs._metric.poses import Original, subdivided
 from coherency_rs.config import Config
@@ -93,8 +93,7 @@ class Snapshot:
         """The object's place in `names`."""
         if name in self:
             return self._indices[name_key(name)]
-        near = difflib.get_close_matches(str(name), self.names, n=1)
-        hint = f"; did you mean {near[0]!r}?" if near else ""
+        hint = did_you_mean(name, self.names)
         raise InputError(f"the model has no object named {name!r}{hint}")
 
     def rows(self, name: str) -> list[int]:

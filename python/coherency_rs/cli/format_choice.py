@@ -39,6 +39,7 @@ def choose_format(
 ) -> Format:
     """The format that was asked for, or else that of the output's suffix or the other options."""
     suffix = output.suffix.lower() if output else ""
+    # The usual suffixes are settled first, because `is_picture_file` is slow for them.
     is_text = suffix in _FORMAT_OF_SUFFIX
     if (
         output

@@ -1,7 +1,7 @@
 """The region cue: regions of one colour, whose contours give the pose.
 
 This is Furesjö's colour-contour pathway made fast enough to be a default, and freed from hue so
-that it finds grey objects too. The work is done in `rust/src/cues/plain.rs`.
+that it finds grey objects too. The work is done in `rust/src/propose/plain.rs`.
 """
 
 from collections.abc import Iterator, Sequence

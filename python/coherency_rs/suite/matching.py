@@ -86,31 +86,11 @@ def match(
     """
     asked = [instance for instance in instances if not instance.crowd]
     crowds = [instance.bbox for instance in instances if instance.crowd]
-    targets = list(map(_target, asked)) if rule == "thesis" else []
-    # Only an instance whose reach a detection touches can be right. The pixel is for rounding.
-    reaches = Boxes(
-        (around(place[0], place[1], radius * scale + 1) for place, scale, _ in targets)
-        if rule == "thesis"
-        else (instance.bbox for instance in asked)
-    )
-    view_sizes: dict[str, set[tuple[int, int]]] = {}
-    for instance, (_, _, true_size) in zip(asked, targets, strict=False):
-        view_sizes.setdefault(instance.name, set()).add(true_size)
+    excess_of = _box_rule(asked, overlap, size) if rule == "box" else _thesis_rule(asked, radius)
     crowded, outcomes, taken = Boxes(crowds), [], set[int]()
     for found in sorted(detections, key=lambda found: -found.score):
         given = view_size(found) if view_size else None
-        # How far each instance lies beyond what the rule allows: right at 0 or less.
-        excess = {}
-        if rule == "box":
-            for number in reaches.touching(found.bbox):
-                excess[number] = overlap - box_overlap(found.bbox, asked[number].bbox, size)
-        else:
-            for assumed in [given] if given else view_sizes.get(found.name, ()):
-                x, y = _centre(found, assumed)
-                for number in reaches.touching((x, y, x, y)):
-                    place, scale, true_size = targets[number]
-                    if given or true_size == assumed:
-                        excess[number] = math.dist((x, y), place) / scale - radius
+        excess = excess_of(found, given)
         free = (n for n in sorted(excess) if n not in taken and asked[n].name == found.name)
         best = min(free, key=excess.__getitem__, default=None)
         if best is not None and excess[best] <= 0:
@@ -122,6 +102,40 @@ def match(
         ):
             outcomes.append(Outcome(found, None))
     return outcomes
+
+
+#: From a detection and its view's size, if known, to how far each instance near it lies beyond what
+#: the rule allows, by the instance's number. It is right at 0 or less.
+_Excess: TypeAlias = Callable[[Found, tuple[int, int] | None], dict[int, float]]
+
+
+def _box_rule(instances: Sequence[Instance], overlap: float, size: tuple[int, int]) -> _Excess:
+    boxes = Boxes(instance.bbox for instance in instances)
+    return lambda found, _: {
+        number: overlap - box_overlap(found.bbox, instances[number].bbox, size)
+        for number in boxes.touching(found.bbox)
+    }
+
+
+def _thesis_rule(instances: Sequence[Instance], radius: float) -> _Excess:
+    targets = list(map(_target, instances))
+    # Only an instance whose reach holds a detection's centre can be right. The 1 is for rounding.
+    reaches = Boxes(around(place[0], place[1], radius * scale + 1) for place, scale, _ in targets)
+    view_sizes: dict[str, set[tuple[int, int]]] = {}
+    for instance, (_, _, true_size) in zip(instances, targets, strict=True):
+        view_sizes.setdefault(instance.name, set()).add(true_size)
+
+    def excess_of(found: Found, given: tuple[int, int] | None) -> dict[int, float]:
+        excess = {}
+        for assumed in [given] if given else view_sizes.get(found.name, ()):
+            x, y = _centre(found, assumed)
+            for number in reaches.touching((x, y, x, y)):
+                place, scale, true_size = targets[number]
+                if given or true_size == assumed:
+                    excess[number] = math.dist((x, y), place) / scale - radius
+        return excess
+
+    return excess_of
 
 
 def box_overlap(first: Box, second: Box, size: tuple[int, int]) -> float:
