@@ -6,6 +6,8 @@ import pytest
 from PIL import Image, ImageFilter
 from staging import THINGS, stage
 
+from examples.samples import write_set
+
 
 def marked(pixels, x, y, colour, side=10):
     result = pixels.copy()
@@ -46,3 +48,13 @@ def test_a_view_from_the_scenes_camera_does_not_take_its_relatives():
     scene = stage(("mint", 100, 150, 0, 1), ("berry", 290, 150, 0, 1), things=shelf)
     found = model.detect(scene.image)
     assert found.name[found.x.argsort()].tolist() == ["mint", "berry"]
+
+
+@pytest.mark.parametrize("region", ["box", "polygon"])
+def test_a_twin_cut_from_the_scene_takes_only_its_own_instance(tmp_path, region):
+    write_set("shelf", tmp_path)
+    model, shelf = co.Model.from_folder(tmp_path / "products"), tmp_path / "shelf.png"
+    wrong = min(model.detect(shelf), key=lambda pack: pack.similarity)
+    model.add("dark", co.View(shelf, **{region: wrong.bbox if region == "box" else wrong.outline}))
+    assert model.detect(shelf).counts() == {"cocoa": 2, "oats": 2, "tea": 4, "dark": 1}
+    assert model.detect(shelf, names=["dark"]).x == pytest.approx([wrong.x], abs=1)

@@ -45,7 +45,7 @@ pub fn final_pose<S: Simd>(
 }
 
 /// By the edges, from coarse to fine, and then by the pixels where they agree.
-#[inline(always)]
+#[simd]
 pub fn exact<S: Simd>(simd: S, search: &Search, hypothesis: &Hypothesis) -> Transform {
     let (look, mut pose) = (search.look(hypothesis), hypothesis.pose);
     let templates = look.true_to_outline(pose.scale());

@@ -5,6 +5,7 @@
 //! favour it or, where they favour neither, if it has the higher score. One that no visible pixel tells
 //! apart, and that scores about as well, is listed as a look-alike.
 
+use super::copy::by_copy;
 use super::face::choose_face;
 use super::narrowed::is_in_range;
 use super::report::report;
@@ -27,6 +28,8 @@ parameters! {
         within_reach: f32 = 5.0,
         /// The same, between views that differ only in a detail.
         twins_reach: f32 = 20.0,
+        /// Whether a true copy wins over a view of which the instance is none.
+        by_copy: bool = true,
         /// Whether lightness decides between equals.
         by_lightness: bool = true,
         /// How the other face of a part is rotated to fit.
@@ -111,6 +114,8 @@ fn identify(
         let is_admitted = vectorised!(simd => is_in_range(simd, search, overlay, other));
         let pair = [(search.look(current), &current.pose), (search.look(other), &other.pose)];
         let verdict = vectorised!(simd => disambiguate(simd, search, pair));
+        let verdict =
+            if parameters.by_copy { by_copy(search, [best, rival], verdict) } else { verdict };
         match if is_admitted { by_size(search, [best, rival], verdict) } else { verdict } {
             // The ranges tell apart what the pixels do not, such as twins of two sizes.
             Verdict::Second if !is_admitted => return None,

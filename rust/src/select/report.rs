@@ -13,9 +13,11 @@ use crate::verify::patch::{resolution, resolutions};
 use crate::verify::residual::Residual;
 use crate::verify::symmetry::symmetry;
 
+/// The least similarity of a true copy.
+pub const COPY: f32 = 0.9;
 /// More detail only shows more differences, so an instance that is less similar than this at one
 /// resolution is not compared at the next.
-const NO_COPY: f32 = 0.85;
+pub(super) const NO_COPY: f32 = 0.85;
 /// The pixels per unit of the looks before the full one.
 const LOOKS: [f32; 2] = [1.0, 4.0];
 
