@@ -18,7 +18,7 @@ from coherency_rs.suite.backgrounds import clutter
 from labels import BLANK, BLUE, CODE, DIGIT, GREEN, RED, SIZE, anywhere, label, pose, shoot, stain
 from PIL import Image, ImageOps
 from scipy import ndimage
-from staging import contents, data_folder, resealed, save, split, write_video
+from staging import THINGS, contents, data_folder, resealed, save, split, stage, write_video
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -438,3 +438,9 @@ def test_real_parts(name, auroc, right):
     assert result.auroc >= auroc
     assert result.right >= right
     assert not any(each["not_found"] or each["located"] < 0.9 for each in result.by_kind().values())
+
+
+@pytest.mark.parametrize("scale", [0.93, 0.96, 1.04, 1.067])
+def test_a_framed_part_in_clutter_keeps_its_true_size(scale):
+    (part,) = learned(THINGS["tea"]).inspect(stage(("tea", 200, 150, 20, scale)).image)
+    assert part.detection.scale == pytest.approx(scale, abs=0.003)

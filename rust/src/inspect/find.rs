@@ -26,6 +26,7 @@ use crate::image::Plane;
 use crate::model::{Gallery, UNITS_ACROSS};
 use crate::search::classifier::probability;
 use crate::search::{Detection, Query, Search};
+use crate::select::report::COPY;
 use crate::verify::symmetry::symmetry;
 
 /// Views without samples are surveyed if the model has at most this many.
@@ -89,6 +90,8 @@ pub struct Found<'a> {
     pub score: f32,
     /// The score that the default search gave it, or 0.
     pub searched: f32,
+    /// Whether that search found a true copy of the view here, and so knows the pose.
+    is_copy: bool,
     pub look_alikes: Vec<u32>,
 }
 
@@ -183,7 +186,15 @@ impl<'a> Finder<'a> {
                 pose,
                 &self.at_its_size(row, &pose),
             );
-            Ok(Found { row, prepared, fitted, score: 0.0, searched: 0.0, look_alikes: Vec::new() })
+            Ok(Found {
+                row,
+                prepared,
+                fitted,
+                score: 0.0,
+                searched: 0.0,
+                is_copy: false,
+                look_alikes: Vec::new(),
+            })
         });
         let mut rough = rough.collect::<Result<Vec<_>>>()?;
         rough.retain(|found| self.score(pattern, &found.fitted) >= query.min_score.min(0.2));
@@ -234,12 +245,14 @@ impl<'a> Finder<'a> {
             .flat_map(|survey| survey.1.iter().copied())
             .find(is_near);
         let freedom = Freedom { scale: freedom.scale.or(known), ..freedom };
-        let rough = pattern.levels[0].fit::<SIMILARITY>(
-            self.search,
-            freedom.impose(pose.similarity()),
-            &freedom,
-        );
-        let mut fitted = self.refined(row, pattern, rough.pose, Some(pose));
+        let start = freedom.impose(pose.similarity());
+        let rough = || pattern.levels[0].fit::<SIMILARITY>(self.search, start, &freedom).pose;
+        // The pattern's edges have no sign, so it may take a printed frame for the outline beside it.
+        let is_copy = guess.similarity >= COPY;
+        let mut fitted = match is_copy {
+            true => pattern.levels[1].at(self.search, pose),
+            false => self.refined(row, pattern, rough(), Some(pose)),
+        };
         if !self.admits(row, &fitted.pose) {
             fitted = Fitted { pose, correlation: 0.0, confirmed: guess.visible };
         }
@@ -250,6 +263,7 @@ impl<'a> Finder<'a> {
             fitted,
             score,
             searched: guess.score,
+            is_copy,
             look_alikes: guess.look_alikes,
         })
     }
@@ -323,8 +337,7 @@ impl<'a> Finder<'a> {
     /// `pooled` pattern has none, and is fitted from the pose that `held` its scale.
     fn steadied(&self, row: u32, pooled: &Level, held: Transform, best: Transform) -> Transform {
         let (search, gain) = (self.search, self.parameters.clear_gain);
-        let by_edges =
-            Fitted { pose: best, correlation: pooled.correlation(search, best), confirmed: 0.0 };
+        let by_edges = Fitted { confirmed: 0.0, ..pooled.at(search, best) };
         let whole = pooled.fit::<SIMILARITY>(search, held, &self.at_its_size(row, &held));
         let sized = pooled.fit::<SIMILARITY>(
             search,
@@ -356,6 +369,7 @@ impl<'a> Finder<'a> {
         const SURE: f32 = 0.98;
         let merit = |found: &Found| {
             found.fitted.correlation
+                + f32::from(found.is_copy)
                 + self.parameters.trust * found.searched
                 + self.uprightness(&found.fitted.pose)
         };

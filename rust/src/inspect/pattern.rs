@@ -149,11 +149,11 @@ impl Level {
         read.unwrap_or_else(|_| memory::exhausted());
     }
 
-    /// The correlation at a pose.
-    pub fn correlation(&self, search: &Search, pose: Transform) -> f32 {
+    /// How well the fields agree at a pose.
+    pub fn at(&self, search: &Search, pose: Transform) -> Fitted {
         let mut picture = Planes::default();
         self.read(search, pose, &mut picture);
-        vectorised!(simd => self.step::<_, SIMILARITY>(simd, search, &picture, pose, &Freedom::default())).0.correlation
+        vectorised!(simd => self.step::<_, SIMILARITY>(simd, search, &picture, pose, &Freedom::default())).0
     }
 
     /// Moves the first `N` parameters of a pose until the fields agree best.
