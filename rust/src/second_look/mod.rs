@@ -129,7 +129,8 @@ pub fn second_look(
         let mut boxed = Boxed::new(search, look.hypothesis);
         let context = context(search, &places, &boxed, exact.is_some());
         // The exact search found this likely, and then gave its evidence to the instance that covers it.
-        if exact.is_none() && context.verified_odds > 0.0 && context.uncovered < 0.5 {
+        let is_covered = context.verified_odds > 0.0 && context.uncovered < 0.5;
+        if exact.is_none() && (is_covered || places.is_borrowed(&boxed, parameters.sure)) {
             continue;
         }
         let row = [look.seen.row(), context.row()].concat();

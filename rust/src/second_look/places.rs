@@ -4,6 +4,7 @@ use super::bounds::{Bounds, Boxes};
 use super::pool::Pool;
 use crate::refine::{Refined, Verified};
 use crate::search::{Detection, Hypothesis, Search};
+use crate::select::claims::claimed;
 use crate::verify::contradiction::Contradiction;
 
 parameters! {
@@ -15,6 +16,8 @@ parameters! {
         same_place: f32 = 0.35,
         /// A box with more than this share in a sure instance's is explained by that instance.
         explained: f32 = 0.7,
+        /// So is a hypothesis with more than this share of its evidence on that instance's.
+        borrowed: f32 = 0.5,
     }
 }
 
@@ -120,12 +123,29 @@ impl<'a> DoubtfulPlaces<'a> {
         rows
     }
 
-    /// That of the best verified hypothesis for the same instance, or all zeros.
-    pub fn contradiction(&self, look: &Boxed) -> Contradiction {
+    /// The best verified hypothesis for the same instance.
+    fn exact(&self, look: &Boxed) -> Option<&'a Verified> {
         let same = self.verified.overlapping(&look.bounds, SAME_INSTANCE);
         let own = same.filter(|other| other.hypothesis.object == look.hypothesis.object);
-        let best = own.max_by(|a, b| a.hypothesis.score.total_cmp(&b.hypothesis.score));
-        best.map(|found| found.contradiction).unwrap_or_default()
+        own.max_by(|a, b| a.hypothesis.score.total_cmp(&b.hypothesis.score)).copied()
+    }
+
+    /// That of [`Self::exact`], or all zeros.
+    pub fn contradiction(&self, look: &Boxed) -> Contradiction {
+        self.exact(look).map(|found| found.contradiction).unwrap_or_default()
+    }
+
+    /// Whether [`Self::exact`] rests on a part of a `sure` instance, as a key does that is turned about
+    /// the head of a true one.
+    pub fn is_borrowed(&self, look: &Boxed, sure: f32) -> bool {
+        let Some(own) = self.exact(look).filter(|own| own.hypothesis.score < sure) else {
+            return false;
+        };
+        self.verified.touching(&look.bounds).any(|other| {
+            let evidence = [other, &own].map(|each| (&each.hypothesis.pose, &each.support));
+            other.hypothesis.score >= sure
+                && claimed(evidence[0], None, evidence[1]) > self.parameters.borrowed
+        })
     }
 
     /// The best log odds of each stage in a box, among the objects that count.
