@@ -157,3 +157,7 @@ def test_the_command_gives_the_reason_and_draws_the_stages(coherency, model_file
     assert "`angle` is 90" in coherency(*asked, "--at", *TEA, "--angle", 90, "--draw", "a.png").out
     assert Image.open("a.png").width > 800
     assert "an input" in coherency(*asked, "--draw", scene_file, status=1).err
+
+
+def test_an_explanation_of_a_file_draws_its_detections_on_it(model, scene_file):
+    assert model.explain(scene_file).detections.draw() == model.detect(scene_file).draw()

@@ -8,7 +8,7 @@ from PIL import Image
 
 from coherency_rs._base import checks
 from coherency_rs._base.tables import Table
-from coherency_rs._io.pictures import Picture, read_pixels
+from coherency_rs._io.pictures import Picture, path_of, read_pixels
 from coherency_rs._search.query import Query
 from coherency_rs._search.reasons import Point, Reason, rows_of, why
 from coherency_rs._search.search import Scene, search
@@ -78,7 +78,8 @@ class Explanation:
 @memory_errors()
 def explain(snapshot: Snapshot, image: Picture, query: Query) -> Explanation:
     pixels = read_pixels(image)
-    scene = Scene.read(pixels, query.region).corrected(snapshot, query)
+    scene = replace(Scene.read(pixels, query.region), source=path_of(image))
+    scene = scene.corrected(snapshot, query)
     outcome = search(snapshot, scene, query, trace=True)
     stages = {}
     for name, columns, rows in outcome.found["stages"]:
