@@ -4,11 +4,11 @@ use nalgebra::Matrix2;
 
 use super::embedding::Embedding;
 use super::outline::Contours;
+use super::serial::Serial;
 use super::shape::signature;
 use super::silhouette::{Silhouette, is_plain_template};
 use super::symmetry::Symmetry;
 use super::tiles::Tiles;
-use super::upright::Serial;
 use super::{ColourSamples, Cutout, Detail, EdgeBlock, Given, Shape, Template, outline};
 use crate::base::error::{Error, Result};
 use crate::base::lazy::Memo;

@@ -22,6 +22,7 @@ mod placement;
 mod record;
 mod rendition;
 mod samples;
+mod serial;
 mod shape;
 pub mod silhouette;
 pub mod sketch;

@@ -4,11 +4,11 @@
 //! objects at the same sizes. So the latest drawings of all models are kept, within one budget.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwapOption;
 use nalgebra::Matrix2;
 
+use super::serial::Serial;
 use super::{Appearance, Cutout, Rendition};
 
 /// The most drawings that are kept, and the most pixels in all of them. A pixel takes 20 bytes. The
@@ -25,17 +25,6 @@ static KEPT: ArcSwapOption<Vec<Kept>> = ArcSwapOption::const_empty();
 struct Kept {
     key: (Serial, f32),
     drawn: Arc<Rendition>,
-}
-
-/// Tells an appearance from every other that the process has had.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Serial(u64);
-
-impl Serial {
-    pub fn next() -> Self {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        Self(COUNT.fetch_add(1, Relaxed))
-    }
 }
 
 impl Appearance {
