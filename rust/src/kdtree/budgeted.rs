@@ -16,7 +16,8 @@ use crate::base::simd::*;
 const LOOKAHEAD: usize = 8;
 pub const MAX_NEIGHBOURS: usize = 16;
 /// A key holds a distance above the point's place in the query's scan, so one minimum finds both.
-/// There are places for a hundred leaves, and so distances end where descriptors have nothing in common.
+/// These bits number the points of a hundred leaves. The rest hold distances up to [`FARTHEST`], at
+/// which two descriptors have nothing in common.
 const PLACE_BITS: u32 = 13;
 const FARTHEST: i32 = (NO_KEY >> PLACE_BITS) - 1;
 const NO_KEY: i32 = i32::MAX;

@@ -28,8 +28,8 @@ pub type Block = [[[i8; 2]; LANES]; AXES / 2];
 
 pub(super) const LEAF_BLOCKS: usize = 3;
 const LEAF_POINTS: usize = LEAF_BLOCKS * LANES;
-/// Only a subtree with at most this many points may be cut on any axis. Queries with all axes do as
-/// well from here on as with no limit, and the others scan about as much as with a tree of their own.
+/// A subtree with more points than this is cut only on the main axes. At this size, queries with all
+/// axes do as well as with no such limit, and the others scan about as much as in a tree of their own.
 const FREE_POINTS: usize = 256;
 /// Such a subtree has fewer nodes than this, since a leaf is built with at least a block of points.
 pub(super) const FREE_NODES: usize = 2 * FREE_POINTS / LANES;
@@ -146,7 +146,7 @@ fn leaves(nodes: &[Node]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Of up to sixteen points.
+/// The block that holds up to sixteen points.
 fn block_of<T>(run: &[(Descriptor, T)]) -> Block {
     let mut block = Block::zeroed();
     for (lane, (descriptor, _)) in run.iter().enumerate() {

@@ -174,7 +174,8 @@ impl Forest {
             let tree = Tree::read(&name, reader, is_sound)?;
             let held = tree.count();
             let tier = Tier::new(tree, Arc::from(&*members), held);
-            let is_swept = tier.standing == tier.built || tier.tree.all(|item| tier.stands(item));
+            let is_swept = members.iter().all(|member| member.row != GONE)
+                || tier.tree.all(|item| tier.stands(item));
             check_stored(is_swept && held == tier.standing, &name)?;
             Ok(tier)
         });

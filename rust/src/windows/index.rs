@@ -89,7 +89,7 @@ impl Index {
         Self { counts, state: ArcSwap::from_pointee(state) }
     }
 
-    /// Those that are outstanding, for more to be added.
+    /// A copy of the outstanding changes, to which the caller adds its own.
     fn changes(&self) -> Changes {
         match &**self.state.load() {
             State::Changed(changes) => changes.clone(),
@@ -232,11 +232,13 @@ impl Ready {
         control: &Control,
     ) -> Result<Arc<Forests>> {
         const REMEMBERED: usize = 8;
-        // A tree of their own pays only for a small share of the views.
+        /// A tree of their own pays only for objects that have at most one in so many of the views.
+        const MIN_NARROWING: usize = 4;
         let rows = |objects: &[u32]| {
             objects.iter().map(|&object| gallery.object(object).rows.len()).sum::<usize>()
         };
-        let Some(objects) = objects.filter(|objects| 4 * rows(objects) <= gallery.views.len())
+        let Some(objects) =
+            objects.filter(|objects| MIN_NARROWING * rows(objects) <= gallery.views.len())
         else {
             return Ok(self.forests.clone());
         };

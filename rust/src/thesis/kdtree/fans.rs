@@ -16,7 +16,8 @@ use crate::base::simd::LANES;
 use crate::kdtree::nodes::{Kind, Node};
 use crate::store::Buffer;
 
-/// A leaf's first block above its number of points; or, above a zero, the number of a fan.
+/// The low [`COUNT_BITS`] hold a leaf's number of points, or 0 for a fan. The others hold the leaf's
+/// first block, or the fan's number.
 pub type Link = i32;
 pub const COUNT_BITS: u32 = 6;
 /// Of a lane that is never visited.

@@ -29,8 +29,8 @@ const INTERLEAVED: usize = 2;
 const FAR: i32 = i32::MAX;
 /// A wave opens no more fans than this, the latest first, or it would open all of a crowd of equal points.
 const WAVE_FANS: usize = 32;
-/// A wave takes the boxes that are farther than the nearest by this share of the limit, or, until there
-/// is a limit, of the nearest's own distance. Wider waves are fewer, and visit more boxes in vain.
+/// A wave takes the boxes that are farther than the nearest by at most this share of the limit, or of
+/// the nearest's own distance while there is no limit. Wider waves are fewer, but visit more in vain.
 const WAVE_WIDTH: f32 = 0.35;
 /// Queries that go down to their leaves by turns, so that none waits for another's node.
 const DESCENDING: usize = 8;
