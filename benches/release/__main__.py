@@ -38,6 +38,18 @@ def _searches(builds: Builds, scenes: Sequence[Scene], rule: Rule) -> list[Timin
     return by_turns(builds, len(scenes), search)
 
 
+def _first_grey(builds: Builds, scenes: Sequence[Scene], rule: Rule) -> list[Timing]:
+    """Each scene is searched in grey by a model that has just been loaded."""
+    files = {build: build.saved() for build in builds}
+
+    def search(build: Build, turn: int) -> tuple[float, int]:
+        scene = scenes[turn]
+        grey = np.asarray(Image.fromarray(scene.image).convert("L"))
+        return judged(build.ask("first_grey", files[build], scene.image, grey), scene, rule)
+
+    return by_turns(builds, len(scenes) - 1, search)
+
+
 def _learn(builds: Builds, objects: data.Objects, thesis: dict | None = None) -> None:
     for build in builds:
         build.learn(objects, thesis)
@@ -47,14 +59,8 @@ def coil(builds: Builds) -> Rows:
     _learn(builds, data.coil())
     scenes = list(sets.mixed_scenes())
     yield "Mixed scenes, 100 objects", _searches(builds, scenes, "thesis"), 1.4
+    yield "The first grey picture in that model", _first_grey(builds, scenes[:21], "thesis"), 10
     files = {build: build.saved() for build in builds}
-
-    def first_grey(build: Build, turn: int) -> tuple[float, int]:
-        scene = scenes[turn]
-        grey = np.asarray(Image.fromarray(scene.image).convert("L"))
-        return judged(build.ask("first_grey", files[build], scene.image, grey), scene, "thesis")
-
-    yield "The first grey picture in that model", by_turns(builds, 5, first_grey), 10
 
     def info(build: Build, _: int) -> tuple[float, int]:
         seconds, text = build.command("info", files[build])
@@ -117,9 +123,12 @@ def _framed(name: str, crop: np.ndarray) -> Scene:
 
 
 def growing(builds: Builds) -> Rows:
-    crops = _crops(1020)
-    for known, target in (400, 5), (1000, None):
-        _learn(builds, {f"crop{n}": [co.View(crop)] for n, crop in enumerate(crops[20:][:known])})
+    crops = _crops(820)
+    for known, target in (400, 5), (800, None):
+        _learn(builds, {f"crop{n}": [co.View(crops[n])] for n in range(20, 20 + known)})
+        if target:
+            scenes = [_framed(f"crop{n}", crops[n]) for n in range(20, 26)]
+            yield "The first grey picture, 400 objects", _first_grey(builds, scenes, "box"), 10
 
         def add(build: Build, turn: int) -> tuple[float, int]:
             scene, views = _framed(f"new{turn}", crops[turn]), plain([co.View(crops[turn])])

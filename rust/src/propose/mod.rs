@@ -37,7 +37,7 @@ parameters! {
         max_repeats: usize = 48,
         /// An object from a turntable has so many views that two instances seldom show the same one. It
         /// is scanned for only if this many instances of it have been found.
-        min_company: usize = 2,
+        min_instances: usize = 2,
         /// Whether pages are sought by their sides.
         sheets: bool = true,
         /// Whether regions are sought for plain views.
@@ -156,7 +156,7 @@ pub fn repeats<'a>(
     for instance in found {
         known.insert(instance.place(), ());
         if search.gallery.view(instance.view).has_azimuth()
-            && counts[&instance.object] < parameters.min_company
+            && counts[&instance.object] < parameters.min_instances
         {
             continue;
         }

@@ -31,7 +31,8 @@ parameters! {
         to_verify: Limits = Limits { min_score: -3.0, margin: 1.2, per_place: 2, per_object: 2, total: 9, growth: 1 },
         /// Comparison goes on beyond its total while most of the last so many hypotheses come out likely.
         yield_window: usize = 8,
-        /// With these log odds after comparison, one of dense views needs no other tried in its place.
+        /// From these log odds after comparison, an object with dense views is verified only once in
+        /// its place. The view search would take a second hypothesis to the same view.
         sure: f32 = 4.0,
         prune: prune::Parameters = Default::default(),
         verification: verification::Parameters = Default::default(),

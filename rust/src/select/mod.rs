@@ -1,8 +1,9 @@
 //! Selecting the detections among the verified hypotheses.
 //!
 //! [`suppress`] leaves one hypothesis for each instance, by the [`claims`] that they have on each
-//! other's evidence. [`identify`] decides its name among look-alikes, with the help of [`copy`] and [`size`], [`face`] its face, and
-//! [`final_pose`] its pose. [`narrowed`] makes a search with options answer as a full one would.
+//! other's evidence. [`identify`] decides its name among look-alikes, with the help of [`copy`] and
+//! [`size`]. [`face`] decides its face, and [`final_pose`] its pose.
+//! [`narrowed`] makes a search with options answer as a full one would.
 //! With a camera, [`locate`] fits a flat object's rigid pose.
 
 pub mod claims;

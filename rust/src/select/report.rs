@@ -20,6 +20,8 @@ pub const COPY: f32 = 0.9;
 pub(super) const NO_COPY: f32 = 0.85;
 /// The pixels per unit of the looks before the full one.
 const LOOKS: [f32; 2] = [1.0, 4.0];
+/// The second is worth its time only if the full one has over this many times its resolution.
+const MIN_LEAD: f32 = 2.0;
 
 /// The hypothesis with its last pose, and its detection, unless the query leaves that out.
 #[simd]
@@ -104,9 +106,9 @@ pub fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &T
     };
     let full = resolution(look, pose, f32::MAX);
     let first = LOOKS.map(|limit| resolutions(look, pose, [limit, f32::MAX])[0]);
-    // A look between the first and the full one must cost far less than that, to be worth its time.
-    let looks =
-        [(first[0], 1.0), (first[1], 2.0)].into_iter().filter(|&(scale, lead)| lead * scale < full);
+    let looks = [(first[0], 1.0), (first[1], MIN_LEAD)]
+        .into_iter()
+        .filter(|&(scale, lead)| lead * scale < full);
     let mut similarities = looks.map(|(scale, _)| at_scale(scale));
     similarities.find(|&similarity| similarity < NO_COPY).unwrap_or_else(|| at_scale(full))
 }
