@@ -6,6 +6,7 @@ import statistics
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,8 @@ class Build:
     def command(self, *words: object) -> tuple[float, str]:
         """The seconds of a whole command, and its output."""
         line = [self.python, "-m", "coherency_rs", *map(str, words)]
-        return timed(lambda: subprocess.check_output(line, env=self.environment, text=True))
+        run = partial(subprocess.check_output, stderr=subprocess.PIPE, text=True)
+        return timed(lambda: run(line, env=self.environment))
 
     def close(self) -> None:
         self._process.communicate()
