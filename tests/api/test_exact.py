@@ -6,14 +6,16 @@ import coherency_rs as co
 import numpy as np
 import pytest
 from coherency_rs._base.geometry import project, translation
+from coherency_rs._core import Parameters
 from coherency_rs.suite import planar
 from coherency_rs.suite.backgrounds import clutter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter
-from staging import THINGS
+from staging import THINGS, stage
 
 from benches.variants import variant
+from training.tracing import with_parameters
 
 #: Parts are drawn this many times as large, and then shrunk.
 FINE = 4
@@ -326,3 +328,15 @@ def test_unmasked_twins_are_each_named_once(seed):
     model.add_many(boxes.objects())
     (scene,) = boxes.scenes
     assert sorted(model.detect(scene.image).name) == sorted(each.name for each in scene.instances)
+
+
+@pytest.mark.parametrize("part", [np.s_[:, 180:], np.s_[:, :220], np.s_[125:], np.s_[:175]])
+def test_the_scan_alone_finds_a_view_that_the_border_cuts(part):
+    model = co.Model()
+    model.add("tea", THINGS["tea"])
+    no_votes = '{"propose": {"votes": {"min_probed": 1000}, "sheets": false}}'
+    scanner = with_parameters(model, Parameters(no_votes))
+    whole = stage(("tea", 200, 150, 0, 1)).image
+    (found,) = scanner.detect(whole[part])
+    corner = np.indices(whole.shape[:2]).transpose(1, 2, 0)[part][0, 0]
+    assert np.add(corner, (found.y, found.x)) == pytest.approx((150, 200), abs=0.5)
