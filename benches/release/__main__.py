@@ -38,16 +38,19 @@ def _searches(builds: Builds, scenes: Sequence[Scene], rule: Rule) -> list[Timin
     return by_turns(builds, len(scenes), search)
 
 
-def _first_grey(builds: Builds, scenes: Sequence[Scene], rule: Rule) -> list[Timing]:
-    """Each scene is searched in grey by a model that has just been loaded."""
-    files = {build: build.saved() for build in builds}
+def _first_grey(files: dict[Build, str], scenes: Sequence[Scene], rule: Rule) -> list[Timing]:
+    """Each scene is searched in grey by a model that has just been loaded from its build's file."""
 
     def search(build: Build, turn: int) -> tuple[float, int]:
         scene = scenes[turn]
         grey = np.asarray(Image.fromarray(scene.image).convert("L"))
         return judged(build.ask("first_grey", files[build], scene.image, grey), scene, rule)
 
-    return by_turns(builds, len(scenes) - 1, search)
+    return by_turns(list(files), len(scenes) - 1, search)
+
+
+def _saved(builds: Builds) -> dict[Build, str]:
+    return {build: build.saved() for build in builds}
 
 
 def _learn(builds: Builds, objects: data.Objects, thesis: dict | None = None) -> None:
@@ -59,8 +62,8 @@ def coil(builds: Builds) -> Rows:
     _learn(builds, data.coil())
     scenes = list(sets.mixed_scenes())
     yield "Mixed scenes, 100 objects", _searches(builds, scenes, "thesis"), 1.4
-    yield "The first grey picture in that model", _first_grey(builds, scenes[:21], "thesis"), 10
-    files = {build: build.saved() for build in builds}
+    files = _saved(builds)
+    yield "The first grey picture in that model", _first_grey(files, scenes[:21], "thesis"), 10
 
     def info(build: Build, _: int) -> tuple[float, int]:
         seconds, text = build.command("info", files[build])
@@ -128,7 +131,8 @@ def growing(builds: Builds) -> Rows:
         _learn(builds, {f"crop{n}": [co.View(crops[n])] for n in range(20, 20 + known)})
         if target:
             scenes = [_framed(f"crop{n}", crops[n]) for n in range(20, 26)]
-            yield "The first grey picture, 400 objects", _first_grey(builds, scenes, "box"), 10
+            timings = _first_grey(_saved(builds), scenes, "box")
+            yield "The first grey picture, 400 objects", timings, 10
 
         def add(build: Build, turn: int) -> tuple[float, int]:
             scene, views = _framed(f"new{turn}", crops[turn]), plain([co.View(crops[turn])])
@@ -141,7 +145,7 @@ def growing(builds: Builds) -> Rows:
 def command(builds: Builds) -> Rows:
     crops = {f"crop{number}": crop for number, crop in enumerate(_crops(5))}
     _learn(builds, {name: [co.View(crop)] for name, crop in crops.items()})
-    files, picture = {build: build.saved() for build in builds}, builds[0].folder / "small.png"
+    files, picture = _saved(builds), builds[0].folder / "small.png"
     Image.fromarray(_framed("crop3", crops["crop3"]).image).save(picture)
 
     def detect(build: Build, _: int) -> tuple[float, int]:

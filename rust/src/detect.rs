@@ -11,7 +11,7 @@ use crate::propose::{Seeds, propose, repeats};
 use crate::refine::{Verified, refine};
 use crate::search::trace::Trace;
 use crate::search::{Outcome, Query, Search};
-use crate::second_look::{leniency, second_look};
+use crate::second_look::{self, second_look};
 use crate::select::identify::identify_all;
 use crate::select::locate::locate_rest;
 use crate::select::narrowed::{doubtful_places, explain_away, split_by_range};
@@ -50,8 +50,10 @@ pub fn detect(
     };
 
     // Propose poses, refine and score them, and keep one for each instance.
-    let leniency = leniency(&search, &parameters.second_look);
-    let share = if leniency > 0.0 { 1.0 } else { parameters.second_look.unaided_share };
+    let (leniency, share) = match second_look::is_possible(&search, &parameters.second_look) {
+        true => (parameters.second_look.leniency, 1.0),
+        false => (0.0, parameters.second_look.unaided_share),
+    };
     // With a known scale only coarse levels are searched, and those need all their windows.
     let proposing = parameters.propose.thinned(if query.has_ranges() { 1.0 } else { share });
     let seeds = propose(&search, &proposing.lenient(leniency), &[])?;

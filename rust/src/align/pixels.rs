@@ -348,8 +348,8 @@ impl<'a, S: Simd> State<'a, S> {
         // With `w = mean_weight`, taking `1 - w` of their means out of both factors of a product gives
         // the same sum as taking `1 - w²` of its mean out of one.
         let mean_share = 1.0 - mean_weight * mean_weight;
-        let (mut last_row, mut until_sampled) = ([splat(simd, 0.0); UNKNOWNS + 1], 0);
-        for reading in &self.readings {
+        let mut last_row = [splat(simd, 0.0); UNKNOWNS + 1];
+        for (index, reading) in self.readings.iter().enumerate() {
             let outlying = misfit(reading) / (OUTLYING * (noise + error * error * reading.energy));
             let (weight, say) =
                 ((1.0 + outlying * outlying).recip(), reading.count * reading.energy.sqrt());
@@ -371,12 +371,10 @@ impl<'a, S: Simd> State<'a, S> {
             for (sum, column) in last_row.iter_mut().zip(columns) {
                 *sum = column.mul_add(pull, *sum);
             }
-            if until_sampled > 0 {
-                until_sampled -= 1;
+            if index % sparse > 0 {
                 continue;
             }
-            (until_sampled, sampled_energy) =
-                (sparse - 1, sampled_energy + weight * reading.count * reading.energy);
+            sampled_energy += weight * reading.count * reading.energy;
             if mean_weight < 1.0 {
                 let mut trusted = columns;
                 for column in &mut trusted {

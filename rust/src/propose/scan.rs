@@ -171,11 +171,11 @@ impl Directions {
         for y in self.rows.clone() {
             for x in (0..self.width).step_by(LANES) {
                 let at = (y - self.rows.start + self.margin) * stride + x + self.margin;
-                let (sum, weight) =
-                    (self.sum(simd, at, first), self.weight(simd, parameters, pattern, 0, [x, y]));
-                if (sum + weight.1).simd_gt(weight.0 * min_first).any_true() {
-                    let weight = self.weight(simd, parameters, pattern, 1, [x, y]);
-                    let score = (sum + self.sum(simd, at, rest) + weight.1) / weight.0;
+                let sum = self.sum(simd, at, first);
+                let (weight, excused) = self.weight(simd, parameters, pattern, 0, [x, y]);
+                if (sum + excused).simd_gt(weight * min_first).any_true() {
+                    let (weight, excused) = self.weight(simd, parameters, pattern, 1, [x, y]);
+                    let score = (sum + self.sum(simd, at, rest) + excused) / weight;
                     let passes = score.simd_gt(parameters.min_score)
                         & (ramp(simd) + x as f32).simd_lt(self.width as f32);
                     passed.extend(

@@ -29,7 +29,7 @@ parameters! {
     Parameters {
         /// The exact search's log odds from which an instance needs no second look.
         sure: f32 = 4.0,
-        /// See [`leniency`].
+        /// Log odds by which the first stages are more lenient, so that there are places to look at.
         leniency: f32 = 0.8,
         /// The exact search spends much on rough hypotheses for the second look's sake. Where none can
         /// get one, it keeps this share of those budgets.
@@ -84,10 +84,9 @@ pub fn features() -> Vec<String> {
     named(&[Seen::NAMES, Context::NAMES].concat())
 }
 
-/// Log odds by which the first stages should be more lenient, so that there are places to look at.
-pub fn leniency(search: &Search, parameters: &Parameters) -> f32 {
-    let is_off = parameters.max_places == 0.0 || Pool::new(search, &parameters.pool).is_empty();
-    if is_off { 0.0 } else { parameters.leniency }
+/// Whether any hypothesis of this search can get a second look.
+pub fn is_possible(search: &Search, parameters: &Parameters) -> bool {
+    parameters.max_places != 0.0 && !Pool::new(search, &parameters.pool).is_empty()
 }
 
 /// `exact` must hold every detection with a score of 0.5 or more, whatever the query's threshold.

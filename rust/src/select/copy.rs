@@ -24,12 +24,15 @@ pub fn by_copy(search: &Search, both: [&Verified; 2], verdict: Verdict) -> Verdi
     };
     let is_flat =
         |each: &Verified| search.gallery.object(each.hypothesis.object).kind == Kind::Flat;
+    if is_settled || first.max(second) < NO_COPY || !both.into_iter().all(is_flat) {
+        return verdict;
+    }
     let [one, other] = both.map(|Verified { hypothesis, .. }| {
         resolution(search.look(hypothesis), &hypothesis.pose, f32::MAX)
             * hypothesis.pose.scale().recip()
     });
     let is_fair = one.max(other) < SAME_DETAIL * one.min(other);
-    if is_settled || first.max(second) < NO_COPY || !both.into_iter().all(is_flat) || !is_fair {
+    if !is_fair {
         return verdict;
     }
     let in_full = both.map(|Verified { hypothesis, .. }| {

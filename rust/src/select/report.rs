@@ -19,7 +19,8 @@ pub const COPY: f32 = 0.9;
 /// resolution is not compared at the next.
 pub(super) const NO_COPY: f32 = 0.85;
 /// The pixels per unit of the looks before the full one.
-const LOOKS: [f32; 2] = [1.0, 4.0];
+const FIRST_LOOK: f32 = 1.0;
+const SECOND_LOOK: f32 = 4.0;
 /// The second is worth its time only if the full one has over this many times its resolution.
 const MIN_LEAD: f32 = 2.0;
 
@@ -104,11 +105,9 @@ pub fn similarity<S: Simd>(simd: S, search: &Search, look: &Appearance, pose: &T
         let (pair, _) = Pair::of_view(simd, search, look, pose, scale);
         Residual::new(simd, &pair).similarity(&pair)
     };
-    let full = resolution(look, pose, f32::MAX);
-    let first = LOOKS.map(|limit| resolutions(look, pose, [limit, f32::MAX])[0]);
-    let looks = [(first[0], 1.0), (first[1], MIN_LEAD)]
-        .into_iter()
-        .filter(|&(scale, lead)| lead * scale < full);
-    let mut similarities = looks.map(|(scale, _)| at_scale(scale));
+    let [first, full] = resolutions(look, pose, [FIRST_LOOK, f32::MAX]);
+    let second = resolution(look, pose, SECOND_LOOK);
+    let looks = [(first < full).then_some(first), (MIN_LEAD * second < full).then_some(second)];
+    let mut similarities = looks.into_iter().flatten().map(at_scale);
     similarities.find(|&similarity| similarity < NO_COPY).unwrap_or_else(|| at_scale(full))
 }
